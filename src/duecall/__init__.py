@@ -1,0 +1,1 @@
+"""A self-hosted scheduler for HTTP requests."""

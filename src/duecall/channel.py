@@ -1,0 +1,73 @@
+"""Typed messages between duecall's own processes: length-prefixed MessagePack over a socket."""
+
+import socket
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def frame(message: object) -> bytes:
+    payload = _encode(message)
+    return len(payload).to_bytes(4) + payload
+
+
+class Unframer(Generic[T]):
+    """Turns a stream of bytes back into the lists of `item` that were framed."""
+
+    def __init__(self, item: Any) -> None:
+        self._decode = msgspec.msgpack.Decoder(list[item]).decode
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> list[T]:
+        buffer = self._buffer
+        buffer += data
+        items: list[T] = []
+        while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
+            items += self._decode(buffer[4:end])
+            del buffer[:end]
+        return items
+
+
+class Channel(Generic[T]):
+    """One end of a socket pair. It never blocks, so a frozen peer cannot freeze this process."""
+
+    def __init__(self, sock: socket.socket, incoming: Any) -> None:
+        sock.setblocking(False)
+        self._socket = sock
+        self._unframer: Unframer[T] = Unframer(incoming)
+        self.unsent = bytearray()
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def receive(self) -> list[T]:
+        """What has arrived whole. Raises EOFError once the peer is gone."""
+        try:
+            data = self._socket.recv(1 << 18)
+        except BlockingIOError:
+            return []
+        except ConnectionError:
+            raise EOFError from None
+        if not data:
+            raise EOFError
+        return self._unframer.feed(data)
+
+    def send(self, items: list[Any]) -> None:
+        """Whatever does not fit stays in `unsent`: call `flush` when the socket is writable."""
+        self.unsent += frame(items)
+        self.flush()
+
+    def flush(self) -> None:
+        try:
+            del self.unsent[: self._socket.send(self.unsent)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            raise EOFError from None
+
+    def close(self) -> None:
+        self._socket.close()

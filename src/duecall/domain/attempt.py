@@ -1,0 +1,62 @@
+"""What the store and the sender tell each other. Times are Unix milliseconds."""
+
+from msgspec import Struct
+
+from duecall.shapes.executions import ErrorKind
+
+
+class Attempt(Struct, array_like=True, gc=False):
+    """One request to send."""
+
+    execution_id: int
+    job_id: int
+    number: int
+    scheduled_at: int
+    timeout_ms: int
+    once: bool
+    """Its policy allows no second attempt, so it must not risk a kept-alive connection."""
+    definition: bytes
+    """A packed `Trigger`."""
+    body: bytes
+
+
+class Claim(Struct, array_like=True):
+    """Attempts of one project, claimed together."""
+
+    project_id: int
+    claimed_at: int
+    secrets: tuple[str, ...]
+    """Signing secrets (`whsec_...`)."""
+    attempts: list[Attempt]
+    start_by: float = float("inf")
+    """On `time.monotonic`. Later than this another node may own the jobs: leave them unsent."""
+
+
+class Failure(Struct, array_like=True, gc=False):
+    """Why an attempt got no complete response."""
+
+    kind: ErrorKind
+    code: str
+    message: str
+
+
+class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
+    """How an attempt ended."""
+
+    project_id: int
+    execution_id: int
+    duration_ms: int
+    """From when the sender took the attempt up, rounded up."""
+    http_status: int | None = None
+    response_headers: bytes | None = None
+    """The final response's header lines as they came, without the status line."""
+    response_body: bytes | None = None
+    failure: Failure | None = None
+    """If set, the attempt failed, whatever status line it may have seen."""
+    unsent: bool = False
+    """It never started, and the job goes back to waiting as though it had not been claimed."""
+
+
+INTERRUPTED = Failure(
+    "unknown", "ERR_INTERRUPTED", "Interrupted: duecall stopped during the attempt [ERR_INTERRUPTED]"
+)

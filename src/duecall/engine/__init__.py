@@ -1,0 +1,1 @@
+"""The loops that keep time: the dispatcher and the sender."""

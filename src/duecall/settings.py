@@ -1,0 +1,44 @@
+"""A server's settings. Each is an option of `duecall serve` and a `DUECALL_` variable."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+KIB = 1024
+MIB = 1024 * KIB
+
+
+def _setting(default: object, help: str, least: float | None = None) -> Any:
+    return field(default=default, metadata={"help": help, "least": least})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    database: str = _setting("duecall.db", "A SQLite file, or a postgresql:// URL.")
+    host: str = _setting("127.0.0.1", "The address to listen on.")
+    port: int = _setting(8080, "The port to listen on; 0 picks a free one.", 0)
+    allow_target: tuple[str, ...] = _setting(
+        (), "A private network (CIDR) or a host that requests may go to. Repeatable."
+    )
+    ca_file: str | None = _setting(None, "A PEM file of CAs to trust besides the system's.")
+    workers: int = _setting(min(os.cpu_count() or 1, 4), "Processes that answer calls.", 1)
+    grace_seconds: float = _setting(30.0, "How long a shutdown waits for attempts in flight.", 0)
+    connect_timeout_seconds: float = _setting(10.0, "The limit on DNS, TCP and TLS together.", 0.01)
+    rescue_seconds: float = _setting(10.0, "Silence after which a node counts as dead.", 2)
+    max_in_flight: int = _setting(4096, "Requests that one node has open at once.", 2)
+    max_per_origin: int = _setting(256, "Requests that a project has open to one origin.", 1)
+    max_waiting_calls: int = _setting(2048, "Writes that a worker queues before it says 503.", 1)
+    keep_days: float = _setting(30.0, "How long finished jobs are kept.", 0)
+    keep_dead_days: float = _setting(90.0, "How long dead letters are kept.", 0)
+    max_body_bytes: int = _setting(MIB, "The body of one trigger.", 0)
+    max_header_bytes: int = _setting(64 * KIB, "The forwarded headers of one trigger.", 0)
+    max_url_bytes: int = _setting(8 * KIB, "The URL of one trigger.", 16)
+    max_key_length: int = _setting(256, "Characters in a custom key or a title.", 1)
+    max_tag_length: int = _setting(128, "Characters in a tag.", 1)
+    max_tags: int = _setting(20, "Tags on one trigger.", 0)
+    max_items: int = _setting(10_000, "Items in one /bulk or /declare call.", 1)
+    max_bulk_bytes: int = _setting(32 * MIB, "The size of one /bulk or /declare call.", 1)
+    max_response_bytes: int = _setting(16 * KIB, "How much of a response's body is kept.", 0)
+    max_year: int = _setting(9999, "The last year for which a trigger is accepted.", 1970)
+    log_format: str = _setting("text", "How log lines are written: text or json.")
+    allow_signup: bool = _setting(False, "Let visitors to the dashboard create an account.")

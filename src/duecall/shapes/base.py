@@ -1,0 +1,58 @@
+"""What all shapes share: camelCase names, and instants to the millisecond."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec import Meta, Struct
+
+
+class Shape(Struct, rename="camel"):
+    """Something the server says. Readers ignore fields that they do not know."""
+
+
+class Input(Struct, rename="camel", forbid_unknown_fields=True):
+    """Something a caller says. An unknown field is a mistake."""
+
+
+class Instant(datetime):
+    """A `datetime` in UTC that JSON carries as `2030-01-01T09:00:00.000Z`."""
+
+    __slots__ = ()
+
+    @classmethod
+    def at(cls, ms: int) -> "Instant":
+        return _EPOCH + _MILLISECOND * ms
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls.fromisoformat(text)
+
+    @property
+    def text(self) -> str:
+        return self.isoformat("T", "milliseconds")[:23] + "Z"
+
+
+_EPOCH = Instant(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+YEAR_SECONDS = 365 * 86_400
+
+Id = Annotated[str, Meta(extra_json_schema={"format": "uuid"})]
+Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+Delay = Annotated[int, Meta(ge=0, le=YEAR_SECONDS)] | Annotated[float, Meta(ge=0, le=YEAR_SECONDS)]
+Period = (
+    Annotated[int, Meta(ge=1, le=YEAR_SECONDS)] | Annotated[float, Meta(ge=0.001, le=YEAR_SECONDS)]
+)
+
+
+def _write_instant(value: Instant) -> str:
+    return value.text
+
+
+def read_instant(_type: type, value: Any) -> Instant:
+    """The `dec_hook` with which to decode shapes."""
+    return Instant.parse(value)
+
+
+to_json = msgspec.json.Encoder(enc_hook=_write_instant).encode

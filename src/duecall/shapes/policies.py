@@ -1,0 +1,89 @@
+"""Retry policies, tag policies and a project's settings."""
+
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from duecall.shapes.base import YEAR_SECONDS, Delay, Input, Period, Positive, Shape
+
+Strategy = Literal["none", "fixed", "exponential"]
+RetryOn = Literal["network_only", "5xx_and_network", "non_2xx"]
+
+
+class Retry(Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
+    """A retry policy. The defaults are those of a trigger that opts in."""
+
+    strategy: Strategy = "exponential"
+    max_attempts: Positive = 3
+    initial_delay_seconds: Delay = 30
+    max_delay_seconds: Delay | None = None
+    jitter: bool = False
+    retry_on: RetryOn = "5xx_and_network"
+
+
+class RetryPolicy(Shape):
+    """A project's default policy."""
+
+    retry_strategy: Strategy = "exponential"
+    retry_max_attempts: int = 3
+    retry_initial_delay_seconds: int | float = 30
+    retry_max_delay_seconds: int | float | None = None
+    retry_jitter: bool = False
+    retry_on: RetryOn = "network_only"
+
+
+class RetryPolicyPatch(Input):
+    """Fields left out keep their value; `null` puts one back to its default."""
+
+    retry_strategy: Strategy | UnsetType | None = UNSET
+    retry_max_attempts: Positive | UnsetType | None = UNSET
+    retry_initial_delay_seconds: Delay | UnsetType | None = UNSET
+    retry_max_delay_seconds: Delay | UnsetType | None = UNSET
+    retry_jitter: bool | UnsetType | None = UNSET
+    retry_on: RetryOn | UnsetType | None = UNSET
+
+
+class RateLimit(Input):
+    count: Positive
+    per_seconds: Period
+
+
+class TagPolicy(RetryPolicy, kw_only=True):
+    """What applies to every trigger with a tag. The strategy `none` is no opinion on retries."""
+
+    tag: str
+    retry_strategy: Strategy = "none"
+    retry_on: RetryOn = "5xx_and_network"
+    request_timeout_seconds: int | float | None = None
+    max_concurrency: int | None = None
+    rate_limit: RateLimit | None = None
+    paused: bool = False
+
+
+Timeout = Annotated[int, Meta(ge=1, le=86_400)] | Annotated[float, Meta(ge=0.001, le=86_400)]
+
+
+class TagPolicyPatch(RetryPolicyPatch):
+    """Fields left out keep their value; `null` clears one."""
+
+    request_timeout_seconds: Timeout | UnsetType | None = UNSET
+    max_concurrency: Positive | UnsetType | None = UNSET
+    rate_limit: RateLimit | UnsetType | None = UNSET
+    paused: bool | UnsetType | None = UNSET
+
+
+class TagPolicyPage(Shape):
+    tag_policies: list[TagPolicy]
+    next_cursor: str | None
+
+
+class OutagePolicy(Input):
+    """How long a job may wait for a target that is down; `null` turns the hold off."""
+
+    hold_seconds: Annotated[int, Meta(ge=1, le=YEAR_SECONDS)] | None
+
+
+class Alerts(Input):
+    """Where alerts are posted; `null` turns them off."""
+
+    url: str | None

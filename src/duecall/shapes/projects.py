@@ -1,0 +1,114 @@
+"""Quota, keys, signing secrets and statistics."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from duecall.shapes.base import Id, Input, Instant, Shape
+from duecall.shapes.triggers import JobStatus, Reason
+
+Plan = Literal["free", "flex"]
+
+
+class Usage(Shape):
+    plan: Plan
+    limit: int | None
+    used: int
+    remaining: int | None
+    resets_at: Instant
+
+
+class KeyRequest(Input):
+    name: Annotated[str, Meta(max_length=256)] | None = None
+
+
+class Key(Shape):
+    id: Id
+    name: str | None
+    prefix: str
+    created_at: Instant
+
+
+class NewKey(Key):
+    """The only reply that holds the key itself."""
+
+    key: str
+
+
+class KeyList(Shape):
+    keys: list[Key]
+
+
+class SigningSecret(Shape):
+    id: Id
+    created_at: Instant
+
+
+class NewSigningSecret(SigningSecret):
+    """The only reply that holds the secret itself."""
+
+    secret: str
+
+
+class SigningSecretList(Shape):
+    signing_secrets: list[SigningSecret]
+
+
+class StatsQuery(Input):
+    hours: Annotated[int, Meta(ge=1, le=168)] = 24
+
+
+class Interval(Shape):
+    """Attempts that ended from `at` to the next interval. Lateness is a histogram's upper bound."""
+
+    at: Instant
+    succeeded: int
+    failed: int
+    lateness_p50_ms: int | None
+    lateness_p99_ms: int | None
+
+
+class DueHour(Shape):
+    at: Instant
+    count: int
+
+
+class FailingTarget(Shape):
+    origin: str
+    failures: int
+
+
+class TagBacklog(Shape):
+    tag: str
+    count: int
+
+
+class OriginBacklog(Shape):
+    origin: str
+    count: int
+
+
+class Backlog(Shape):
+    """Jobs that are due and not running. The lists hold the twenty largest."""
+
+    total: int
+    by_reason: dict[Reason, int]
+    by_tag: list[TagBacklog]
+    by_origin: list[OriginBacklog]
+
+
+class Outage(Shape):
+    origin: str
+    since: Instant
+    next_probe_at: Instant
+    backlog: int
+
+
+class Stats(Shape):
+    jobs: dict[JobStatus, int]
+    interval_seconds: int
+    intervals: list[Interval]
+    due: list[DueHour]
+    failing_targets: list[FailingTarget]
+    backlog: Backlog
+    outages: list[Outage]

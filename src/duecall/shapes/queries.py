@@ -1,0 +1,97 @@
+"""Filters and paging, and the calls that act on everything a filter matches."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from duecall.shapes.base import Id, Input, Instant, Shape
+from duecall.shapes.executions import ErrorKind, ExecutionStatus
+from duecall.shapes.triggers import GeneratorStatus, JobStatus
+
+
+class Paging(Input, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    offset: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
+    cursor: str | None = None
+
+
+class Filter(Input, kw_only=True):
+    """`from` is inclusive and `to` exclusive. Both take whatever `scheduledAt` does, bar cron."""
+
+    custom_key: str | None = None
+    tag: str | None = None
+    from_: str | None = field(default=None, name="from")
+    to: str | None = None
+
+
+class JobFilter(Filter, kw_only=True):
+    """The times are scheduled times, and with one of them the list is in that order."""
+
+    id: str | None = None
+    status: JobStatus | None = None
+    generator_id: str | None = None
+
+
+class ExecutionFilter(Filter, kw_only=True):
+    """The times are start times."""
+
+    job_id: str | None = None
+    job_status: JobStatus | None = None
+    execution_status: ExecutionStatus | None = None
+    http_status: Annotated[int, Meta(ge=100, le=999)] | None = None
+    error_kind: ErrorKind | None = None
+    dead_letter_only: bool = False
+
+
+class GeneratorFilter(Input, kw_only=True):
+    status: GeneratorStatus | None = None
+    custom_key: str | None = None
+
+
+class PreviewQuery(Input, kw_only=True):
+    scheduled_at: str
+    timezone: str | None = None
+    after: str | None = None
+    count: Annotated[int, Meta(ge=1, le=1000)] = 5
+
+
+Pace = Annotated[float, Meta(ge=0.001, le=1_000_000)]
+
+
+class ReplayMatching(Input, kw_only=True):
+    """Replays each dead letter that matches, once, oldest first."""
+
+    filter: ExecutionFilter = field(default_factory=ExecutionFilter)
+    rate_per_second: Pace = 100
+    dry_run: bool = False
+
+
+class CancelMatching(Input, kw_only=True):
+    """Cancels each waiting job that matches; without a rate, as fast as it can."""
+
+    filter: JobFilter
+    rate_per_second: Pace | None = None
+    dry_run: bool = False
+
+
+class Matched(Shape):
+    """How many match. Unless that is none or this was a dry run, a sweep now works on them."""
+
+    count: int
+    sweep_id: Id | None
+
+
+class Sweep(Shape):
+    """The progress of a replay or a cancel by filter."""
+
+    id: Id
+    action: Literal["replay", "cancel"]
+    status: Literal["running", "finished", "stopped"]
+    count: int
+    done: int
+    rate_per_second: float | None
+    created_at: Instant
+
+
+class SweepList(Shape):
+    sweeps: list[Sweep]

@@ -1,0 +1,157 @@
+"""Scheduling: what callers send, and the jobs and generators that result."""
+
+from typing import Literal
+
+from msgspec import UNSET, Raw, UnsetType
+
+from duecall.shapes.base import Id, Input, Instant, Shape
+from duecall.shapes.policies import Retry
+
+Kind = Literal["job", "generator"]
+JobStatus = Literal[
+    "registered", "running", "retrying", "completed", "dead", "cancelled", "skipped", "expired"
+]
+GeneratorStatus = Literal["active", "cancelled", "expired"]
+Status = Literal[JobStatus, "active"]
+Reason = Literal["paused", "rate_limit", "concurrency", "outage", "capacity"]
+Operation = Literal["created", "updated", "unchanged", "cancelled", "not_found"]
+
+
+class Scheduled(Shape):
+    """The reply of `/schedule`."""
+
+    trigger_id: Id
+    scheduled_at: Instant
+    operation: Literal["schedule", "reschedule"]
+    kind: Kind
+    month_quota_remaining: int | None
+    status: Status
+
+
+class Item(Input, kw_only=True):
+    """One trigger in `/bulk` or `/declare`. A `body` that is not a string is sent as JSON."""
+
+    custom_key: str | None = None
+    url: str
+    method: str = "POST"
+    headers: dict[str, str | list[str]] = {}  # noqa: RUF012 - msgspec copies it
+    body: Raw = Raw()  # noqa: RUF012
+    body_base64: bytes | None = None
+    scheduled_at: str = "now"
+    timezone: str | None = None
+    title: str | None = None
+    tags: tuple[str, ...] = ()
+    run_missed: bool = False
+    retry: Retry | None = None
+    expires_at: str | None = None
+
+
+class Reference(Input, kw_only=True):
+    """A trigger, named by exactly one of its key and its id."""
+
+    custom_key: str | None = None
+    trigger_id: str | None = None
+
+
+class Move(Reference, kw_only=True):
+    scheduled_at: str
+
+
+class Bulk(Input):
+    """Applied in the order upserts, cancels, moves; all of it or none."""
+
+    upserts: tuple[Item, ...] = ()
+    cancels: tuple[Reference, ...] = ()
+    moves: tuple[Move, ...] = ()
+
+
+class Declare(Input, kw_only=True):
+    """Makes the triggers of a scope equal to `items`."""
+
+    scope: str = "default"
+    items: tuple[Item, ...]
+    dry_run: bool = False
+
+
+class Change(Shape):
+    custom_key: str | None
+    trigger_id: str | None
+    kind: Kind | None
+    status: Status | None
+    scheduled_at: Instant | None
+    operation: Operation
+    changed_fields: tuple[str, ...]
+
+
+class Changes(Shape):
+    """The reply of `/bulk` and `/declare`."""
+
+    results: list[Change]
+    summary: dict[Operation, int]
+
+
+class WaitingOn(Shape, omit_defaults=True):
+    reason: Reason
+    tag: str | None = None
+    origin: str | None = None
+
+
+class AppliedRetry(Shape):
+    """The policy that a failure would meet now, and where it comes from."""
+
+    policy: Retry
+    source: Literal["trigger", "tags", "project"]
+    tags: tuple[str, ...]
+
+
+class Definition(Shape, kw_only=True):
+    """What jobs and generators share. The body is there only when one is read singly."""
+
+    id: Id
+    custom_key: str | None
+    title: str | None
+    tags: tuple[str, ...]
+    method: str
+    url: str
+    headers: dict[str, str | list[str]]
+    retry: Retry | None
+    applied_retry: AppliedRetry
+    created_at: Instant
+    body: str | UnsetType = UNSET
+    body_base64: bytes | UnsetType = UNSET
+
+
+class Job(Definition, kw_only=True):
+    status: JobStatus
+    scheduled_at: Instant
+    next_attempt_at: Instant | None
+    expires_at: Instant | None
+    finished_at: Instant | None
+    attempts: int
+    generator_id: Id | None
+    waiting_on: WaitingOn | None
+
+
+class Generator(Definition, kw_only=True):
+    status: GeneratorStatus
+    cron: str
+    timezone: str
+    run_missed: bool
+    expires_at: str | None
+    scheduled_at: Instant | None
+    pending_job_id: Id | None
+    next: list[Instant]
+
+
+class JobPage(Shape):
+    jobs: list[Job]
+    next_cursor: str | None
+
+
+class GeneratorPage(Shape):
+    generators: list[Generator]
+    next_cursor: str | None
+
+
+class Preview(Shape):
+    next: list[Instant]

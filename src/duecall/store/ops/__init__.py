@@ -1,0 +1,1 @@
+"""What the writer can do to a project, one kind of change a module."""

@@ -1,0 +1,1 @@
+"""Queries that change nothing. They return the API's shapes, with credentials masked."""
