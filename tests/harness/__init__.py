@@ -1,0 +1,27 @@
+"""Real parts for tests: a server process, a PostgreSQL, a target, and a caller of the API.
+
+`tests/conftest.py` offers them as fixtures. Import a class to run an instance of your own.
+"""
+
+from tests.harness.api import Api, instant, ok, refusal
+from tests.harness.postgres import Postgres
+from tests.harness.processes import alive, free_port
+from tests.harness.server import Server, run_duecall
+from tests.harness.target import Reply, Request, Target
+from tests.harness.waiting import eventually
+
+__all__ = [
+    "Api",
+    "Postgres",
+    "Reply",
+    "Request",
+    "Server",
+    "Target",
+    "alive",
+    "eventually",
+    "free_port",
+    "instant",
+    "ok",
+    "refusal",
+    "run_duecall",
+]
