@@ -1,0 +1,98 @@
+"""Reads the text of `cron(...)` into fields that cronsim accepts, or says what is wrong."""
+
+import re
+
+from cronsim.cronsim import CronSimError, Field
+
+from duecall.errors import BadRequest, shown
+
+MAX_LENGTH = 1000
+
+_MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+_ACCEPTED = {
+    Field.SECOND: ("second", "0-59"),
+    Field.MINUTE: ("minute", "0-59"),
+    Field.HOUR: ("hour", "0-23"),
+    Field.DAY: ("day of the month", "1-31, L (the last), LW (the last weekday)"),
+    Field.MONTH: ("month", "1-12, JAN-DEC"),
+    Field.DOW: ("day of the week", "0-7, SUN-SAT, 5L (the last Friday), MON#2 (the second Monday)"),
+}
+
+_OPENING = re.compile(r"\s*(?ai:cron)\s*\(")
+_ZONE = re.compile(r"\s*(?ai:(?:CRON_)?TZ)\s*=\s*(\S*)")
+_BARE = re.compile(r"@[A-Za-z]+|[0-9*][0-9*,/-]*(\s+[\w*,/#?-]+){4,6}")
+_SUNDAY_CLOSES = re.compile(r"(?<!SUN)(?<!\b0)(?<!\b00)-(SUN|0+)\b")
+
+
+def is_cron(text: str) -> bool:
+    return _OPENING.match(text) is not None
+
+
+def is_bare_cron(text: str) -> bool:
+    """Whether this looks like what belongs between the brackets of `cron(...)`."""
+    return bool(_ZONE.match(text) or _BARE.fullmatch(text))
+
+
+def read_cron(text: str) -> tuple[str, str | None]:
+    """The normalised fields of `cron(...)`, and the zone that it names, if any."""
+    if len(text) > MAX_LENGTH:
+        raise BadRequest(f"{shown(text)} is too long; a rule has at most {MAX_LENGTH} characters")
+    opening = _OPENING.match(text)
+    if not opening or not text.rstrip().endswith(")"):
+        raise BadRequest(
+            f"{shown(text)} must start with cron( and end with ), as in cron(0 9 * * 1-5)"
+        )
+    inside = text.rstrip()[opening.end() : -1]
+    zone = _ZONE.match(inside)
+    rule = inside[zone.end() if zone else 0 :].strip()
+    if rule.startswith("@"):
+        if rule.lower() not in _MACROS:
+            raise BadRequest(f"{shown(rule)} is not a cron macro; they are {', '.join(_MACROS)}")
+        rule = _MACROS[rule.lower()]
+
+    # Were "0, 30 9 * * *" split at each space, it would count as six fields.
+    parts = ",".join(term.strip() for term in rule.split(",")).split()
+    if len(parts) not in (5, 6):
+        raise BadRequest(
+            f"{shown(text)} has {len(parts)} field{'' if len(parts) == 1 else 's'}; a rule has "
+            "five (minute, hour, day of the month, month, day of the week), "
+            "or six with seconds first"
+        )
+    fields = list(Field)[-len(parts) :]
+    return " ".join(map(_read_field, fields, parts)), zone[1] if zone else None
+
+
+def _read_field(field: Field, text: str) -> str:
+    return ",".join(_read_term(field, term) for term in text.split(","))
+
+
+def _read_term(field: Field, text: str) -> str:
+    term = _SUNDAY_CLOSES.sub("-7", text.upper()) if field is Field.DOW else text.upper()
+    if _is_valid(field, term):
+        return term
+    name, values = _ACCEPTED[field]
+    ends = term.partition("/")[0].split("-")
+    if len(ends) == 2 and _is_valid(field, f"{ends[1]}-{ends[0]}") and ends[0] != ends[1]:
+        advice = "a range runs upward, so split one that wraps around, as in 22-23,0-2"
+    elif term == "?":
+        advice = "write * for any value, and leave out the year if there is one"
+    else:
+        advice = f"write {values}, or *, a list (1,5), a range (1-5) or a step of 1 or more (*/2)"
+    raise BadRequest(f"{shown(text)} is not a valid {name} in a cron rule; {advice}")
+
+
+def _is_valid(field: Field, term: str) -> bool:
+    try:
+        field.parse(term)
+    except CronSimError:
+        return False
+    # cronsim would ignore a step after L.
+    return not term.startswith(("L/", "LW/"))
