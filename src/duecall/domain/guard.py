@@ -1,0 +1,112 @@
+"""Which addresses a request may go to: public ones, and those that the operator listed."""
+
+import re
+import socket
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
+
+import idna
+
+from duecall.errors import BadRequest, shown
+
+Address = IPv4Address | IPv6Address
+
+# IANA's special-purpose ranges, spelt out because `is_global` differs between Python releases.
+_NON_PUBLIC = tuple(
+    ip_network(network)
+    for network in (
+        "0.0.0.0/8",  # "this host"
+        "10.0.0.0/8",
+        "100.64.0.0/10",  # carrier-grade NAT
+        "127.0.0.0/8",
+        "169.254.0.0/16",  # link-local
+        "172.16.0.0/12",
+        "192.0.0.0/24",  # protocol assignments
+        "192.0.2.0/24",  # documentation
+        "192.88.99.0/24",  # 6to4 relays
+        "192.168.0.0/16",
+        "198.18.0.0/15",  # benchmarking
+        "198.51.100.0/24",  # documentation
+        "203.0.113.0/24",  # documentation
+        "224.0.0.0/3",  # multicast, reserved and broadcast
+        "::/3",  # these three leave 2000::/3, the only global unicast range
+        "4000::/2",
+        "8000::/1",
+        "2001::/23",  # protocol assignments, Teredo among them
+        "2001:db8::/32",  # documentation
+        "3fff::/20",  # documentation
+    )
+)
+_NAT64 = IPv6Network("64:ff9b::/96")
+_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_ENDS_IN_A_NUMBER = re.compile(r"(^|\.)([0-9]+|0x[0-9a-f]*)\.?$")
+_LONGEST_NAME = 253
+
+
+def is_public(address: Address) -> bool:
+    """An IPv6 address that only carries an IPv4 one is judged by what it carries."""
+    if isinstance(address, IPv6Address):
+        if address in _NAT64:
+            address = IPv4Address(address.packed[-4:])
+        else:
+            address = address.ipv4_mapped or address.sixtofour or address
+    return not any(address in network for network in _NON_PUBLIC)
+
+
+def parse_host(text: str) -> Address | str:
+    """A URL's host as an address, however it is spelt, or as a lowercase ASCII name.
+
+    Raises ValueError if it is neither.
+    """
+    if text.startswith("[") and text.endswith("]") and "%" not in text:
+        return IPv6Address(text[1:-1])
+    name = text.lower() if text.isascii() else idna.encode(text, uts46=True).decode()
+    if len(name.removesuffix(".")) > _LONGEST_NAME or not _NAME.fullmatch(name):
+        raise ValueError(text)
+    if not _ENDS_IN_A_NUMBER.search(name):
+        return name
+    try:
+        # Unlike `ipaddress`, this reads what resolvers read: 2130706433, 0x7f.1, 0177.0.0.1.
+        return IPv4Address(socket.inet_aton(name.removesuffix(".")))
+    except OSError:
+        raise ValueError(text) from None
+
+
+class Guard:
+    """Built from the values of `--allow-target`: networks, single addresses and host names."""
+
+    def __init__(self, allowed: Sequence[str] = ()) -> None:
+        entries = [_parse_allowed(value) for value in allowed]
+        self._names = {entry for entry in entries if isinstance(entry, str)}
+        self._networks = [entry for entry in entries if not isinstance(entry, str)]
+
+    def permits(self, address: Address, name: str = "") -> bool:
+        """Whether a request may go to `address`, which `name`, if there is one, resolved to."""
+        if isinstance(address, IPv6Address):
+            address = address.ipv4_mapped or address
+        return (
+            name.removesuffix(".") in self._names
+            or any(address in network for network in self._networks)
+            or is_public(address)
+        )
+
+
+def _parse_allowed(value: str) -> IPv4Network | IPv6Network | str:
+    text = value.strip()
+    try:
+        if "/" in text or ":" in text:
+            return _unmapped(ip_network(text.strip("[]"), strict=False))
+        host = parse_host(text)
+        # A short form such as `10` or `192.168` is more likely half a network than an address.
+        return host.removesuffix(".") if isinstance(host, str) else IPv4Network(text)
+    except ValueError:
+        raise BadRequest(
+            f"--allow-target: {shown(value)} is not a network (10.0.0.0/8), an address (10.0.0.5) "
+            "or a host name (billing.internal); leave out any scheme, port or wildcard"
+        ) from None
+
+
+def _unmapped(network: IPv4Network | IPv6Network) -> IPv4Network | IPv6Network:
+    if isinstance(network, IPv6Network) and (first := network.network_address.ipv4_mapped):
+        return IPv4Network((first, network.prefixlen - 96))
+    return network

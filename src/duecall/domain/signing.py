@@ -1,0 +1,36 @@
+"""Signatures as the Standard Webhooks specification defines them."""
+
+import hmac
+from base64 import b64decode, b64encode
+from functools import lru_cache
+from secrets import token_bytes
+
+_PREFIX = "whsec_"
+
+
+def new_secret() -> str:
+    return _PREFIX + b64encode(token_bytes(32)).decode()
+
+
+def signature_headers(
+    secrets: tuple[str, ...], message_id: bytes, unix_seconds: int, body: bytes
+) -> list[tuple[bytes, bytes]]:
+    """One signature for each secret, so that a receiver may know any one of them."""
+    timestamp = b"%d" % unix_seconds
+    content = b".".join((message_id, timestamp, body))
+    signatures = []
+    for secret in secrets:
+        mac = _keyed(secret).copy()
+        mac.update(content)
+        signatures.append(b"v1," + b64encode(mac.digest()))
+    return [
+        (b"webhook-id", message_id),
+        (b"webhook-timestamp", timestamp),
+        (b"webhook-signature", b" ".join(signatures)),
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _keyed(secret: str) -> hmac.HMAC:
+    """Copying a keyed state costs less than keying a new one for each request."""
+    return hmac.new(b64decode(secret.removeprefix(_PREFIX)), digestmod="sha256")
