@@ -1,0 +1,225 @@
+"""The sender: it turns claimed attempts into outcomes, exactly one for each."""
+
+import gc
+import resource
+import selectors
+import socket
+from collections import deque
+from contextlib import closing, suppress
+from math import ceil
+from time import monotonic
+
+import pycurl
+from msgspec import Struct
+
+from duecall.channel import Channel
+from duecall.domain.attempt import Attempt, Claim, Outcome
+from duecall.domain.guard import Guard
+from duecall.domain.outgoing import Request, outgoing_request
+from duecall.outbound.exchange import Exchange
+from duecall.outbound.failures import Cause, cause_of_exception, connect_timed_out
+from duecall.outbound.resolver import Lookup, Resolved, Resolver, system_lookup
+from duecall.outbound.transfers import Transfers
+from duecall.outbound.trust import Bundle
+from duecall.settings import Settings
+
+CHUNK = 64
+"""Attempts started, and sockets served, in one turn: the store works on these during the next."""
+
+_IDLE_CONNECTIONS = 2048
+_LONGEST_WAIT = 3600.0
+_NEVER = float("inf")
+
+
+class _Flight(Struct, gc=False):
+    """An attempt that has been taken up."""
+
+    project_id: int
+    attempt: Attempt
+    since: float
+    request: Request
+
+
+class Sender:
+    """Sends attempts side by side. All its work is done inside `poll`."""
+
+    def __init__(self, settings: Settings, lookup: Lookup = system_lookup) -> None:
+        self._settings = settings
+        self._connect_ms = round(settings.connect_timeout_seconds * 1000)
+        self._guard = Guard(settings.allow_target)
+        self._bundle = Bundle(settings)
+        self._resolver = Resolver(self._guard, lookup)
+        self.selector = selectors.DefaultSelector()
+        """`poll` also returns when a file that is registered here with any `data` is ready."""
+        self.selector.register(self._resolver, selectors.EVENT_READ, self._resolver)
+        self._transfers = Transfers(self.selector, settings.max_in_flight + _IDLE_CONNECTIONS)
+        self._waiting: deque[tuple[Claim, Attempt]] = deque()
+        self._resolving: dict[str, list[_Flight]] = {}
+        self._first_lookup_deadline = _NEVER
+        self._flying: dict[pycurl.Curl, tuple[Exchange, _Flight]] = {}
+        self._spare: list[Exchange] = []
+        self._outcomes: list[Outcome] = []
+
+    def start(self, claim: Claim) -> None:
+        self._waiting += [(claim, attempt) for attempt in claim.attempts]
+
+    def poll(self, timeout: float | None = None) -> list[Outcome]:
+        """Works until there are outcomes, or `timeout` seconds have passed."""
+        until = _NEVER if timeout is None else monotonic() + timeout
+        while not (self._turn(until) or self._outcomes or monotonic() >= until):
+            pass
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
+
+    def close(self) -> None:
+        """Attempts in flight are dropped, without an outcome."""
+        for exchange in self._spare + [exchange for exchange, _ in self._flying.values()]:
+            exchange.handle.close()
+        for part in (self._transfers, self.selector, self._resolver, self._bundle):
+            part.close()
+
+    def _turn(self, until: float) -> bool:
+        """Returns whether a file of the caller's is ready."""
+        transfers, waiting = self._transfers, self._waiting
+        for _ in range(min(len(waiting), CHUNK)):
+            self._take_up(*waiting.popleft())
+        if transfers.seconds_to_wait() == 0:
+            transfers.run_due()
+            self._collect()
+        wait = min(until, self._first_lookup_deadline) - monotonic()
+        wait = min(wait, transfers.seconds_to_wait(), _LONGEST_WAIT)
+        woken, served = False, 0
+        for key, _ in self.selector.select(0 if waiting or self._outcomes else wait):
+            if key.data is self._resolver:
+                self._launch_resolved()
+            elif key.data is not None:
+                woken = True
+            elif (served := served + 1) <= CHUNK:
+                transfers.on_ready(key.fd)
+        self._collect()
+        if self._first_lookup_deadline <= monotonic():
+            self._give_up_on_lookups()
+        return woken
+
+    def _take_up(self, claim: Claim, attempt: Attempt) -> None:
+        now = monotonic()
+        if now > claim.start_by:
+            self._outcomes.append(Outcome(claim.project_id, attempt.execution_id, 0, unsent=True))
+            return
+        request = None
+        try:
+            request = outgoing_request(claim, attempt)
+            flight = _Flight(claim.project_id, attempt, now, request)
+            host = request.authority.host
+            if not isinstance(host, str):
+                self._launch(flight, None, 0)
+            elif resolved := self._resolver.resolve(host, now):
+                self._launch(flight, resolved, 0)
+            else:
+                self._await_lookup(host, flight)
+        except Exception as error:
+            failure = cause_of_exception(error).failure(request)
+            self._outcomes.append(
+                Outcome(claim.project_id, attempt.execution_id, 0, failure=failure)
+            )
+
+    def _limits(self, attempt: Attempt, spent_ms: int = 0) -> tuple[int, int]:
+        """Milliseconds for connecting, and for everything. To libcurl, 0 would mean no limit."""
+        total = max(attempt.timeout_ms - spent_ms, 1)
+        return min(max(self._connect_ms - spent_ms, 1), total), total
+
+    def _launch(self, flight: _Flight, resolved: Resolved | None, spent_ms: int) -> None:
+        exchange = self._spare.pop() if self._spare else self._new_exchange()
+        attempt = flight.attempt
+        exchange.prepare(flight.request, resolved, attempt.once, self._limits(attempt, spent_ms))
+        self._transfers.add(exchange.handle)
+        self._flying[exchange.handle] = exchange, flight
+
+    def _new_exchange(self) -> Exchange:
+        kept = self._settings.max_response_bytes
+        return Exchange(self._guard, self._bundle, kept, self._transfers.on_new_socket)
+
+    def _await_lookup(self, name: str, flight: _Flight) -> None:
+        self._resolving.setdefault(name, []).append(flight)
+        self._first_lookup_deadline = min(self._first_lookup_deadline, self._deadline(flight))
+
+    def _deadline(self, flight: _Flight) -> float:
+        return flight.since + self._limits(flight.attempt)[0] / 1000
+
+    def _launch_resolved(self) -> None:
+        for name, answer in self._resolver.answers():
+            for flight in self._resolving.pop(name, ()):
+                if isinstance(answer, Exception):
+                    self._fail(flight, cause_of_exception(answer))
+                    continue
+                try:
+                    self._launch(flight, answer, int((monotonic() - flight.since) * 1000))
+                except Exception as error:
+                    self._fail(flight, cause_of_exception(error))
+
+    def _give_up_on_lookups(self) -> None:
+        resolving, now = self._resolving, monotonic()
+        self._resolving, self._first_lookup_deadline = {}, _NEVER
+        for name, flights in resolving.items():
+            for flight in flights:
+                if self._deadline(flight) > now:
+                    self._await_lookup(name, flight)
+                else:
+                    limit_ms = self._limits(flight.attempt)[0]
+                    self._fail(
+                        flight, connect_timed_out(f"DNS did not answer for {name}", limit_ms)
+                    )
+
+    def _collect(self) -> None:
+        succeeded, failed = self._transfers.finished()
+        for handle in succeeded:
+            self._land(handle, pycurl.E_GOT_NOTHING, "the response ended inside its headers", True)
+        for handle, code, text in failed:
+            self._land(handle, code, text, False)
+
+    def _land(self, handle: pycurl.Curl, code: int, text: str, complete: bool) -> None:
+        exchange, flight = self._flying.pop(handle)
+        self._transfers.remove(handle)
+        if complete and (response := exchange.response()):
+            duration_ms = ceil((monotonic() - flight.since) * 1000)
+            self._outcomes.append(
+                Outcome(flight.project_id, flight.attempt.execution_id, duration_ms, *response)
+            )
+        else:
+            self._fail(flight, exchange.cause(code, text, self._limits(flight.attempt)))
+        exchange.release(flight.request)
+        self._spare.append(exchange)
+
+    def _fail(self, flight: _Flight, cause: Cause) -> None:
+        duration_ms = ceil((monotonic() - flight.since) * 1000)
+        failure = cause.failure(flight.request)
+        self._outcomes.append(
+            Outcome(flight.project_id, flight.attempt.execution_id, duration_ms, failure=failure)
+        )
+
+
+def run_sender(sock: socket.socket, settings: Settings) -> None:
+    """The life of the sender's process: it ends when the store's end of `sock` closes."""
+    _allow_open_files(2 * settings.max_in_flight + _IDLE_CONNECTIONS + 1024)
+    gc.freeze()
+    channel: Channel[Claim] = Channel(sock, Claim)
+    with closing(channel), closing(Sender(settings)) as sender, suppress(EOFError):
+        key = sender.selector.register(channel, selectors.EVENT_READ, channel)
+        while True:
+            for claim in channel.receive():
+                sender.start(claim)
+            if outcomes := sender.poll():
+                channel.send(outcomes)
+            elif channel.unsent:
+                channel.flush()
+            events = selectors.EVENT_READ | (selectors.EVENT_WRITE if channel.unsent else 0)
+            if events != key.events:
+                key = sender.selector.modify(channel, events, channel)
+
+
+def _allow_open_files(wanted: int) -> None:
+    """The usual soft limit, 1,024 or 256, is less than one socket for each attempt in flight."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -1,0 +1,174 @@
+"""One HTTP exchange at a time on a libcurl handle, with libcurl's helpfulness turned off."""
+
+import re
+import socket
+from collections.abc import Callable
+from ipaddress import ip_address
+
+import pycurl
+
+from duecall.domain.guard import Guard
+from duecall.domain.outgoing import Request
+from duecall.domain.target import host_text
+from duecall.outbound.failures import Cause, Wreck, cause_of_exception, cause_of_wreck
+from duecall.outbound.resolver import KEEP_SECONDS, Blocked, Resolved
+from duecall.outbound.trust import Bundle
+
+MAX_HEADER_BYTES = 32 * 1024
+"""How much of a response's headers is kept. libcurl fails a response that has over 300 KiB."""
+
+_SMALL_BODY = 16 * 1024
+_NO_DEFAULT_HEADERS = (b"Accept:", b"Content-Type:", b"Expect:")
+_FINAL_HEADERS = re.compile(
+    rb"(?:HTTP/\S+\s+1(?!01).*\n(?:[^\r\n].*\n)*+\r?\n)*+"  # any 1xx responses
+    rb"HTTP/.*\n((?:[^\r\n].*\n)*+)\r?\n",
+    re.IGNORECASE,
+)
+_FIXED_OPTIONS = {
+    pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
+    # Over HTTP/2 libcurl sends a refused stream again, and one reset fails many attempts.
+    pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
+    pycurl.PROXY: "",  # a proxy from the environment would connect where the guard cannot see
+    pycurl.NOSIGNAL: 1,
+    pycurl.HTTP_CONTENT_DECODING: 0,
+    pycurl.TCP_KEEPALIVE: 1,  # or a NAT may forget a connection on which a slow reply is due
+    pycurl.DNS_CACHE_TIMEOUT: 4 * KEEP_SECONDS,  # what `Resolver` gave must outlast its use
+}
+
+
+class Exchange:
+    """It is used again and again, and sets only the options that differ from the last time."""
+
+    def __init__(
+        self,
+        guard: Guard,
+        bundle: Bundle,
+        max_response_bytes: int,
+        on_new_socket: Callable[[int, int], int],
+    ) -> None:
+        self._guard = guard
+        self._bundle = bundle
+        self._max_response_bytes = max_response_bytes
+        self._head = bytearray()
+        self._body = b""
+        self._sends = 0
+        self._refusal: Exception | None = None
+        self._name = ""
+        self._route: tuple[str, Resolved | None] | None = None
+        self._manner: tuple[str, bool, bool] | None = None
+        self._limits: tuple[int, int] | None = None
+        self.handle = handle = pycurl.Curl()
+        for option, value in _FIXED_OPTIONS.items():
+            handle.setopt(option, value)
+        handle.setopt(pycurl.CAINFO, bundle.path)
+        handle.unsetopt(pycurl.CAPATH)
+        handle.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
+        handle.setopt(pycurl.SOCKOPTFUNCTION, on_new_socket)
+        handle.setopt(pycurl.PREREQFUNCTION, self._before_send)
+        handle.setopt(pycurl.HEADERFUNCTION, self._head.extend)
+        handle.setopt(pycurl.WRITEFUNCTION, self._keep)
+
+    def prepare(
+        self, request: Request, resolved: Resolved | None, once: bool, limits: tuple[int, int]
+    ) -> None:
+        """`limits` are the milliseconds left for connecting, and for everything."""
+        setopt = self.handle.setopt
+        body = request.body
+        self._head.clear()
+        self._body = b""
+        self._sends = 0
+        self._refusal = None
+        if (route := (request.authority.origin, resolved)) != self._route:
+            self._route = None
+            self._set_route(request, resolved)
+            self._route = route
+        if (manner := (request.method, body is None, once)) != self._manner:
+            self._manner = None
+            setopt(pycurl.HTTPGET, 1)
+            setopt(pycurl.NOBODY, request.method == "HEAD")
+            setopt(pycurl.CUSTOMREQUEST, request.method)
+            setopt(pycurl.FRESH_CONNECT, once)
+            setopt(pycurl.FORBID_REUSE, once)
+            self._manner = manner
+        if limits != self._limits:
+            self._limits = None
+            setopt(pycurl.CONNECTTIMEOUT_MS, limits[0])
+            setopt(pycurl.TIMEOUT_MS, limits[1])
+            self._limits = limits
+        if body is not None:
+            setopt(pycurl.POSTFIELDS, body)
+        setopt(pycurl.REQUEST_TARGET, request.target)
+        setopt(pycurl.HTTPHEADER, _header_lines(request.headers))
+
+    def response(self) -> tuple[int, bytes, bytes] | None:
+        """The status, header lines and body, or None if the headers never ended."""
+        if not (final := _FINAL_HEADERS.match(self._head)):
+            return None
+        lines = bytes(final[1])
+        if len(lines) > MAX_HEADER_BYTES:
+            lines = lines[: lines.rfind(b"\n", 0, MAX_HEADER_BYTES) + 1]
+        return self.handle.getinfo(pycurl.RESPONSE_CODE), lines, self._body
+
+    def cause(self, curl_code: int, text: str, limits: tuple[int, int]) -> Cause:
+        """Why libcurl gave up. `limits` are the attempt's, in full."""
+        if self._refusal and curl_code == pycurl.E_COULDNT_CONNECT:
+            os_errno = self.handle.getinfo(pycurl.OS_ERRNO)
+            if not os_errno and not self._sends:
+                return cause_of_exception(self._refusal)
+        wreck = Wreck(
+            curl_code=curl_code,
+            text=text or pycurl.easy_strerror(curl_code),
+            sends=self._sends,
+            has_headers=self.response() is not None,
+            os_errno=self.handle.getinfo(pycurl.OS_ERRNO),
+            verify_result=self.handle.getinfo(pycurl.SSL_VERIFYRESULT),
+            connect_timeout_ms=limits[0],
+            timeout_ms=limits[1],
+        )
+        return cause_of_wreck(wreck)
+
+    def release(self, request: Request) -> None:
+        """An idle handle must not hold on to a large body."""
+        if request.body and len(request.body) > _SMALL_BODY:
+            self.handle.setopt(pycurl.POSTFIELDS, b"")
+
+    def _set_route(self, request: Request, resolved: Resolved | None) -> None:
+        origin, host, port, _ = request.authority
+        self._name = host if isinstance(host, str) else ""
+        self.handle.setopt(pycurl.URL, origin)
+        if resolved:
+            addresses = ",".join(map(host_text, resolved.addresses))
+            self.handle.setopt(pycurl.RESOLVE, [f"+{host}:{port}:{addresses}"])
+
+    def _open_socket(self, _purpose: int, to: pycurl.CurlSockAddr) -> socket.socket | int:
+        """Every connection starts here, so the guard holds whatever found the address."""
+        if self._sends:
+            self._sends += 1
+            return pycurl.SOCKET_BAD
+        self._bundle.rewind()
+        try:
+            address = ip_address(to.addr[0])
+            if not self._guard.permits(address, self._name):
+                raise Blocked(self._name or address)
+            return socket.socket(to.family, to.socktype, to.protocol)
+        except (Blocked, OSError) as refusal:
+            self._refusal = refusal
+            return pycurl.SOCKET_BAD
+
+    def _before_send(self, _ip: str, _local_ip: str, _port: int, _local_port: int) -> int:
+        """When a kept-alive connection dies under a request, libcurl would send it again."""
+        self._sends += 1
+        return pycurl.PREREQFUNC_OK if self._sends == 1 else pycurl.PREREQFUNC_ABORT
+
+    def _keep(self, chunk: bytes) -> None:
+        self._body += chunk[: self._max_response_bytes - len(self._body)]
+
+
+def _header_lines(headers: list[tuple[bytes, bytes]]) -> list[bytes]:
+    # To libcurl `name:` means "leave it out", and `name;` an empty value.
+    lines = [name + b": " + value if value.strip() else name + b";" for name, value in headers]
+    joined = b"".join(lines)
+    if 10 in joined or 13 in joined or 0 in joined:
+        raise ValueError("a header holds a line break or a NUL")
+    lines += _NO_DEFAULT_HEADERS
+    return lines

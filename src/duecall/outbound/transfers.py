@@ -1,0 +1,66 @@
+"""libcurl's multi interface on a selector, so that a turn costs nothing for transfers that hang."""
+
+import selectors
+from collections.abc import Callable
+from typing import Any
+
+import pycurl
+
+_EVENTS = {
+    pycurl.POLL_IN: selectors.EVENT_READ,
+    pycurl.POLL_OUT: selectors.EVENT_WRITE,
+    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
+}
+
+
+class Transfers:
+    def __init__(self, selector: selectors.BaseSelector, max_connections: int) -> None:
+        self._selector = selector
+        self._watched: dict[int, int] = {}
+        self._wanted: dict[int, int] = {}
+        self._multi = multi = pycurl.CurlMulti()
+        multi.setopt(pycurl.M_MAXCONNECTS, max_connections)
+        multi.setopt(pycurl.M_PIPELINING, pycurl.PIPE_NOTHING)
+        multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_interest)
+        self.add: Callable[[pycurl.Curl], None] = multi.add_handle
+        self.remove: Callable[[pycurl.Curl], None] = multi.remove_handle
+
+    def seconds_to_wait(self) -> float:
+        ms: int = self._multi.timeout()
+        return ms / 1000 if ms >= 0 else float("inf")
+
+    def run_due(self) -> None:
+        """Starts the transfers that were added, and ends those that are out of time."""
+        self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+
+    def on_ready(self, fd: int) -> None:
+        if self._wanted.get(fd) in _EVENTS:
+            self._multi.socket_action(fd, 0)
+        else:
+            self._unwatch(fd)
+
+    def finished(self) -> tuple[list[pycurl.Curl], list[tuple[pycurl.Curl, int, str]]]:
+        """The handles that succeeded, and those that failed, with libcurl's code and text."""
+        _, succeeded, failed = self._multi.info_read()
+        return succeeded, failed
+
+    def on_new_socket(self, fd: int, _purpose: int) -> int:
+        """Its number may be that of a socket that libcurl closed while it was still watched."""
+        self._unwatch(fd)
+        return pycurl.SOCKOPT_OK
+
+    def close(self) -> None:
+        self._multi.close()
+
+    def _on_interest(self, what: int, fd: int, _multi: Any, _data: Any) -> None:
+        # An idle connection stays watched, which saves two system calls for each request on it.
+        self._wanted[fd] = what
+        if what != pycurl.POLL_REMOVE and self._watched.get(fd) != what:
+            self._unwatch(fd)
+            if what in _EVENTS:
+                self._selector.register(fd, _EVENTS[what])
+                self._watched[fd] = what
+
+    def _unwatch(self, fd: int) -> None:
+        if self._watched.pop(fd, None):
+            self._selector.unregister(fd)
