@@ -1,1 +1,78 @@
-"""A self-hosted scheduler for HTTP requests."""
+"""A self-hosted scheduler for HTTP requests. These names are its Python client."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from duecall.errors import (
+    BadRequest,
+    Conflict,
+    DuecallError,
+    Forbidden,
+    Gone,
+    MethodNotAllowed,
+    NotFound,
+    PayloadTooLarge,
+    QuotaExceeded,
+    Unauthorized,
+    Unavailable,
+)
+
+if TYPE_CHECKING:
+    from duecall.client.asynchronous import AsyncClient
+    from duecall.client.blocking import Client
+    from duecall.client.items import item, move, reference
+    from duecall.client.signatures import InvalidSignature, verify
+    from duecall.shapes.executions import Execution
+    from duecall.shapes.policies import RateLimit, Retry
+    from duecall.shapes.triggers import Changes, Generator, Job, Scheduled
+
+# Loaded on first use: the server and the command line import this package too.
+_LAZY = {
+    "client.asynchronous": ("AsyncClient",),
+    "client.blocking": ("Client",),
+    "client.items": ("item", "move", "reference"),
+    "client.signatures": ("InvalidSignature", "verify"),
+    "shapes.executions": ("Execution",),
+    "shapes.policies": ("RateLimit", "Retry"),
+    "shapes.triggers": ("Changes", "Generator", "Job", "Scheduled"),
+}
+
+__all__ = [
+    "AsyncClient",
+    "BadRequest",
+    "Changes",
+    "Client",
+    "Conflict",
+    "DuecallError",
+    "Execution",
+    "Forbidden",
+    "Generator",
+    "Gone",
+    "InvalidSignature",
+    "Job",
+    "MethodNotAllowed",
+    "NotFound",
+    "PayloadTooLarge",
+    "QuotaExceeded",
+    "RateLimit",
+    "Retry",
+    "Scheduled",
+    "Unauthorized",
+    "Unavailable",
+    "item",
+    "move",
+    "reference",
+    "verify",
+]
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

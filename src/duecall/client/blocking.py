@@ -1,0 +1,72 @@
+"""The client for code that blocks."""
+
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self, TypeVar
+
+import urllib3
+
+from duecall.client.exchange import Flow, Reply, Request
+from duecall.client.history import HistoryCalls
+from duecall.client.methods import Pages
+from duecall.client.project import ProjectCalls
+from duecall.client.triggers import TriggerCalls
+
+T = TypeVar("T")
+
+_IDLE_CONNECTIONS = 64
+
+
+class Client(TriggerCalls, HistoryCalls, ProjectCalls):
+    """Calls a duecall server. Make one and share it: it is safe across threads."""
+
+    def close(self) -> None:
+        """Closes its connections. A later call opens new ones."""
+        if pool := vars(self).pop("_pool", None):
+            pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _pool(self) -> urllib3.HTTPConnectionPool:
+        return urllib3.connection_from_url(self._origin, maxsize=_IDLE_CONNECTIONS, retries=False)
+
+    def _run(self, flow: Flow[T]) -> T:
+        try:
+            request = next(flow)
+            while True:
+                request = flow.send(self._exchange(request))
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+
+    def _iterate(self, pages: Pages[T]) -> Iterator[T]:
+        for page in pages:
+            yield from self._run(page)
+
+    def _exchange(self, request: Request) -> Reply | Exception:
+        if request.pause:
+            time.sleep(request.pause)
+        headers = urllib3.HTTPHeaderDict()
+        for name, value in request.headers:
+            headers.add(name, value.encode().decode("latin-1"))  # It writes Latin-1; we mean UTF-8.
+        # `/schedule` would pass the library's own headers on to the target.
+        headers.setdefault("User-Agent", urllib3.util.SKIP_HEADER)
+        headers.setdefault("Accept-Encoding", urllib3.util.SKIP_HEADER)
+        try:
+            reply = self._pool.urlopen(
+                request.method,
+                request.target,
+                request.body,
+                headers,
+                redirect=False,
+                timeout=self.timeout,
+            )
+        except urllib3.exceptions.HTTPError as error:
+            return error
+        return Reply(reply.status, reply.headers.get("retry-after", ""), reply.data)

@@ -1,0 +1,193 @@
+"""One call to the server, without the I/O: its request, its retries and its reply."""
+
+import os
+import random
+import re
+import secrets
+from collections.abc import Generator, Iterable, Mapping
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote, urlencode
+
+import msgspec
+
+from duecall.client import DEFAULT_URL
+from duecall.errors import BY_STATUS, BadRequest, DuecallError, Unauthorized, Unavailable, shown
+from duecall.shapes.base import read_instant
+
+T = TypeVar("T")
+
+_BASE_URL = re.compile(
+    r"(https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?)((?:/[\w.~%-]+)*)/*", re.IGNORECASE
+)
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_UNSENDABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+# 502 and 504 come from a proxy in front of a server that is restarting.
+_TRY_AGAIN = {502, 503, 504}
+_LONGEST_PAUSE = 30.0
+
+
+class Request(NamedTuple):
+    method: str
+    target: str
+    headers: list[tuple[str, str]]
+    body: bytes | None
+    pause: float = 0.0
+
+
+class Reply(NamedTuple):
+    status: int
+    retry_after: str
+    body: bytes
+
+
+Flow = Generator[Request, Reply | Exception, T]
+"""Yields requests, is sent each one's reply or network error, and returns the call's result."""
+
+
+class _Refusal(msgspec.Struct):
+    tag: str = msgspec.field(name="_tag")
+    message: str
+
+
+class Caller:
+    """A server's address and a project's key."""
+
+    def __init__(
+        self,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 30.0,
+        retries: int = 4,
+    ) -> None:
+        """The URL and the key default to `DUECALL_URL` and `DUECALL_API_KEY`.
+
+        `timeout` is in seconds, for each try. A call that is safe to repeat is tried again up to
+        `retries` times when the server cannot be reached or says that it is unavailable.
+        """
+        base_url = os.environ.get("DUECALL_URL", DEFAULT_URL) if base_url is None else base_url
+        api_key = os.environ.get("DUECALL_API_KEY", "") if api_key is None else api_key
+        parts = _BASE_URL.fullmatch(base_url.strip())
+        if not parts or int(parts[2] or 0) > 65535:
+            given = "one with credentials" if "@" in base_url else shown(base_url)
+            raise BadRequest(f"The server's URL must look like {DEFAULT_URL}, not {given}.")
+        if not api_key.strip():
+            raise Unauthorized("No API key was given, and DUECALL_API_KEY is not set.")
+        self.timeout = timeout
+        self.retries = retries
+        self._origin, self._prefix = parts[1], parts[3]
+        self._api_key = api_key.strip()
+
+    @property
+    def base_url(self) -> str:
+        return self._origin + self._prefix
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.base_url!r})"
+
+    def _get(self, path: str, shape: type[T], query: Mapping[str, object] = {}) -> Flow[T]:
+        pairs = [(name, as_text(value)) for name, value in query.items() if value is not None]
+        return self._call("GET", f"{path}?{urlencode(pairs)}" if pairs else path, shape)
+
+    def _send_json(
+        self,
+        method: str,
+        path: str,
+        shape: type[T],
+        value: object,
+        key: str | None = None,
+        *,
+        safe: bool = False,
+    ) -> Flow[T]:
+        headers = [("content-type", "application/json")]
+        return self._call(method, path, shape, headers, msgspec.json.encode(value), key, safe=safe)
+
+    def _write(
+        self, path: str, shape: type[T], body: Mapping[str, object], key: str | None
+    ) -> Flow[T]:
+        """A POST that is safe to repeat: a dry run, or one under an idempotency key."""
+        key = None if body.get("dryRun") else key_or_new(key)
+        return self._send_json("POST", path, shape, body, key, safe=True)
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        shape: type[T],
+        headers: Iterable[tuple[str, str]] = (),
+        body: bytes | None = None,
+        key: str | None = None,
+        *,
+        safe: bool = False,
+    ) -> Flow[T]:
+        """Sent again on failure only if it is `safe`, a GET, a PUT or has an idempotency `key`."""
+        request = Request(method, self._prefix + path, [("ttr-api-key", self._api_key)], body)
+        request.headers.extend(headers)
+        if key is not None:
+            request.headers.append(("ttr-idempotency-key", key))
+        _check(request)
+
+        safe = safe or key is not None or method in ("GET", "PUT")
+        reply = yield request
+        for retry in range(self.retries if safe else 0):
+            if isinstance(reply, Reply) and reply.status not in _TRY_AGAIN:
+                break
+            reply = yield request._replace(pause=_pause(retry, reply))
+        if isinstance(reply, Exception):
+            cause = reply.__cause__ or reply
+            reason = str(cause) or type(cause).__name__
+            raise Unavailable(f"No reply from {self.base_url}: {reason}") from reply
+        return self._read(reply, shape)
+
+    def _read(self, reply: Reply, shape: type[T]) -> T:
+        try:
+            if reply.status in (200, 204):
+                result: T = _decoder(shape).decode(reply.body or b"null")  # type: ignore[arg-type]
+                return result
+            refusal = msgspec.json.decode(reply.body, type=_Refusal)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            # Not by status: a stranger's 404 must not pass for "no such trigger".
+            kind = Unavailable if reply.status in _TRY_AGAIN else DuecallError
+            raise kind(
+                f"{self.base_url} answered {reply.status}, but not as duecall does:"
+                f" {shown(reply.body.decode(errors='replace'))}"
+            ) from error
+        raise BY_STATUS.get(reply.status, DuecallError)(refusal.message)
+
+
+def key_or_new(idempotency_key: str | None) -> str:
+    return secrets.token_urlsafe(16) if idempotency_key is None else idempotency_key
+
+
+def segment(value: object) -> str:
+    """An id or a tag as one part of a path."""
+    if value is None or value == "":
+        raise BadRequest(f"An id or a tag is needed, not {shown(value)}.")
+    return quote(str(value), safe="")
+
+
+def as_text(value: object) -> str:
+    """A value as a header or a query parameter spells it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _check(request: Request) -> None:
+    if not _TOKEN.fullmatch(request.method):
+        raise BadRequest(f"method must be an HTTP method like POST, not {shown(request.method)}.")
+    for name, value in request.headers:
+        if not _TOKEN.fullmatch(name):
+            raise BadRequest(f"{shown(name)} is not a header name: use letters, digits and -.")
+        if found := _UNSENDABLE.search(value):
+            raise BadRequest(f"{name} holds {shown(found[0])}, which no header can carry.")
+
+
+def _pause(retry: int, reply: Reply | Exception) -> float:
+    asked = reply.retry_after if isinstance(reply, Reply) else ""
+    backoff = 0.25 * 2.0 ** min(retry, 10) * random.uniform(0.75, 1.25)
+    return min(max(backoff, float(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE)
+
+
+@cache
+def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape, dec_hook=read_instant)

@@ -1,0 +1,153 @@
+"""Calls that read jobs, generators and executions, and act on what they find."""
+
+from collections.abc import Mapping
+from types import NoneType
+from typing import Any, TypedDict, Unpack
+from uuid import UUID
+
+import msgspec
+
+from duecall.client.exchange import Caller, Flow, segment
+from duecall.client.methods import Pages, call, listing
+from duecall.client.paging import pages
+from duecall.client.times import When, when
+from duecall.shapes.executions import ErrorKind, Execution, ExecutionPage, ExecutionStatus, Ok
+from duecall.shapes.queries import ExecutionFilter, Filter, JobFilter, Matched, Sweep, SweepList
+from duecall.shapes.triggers import (
+    Generator,
+    GeneratorPage,
+    GeneratorStatus,
+    Job,
+    JobPage,
+    JobStatus,
+)
+
+
+class _Filters(TypedDict, total=False):
+    custom_key: str | None
+    tag: str | None
+    since: When | None
+    until: When | None
+
+
+class JobFilters(_Filters, total=False):
+    """`since` (inclusive) and `until` (exclusive) are scheduled times."""
+
+    status: JobStatus | None
+    generator_id: str | UUID | None
+
+
+class ExecutionFilters(_Filters, total=False):
+    """`since` (inclusive) and `until` (exclusive) are start times."""
+
+    job_id: str | UUID | None
+    job_status: JobStatus | None
+    execution_status: ExecutionStatus | None
+    http_status: int | None
+    error_kind: ErrorKind | None
+    dead_letter_only: bool
+
+
+class HistoryCalls(Caller):
+    @listing
+    def jobs(self, *, limit: int | None = None, **filters: Unpack[JobFilters]) -> Pages[Job]:
+        """The jobs that match, newest first."""
+        query = _filter(JobFilter, filters)
+        return pages(self, "/jobs", JobPage, lambda page: page.jobs, query, limit)
+
+    @call
+    def job(self, job_id: str | UUID) -> Flow[Job]:
+        """One job, with its body."""
+        return self._get(f"/jobs/{segment(job_id)}", Job)
+
+    @listing
+    def generators(
+        self,
+        *,
+        status: GeneratorStatus | None = None,
+        custom_key: str | None = None,
+        limit: int | None = None,
+    ) -> Pages[Generator]:
+        """The recurring triggers that match, newest first."""
+        query = {"status": status, "customKey": custom_key}
+        return pages(self, "/generators", GeneratorPage, lambda page: page.generators, query, limit)
+
+    @call
+    def generator(self, generator_id: str | UUID) -> Flow[Generator]:
+        """One recurring trigger, with its body and its next occurrences."""
+        return self._get(f"/generators/{segment(generator_id)}", Generator)
+
+    @listing
+    def executions(
+        self, *, limit: int | None = None, **filters: Unpack[ExecutionFilters]
+    ) -> Pages[Execution]:
+        """The attempts that match, newest first."""
+        query = _filter(ExecutionFilter, filters)
+        return pages(self, "/executions", ExecutionPage, lambda page: page.executions, query, limit)
+
+    @call
+    def execution(self, execution_id: str | UUID) -> Flow[Execution]:
+        """One attempt."""
+        return self._get(f"/executions/{segment(execution_id)}", Execution)
+
+    @call
+    def replay(self, job_id: str | UUID, *, idempotency_key: str | None = None) -> Flow[None]:
+        """Sends a finished job again, or brings a retrying job's next attempt forward."""
+        path = f"/jobs/{segment(job_id)}/executions"
+        yield from self._write(path, Ok, {"triggeredBy": "replay"}, idempotency_key)
+
+    @call
+    def replay_matching(
+        self,
+        *,
+        rate_per_second: float | None = None,
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+        **filters: Unpack[ExecutionFilters],
+    ) -> Flow[Matched]:
+        """Starts a sweep that replays each matching dead letter once."""
+        body = _sweep(_filter(ExecutionFilter, filters), rate_per_second, dry_run)
+        return self._write("/executions/replay", Matched, body, idempotency_key)
+
+    @call
+    def cancel_matching(
+        self,
+        *,
+        rate_per_second: float | None = None,
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+        **filters: Unpack[JobFilters],
+    ) -> Flow[Matched]:
+        """Starts a sweep that cancels each matching job that still waits. Needs a filter."""
+        body = _sweep(_filter(JobFilter, filters), rate_per_second, dry_run)
+        return self._write("/jobs/cancel", Matched, body, idempotency_key)
+
+    @call
+    def sweeps(self) -> Flow[list[Sweep]]:
+        """Recent replays and cancels by filter."""
+        return (yield from self._get("/sweeps", SweepList)).sweeps
+
+    @call
+    def sweep(self, sweep_id: str | UUID) -> Flow[Sweep]:
+        """How far a sweep has come."""
+        return self._get(f"/sweeps/{segment(sweep_id)}", Sweep)
+
+    @call
+    def stop_sweep(self, sweep_id: str | UUID) -> Flow[None]:
+        """Stops a sweep. What it has done stays done."""
+        return self._call("DELETE", f"/sweeps/{segment(sweep_id)}", NoneType)
+
+
+def _filter(shape: type[Filter], filters: Mapping[str, Any]) -> dict[str, object]:
+    """Filters under the API's names. Building the shape refuses a keyword that it lacks."""
+    fields = dict(filters)
+    for name, field in (("since", "from_"), ("until", "to")):
+        if (value := fields.pop(name, None)) is not None:
+            fields[field] = when(name, value)
+    named: dict[str, object] = msgspec.to_builtins(shape(**fields))
+    return {name: v for name, v in named.items() if v is not None and v is not False}
+
+
+def _sweep(matching: dict[str, object], rate: float | None, dry_run: bool) -> dict[str, object]:
+    pace = {} if rate is None else {"ratePerSecond": rate}
+    return {"filter": matching, "dryRun": dry_run, **pace}

@@ -1,0 +1,103 @@
+"""Builds what `schedule`, `bulk` and `declare` send, from Python's own values."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict, Unpack
+from uuid import UUID
+
+import msgspec
+
+from duecall.client.times import When, when
+from duecall.errors import BadRequest
+from duecall.shapes.policies import Retry
+from duecall.shapes.triggers import Item, Move, Reference
+
+# The standard encoder refuses NaN, where msgspec's would send null in its place.
+_to_json = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=msgspec.to_builtins
+).encode
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `item`, which `schedule` takes too."""
+
+    at: When
+    method: str
+    headers: Mapping[str, str | Sequence[str]] | None
+    body: str | bytes | None
+    json: object
+    custom_key: str | None
+    title: str | None
+    tags: Iterable[str]
+    timezone: str | None
+    run_missed: bool
+    retry: Retry | None
+    expires_at: When | None
+
+
+def item(url: str, **options: Unpack[Options]) -> Item:
+    """One trigger for `bulk` or `declare`. It takes the keywords of `schedule`."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"unexpected keyword {min(unknown)!r}; a trigger takes {known}")
+    headers: dict[str, str | list[str]] = {
+        name: value if isinstance(value, str) else _values(name, value)
+        for name, value in (options.get("headers") or {}).items()
+    }
+    body = options.get("body")
+    if (value := options.get("json")) is not None:
+        if body is not None:
+            raise BadRequest("Give either body or json, not both.")
+        body = _to_json(value)
+        if all(name.lower() != "content-type" for name in headers):
+            headers["content-type"] = "application/json"
+    if not isinstance(body, str | bytes | None):
+        raise BadRequest(f"body must be str or bytes, not {type(body).__name__}; or use json=.")
+    tags, expires_at = options.get("tags", ()), options.get("expires_at")
+    return Item(
+        url=url,
+        method=options.get("method", "POST").upper(),
+        headers=headers,
+        body_base64=body.encode() if isinstance(body, str) else body,
+        scheduled_at=when("at", options.get("at", "now")),
+        custom_key=options.get("custom_key"),
+        title=options.get("title"),
+        tags=(tags,) if isinstance(tags, str) else tuple(tags),
+        timezone=options.get("timezone"),
+        run_missed=options.get("run_missed", False),
+        retry=options.get("retry"),
+        expires_at=None if expires_at is None else when("expires_at", expires_at, "scheduled"),
+    )
+
+
+def reference(trigger_id: str | UUID | None = None, *, custom_key: str | None = None) -> Reference:
+    """Names a trigger for `bulk` to cancel."""
+    return Reference(
+        trigger_id=None if trigger_id is None else str(trigger_id), custom_key=custom_key
+    )
+
+
+def move(trigger_id: str | UUID | None = None, *, custom_key: str | None = None, at: When) -> Move:
+    """Gives a trigger a new time in `bulk`, and changes nothing else about it."""
+    named = reference(trigger_id, custom_key=custom_key)
+    return Move(trigger_id=named.trigger_id, custom_key=custom_key, scheduled_at=when("at", at))
+
+
+def as_json(entry: object) -> msgspec.Raw:
+    """An entry of `bulk` or `declare`: one of the above, or the API's JSON as a dict or `Raw`."""
+    if isinstance(entry, msgspec.Raw):
+        return entry
+    if isinstance(entry, Item):
+        # An empty `Raw` is "no body", and has no JSON of its own.
+        fields = zip(entry.__struct_encode_fields__, msgspec.structs.astuple(entry), strict=True)
+        entry = {name: value for name, value in fields if value not in (None, msgspec.Raw())}
+        return msgspec.Raw(msgspec.json.encode(entry))
+    return msgspec.Raw(_to_json(entry).encode())
+
+
+def _values(name: str, values: object) -> list[str]:
+    if isinstance(values, list | tuple) and all(isinstance(value, str) for value in values):
+        return list(values)
+    raise BadRequest(
+        f"The header {name} needs a str or a list of them, not {type(values).__name__}."
+    )

@@ -1,0 +1,152 @@
+"""Calls about the project itself: policies, quota, keys and signing secrets."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from math import ceil
+from types import NoneType
+from typing import Any, TypedDict, Unpack
+from uuid import UUID
+
+from duecall.client.exchange import Caller, Flow, segment
+from duecall.client.methods import Pages, call, listing
+from duecall.client.paging import pages
+from duecall.shapes.policies import (
+    Alerts,
+    OutagePolicy,
+    RateLimit,
+    RetryOn,
+    RetryPolicy,
+    RetryPolicyPatch,
+    Strategy,
+    TagPolicy,
+    TagPolicyPage,
+    TagPolicyPatch,
+)
+from duecall.shapes.projects import (
+    Key,
+    KeyList,
+    KeyRequest,
+    NewKey,
+    NewSigningSecret,
+    SigningSecret,
+    SigningSecretList,
+    Stats,
+    Usage,
+)
+
+
+class RetryChanges(TypedDict, total=False):
+    retry_strategy: Strategy | None
+    retry_max_attempts: int | None
+    retry_initial_delay_seconds: float | timedelta | None
+    retry_max_delay_seconds: float | timedelta | None
+    retry_jitter: bool | None
+    retry_on: RetryOn | None
+
+
+class TagChanges(RetryChanges, total=False):
+    request_timeout_seconds: float | timedelta | None
+    max_concurrency: int | None
+    rate_limit: RateLimit | None
+    paused: bool | None
+
+
+class ProjectCalls(Caller):
+    @call
+    def retry_policy(self) -> Flow[RetryPolicy]:
+        """The policy of triggers that have none of their own, and none from their tags."""
+        return self._get("/project/retry-policy", RetryPolicy)
+
+    @call
+    def set_retry_policy(self, **changes: Unpack[RetryChanges]) -> Flow[RetryPolicy]:
+        """Changes the fields that are given. `None` puts one back to its default."""
+        patch = RetryPolicyPatch(**_in_seconds(changes))
+        return self._send_json("PUT", "/project/retry-policy", RetryPolicy, patch)
+
+    @listing
+    def tag_policies(self, *, limit: int | None = None) -> Pages[TagPolicy]:
+        """Every tag's policy."""
+        return pages(self, "/tag-policies", TagPolicyPage, lambda p: p.tag_policies, {}, limit)
+
+    @call
+    def tag_policy(self, tag: str) -> Flow[TagPolicy]:
+        """The policy of a tag, or of a pattern such as `tenant:*`."""
+        return self._get(f"/tag-policies/{segment(tag)}", TagPolicy)
+
+    @call
+    def set_tag_policy(self, tag: str, **changes: Unpack[TagChanges]) -> Flow[TagPolicy]:
+        """Creates a tag's policy, or changes the fields that are given. `None` clears one."""
+        patch = TagPolicyPatch(**_in_seconds(changes))
+        return self._send_json("PUT", f"/tag-policies/{segment(tag)}", TagPolicy, patch)
+
+    @call
+    def delete_tag_policy(self, tag: str) -> Flow[None]:
+        """Removes a tag's policy, and with it the tag's limits and pause."""
+        return self._call("DELETE", f"/tag-policies/{segment(tag)}", NoneType)
+
+    @call
+    def outage_policy(self) -> Flow[OutagePolicy]:
+        """How long jobs wait for a target that is down."""
+        return self._get("/project/outage-policy", OutagePolicy)
+
+    @call
+    def set_outage_policy(self, hold: int | timedelta | None) -> Flow[OutagePolicy]:
+        """Lets jobs wait this long (seconds) for a target that is down. `None` turns that off."""
+        policy = OutagePolicy(ceil(hold.total_seconds()) if isinstance(hold, timedelta) else hold)
+        return self._send_json("PUT", "/project/outage-policy", OutagePolicy, policy)
+
+    @call
+    def alerts(self) -> Flow[Alerts]:
+        """Where alerts are posted."""
+        return self._get("/project/alerts", Alerts)
+
+    @call
+    def set_alerts(self, url: str | None) -> Flow[Alerts]:
+        """Posts alerts about dead letters, outages and quota to `url`. `None` turns them off."""
+        return self._send_json("PUT", "/project/alerts", Alerts, Alerts(url))
+
+    @call
+    def usage(self) -> Flow[Usage]:
+        """This month's quota. Reading it costs none."""
+        return self._get("/project/usage", Usage)
+
+    @call
+    def stats(self, *, hours: int = 24) -> Flow[Stats]:
+        """Counts by status, recent outcomes and lateness, what is due, and the backlog."""
+        return self._get("/stats", Stats, {"hours": hours})
+
+    @call
+    def api_keys(self) -> Flow[list[Key]]:
+        """The project's keys, without their secret part."""
+        return (yield from self._get("/keys", KeyList)).keys
+
+    @call
+    def create_api_key(self, name: str | None = None) -> Flow[NewKey]:
+        """Makes a key. This reply is the only one that holds it."""
+        return self._send_json("POST", "/keys", NewKey, KeyRequest(name))
+
+    @call
+    def revoke_api_key(self, key_id: str | UUID) -> Flow[None]:
+        """Stops a key within a second."""
+        return self._call("DELETE", f"/keys/{segment(key_id)}", NoneType)
+
+    @call
+    def signing_secrets(self) -> Flow[list[SigningSecret]]:
+        """The secrets with which requests are signed, without their values."""
+        return (yield from self._get("/project/signing-secrets", SigningSecretList)).signing_secrets
+
+    @call
+    def create_signing_secret(self) -> Flow[NewSigningSecret]:
+        """Makes a secret that signs every request from now on. Only this reply holds it."""
+        return self._call("POST", "/project/signing-secrets", NewSigningSecret)
+
+    @call
+    def delete_signing_secret(self, secret_id: str | UUID) -> Flow[None]:
+        """Stops signing with a secret."""
+        return self._call("DELETE", f"/project/signing-secrets/{segment(secret_id)}", NoneType)
+
+
+def _in_seconds(changes: Mapping[str, object]) -> dict[str, Any]:
+    return {
+        name: v.total_seconds() if isinstance(v, timedelta) else v for name, v in changes.items()
+    }

@@ -1,0 +1,26 @@
+"""Python's times, in the words of the API."""
+
+from datetime import UTC, datetime, timedelta
+
+from duecall.errors import BadRequest, shown
+
+When = datetime | timedelta | str
+
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def when(name: str, value: When, start: str = "now") -> str:
+    """A `timedelta` stays relative, so that the server's clock counts and not the caller's."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, timedelta):
+        ms = -(-value // _MILLISECOND)  # Rounded up: nothing may fire early.
+        return f"{start} | add {ms / 1000:.3f}".removesuffix(".000") + "s"
+    if not isinstance(value, datetime):
+        raise BadRequest(f"{name} must be a datetime, a timedelta or a string, not {shown(value)}.")
+    if value.utcoffset() is None:
+        raise BadRequest(
+            f"{name} is a naive datetime ({value.isoformat()}), which could mean any time zone."
+            " Give it a tzinfo, as datetime.now(UTC) does."
+        )
+    return value.astimezone(UTC).isoformat()

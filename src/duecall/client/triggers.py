@@ -1,0 +1,192 @@
+"""Calls that create, change and cancel triggers."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from types import NoneType
+from typing import Any, Unpack
+from uuid import UUID
+
+from msgspec import Raw
+
+from duecall.client.batches import MAX_ITEMS, POSITION, batches
+from duecall.client.exchange import Caller, Flow, as_text, key_or_new
+from duecall.client.items import Options, as_json, item
+from duecall.client.methods import call
+from duecall.client.times import When, when
+from duecall.errors import BadRequest, DuecallError, shown
+from duecall.shapes.base import Instant
+from duecall.shapes.projects import Usage
+from duecall.shapes.triggers import (
+    Change,
+    Changes,
+    Item,
+    Move,
+    Operation,
+    Preview,
+    Reference,
+    Scheduled,
+)
+
+Json = Mapping[str, Any] | Raw
+
+# These would steer our own connection to the server, which does not forward them anyway.
+_FRAMING = {"host", "content-length", "transfer-encoding", "connection", "expect", "upgrade"}
+_RETRY_HEADERS = {
+    "strategy": "ttr-retry-strategy",
+    "max_attempts": "ttr-retry-max-attempts",
+    "initial_delay_seconds": "ttr-retry-initial-delay",
+    "max_delay_seconds": "ttr-retry-max-delay",
+    "jitter": "ttr-retry-jitter",
+    "retry_on": "ttr-retry-on",
+}
+
+
+class TriggerCalls(Caller):
+    @call
+    def schedule(
+        self,
+        url: str,
+        *,
+        trigger_id: str | UUID | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[Options],
+    ) -> Flow[Scheduled]:
+        """Schedules a request to `url`: a POST, now, unless `method` and `at` say otherwise.
+
+        `at` is an aware `datetime`, a `timedelta` from now, or text such as `cron(0 9 * * *)`.
+        With `trigger_id`, or a `custom_key` that a waiting trigger holds, replaces that trigger.
+        """
+        trigger, key = item(url, **options), key_or_new(idempotency_key)
+        body = trigger.body_base64
+        if body and trigger.method in ("GET", "HEAD", "OPTIONS"):
+            raise BadRequest(f"A {trigger.method} request is sent without a body: use POST or PUT.")
+        if trigger.method == "HEAD":
+            return self._schedule_head(trigger, trigger_id, key)
+        headers = [*_naming(trigger_id, trigger.custom_key), *_template(trigger)]
+        return self._call(trigger.method, "/schedule", Scheduled, headers, body, key)
+
+    def _schedule_head(self, trigger: Item, trigger_id: object, key: str) -> Flow[Scheduled]:
+        """`/schedule` cannot answer a HEAD with the trigger's id, so this goes by `/bulk`."""
+        if trigger_id is not None:
+            raise BadRequest("A HEAD trigger is edited by its custom_key, not by trigger_id.")
+        usage = yield from self._get("/project/usage", Usage)
+        body = {"upserts": [as_json(trigger)]}
+        (made,) = (yield from self._send_json("POST", "/bulk", Changes, body, key)).results
+        assert made.trigger_id and made.scheduled_at and made.kind and made.status
+        return Scheduled(
+            trigger_id=made.trigger_id,
+            scheduled_at=made.scheduled_at,
+            operation="schedule" if made.operation == "created" else "reschedule",
+            kind=made.kind,
+            month_quota_remaining=usage.remaining,
+            status=made.status,
+        )
+
+    @call
+    def cancel(
+        self,
+        trigger_id: str | UUID | None = None,
+        *,
+        custom_key: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Flow[None]:
+        """Cancels a trigger. Raises `NotFound` if there is none, and `Gone` if it is too late."""
+        headers = _naming(trigger_id, custom_key)
+        return self._call("DELETE", "/cancel", NoneType, headers, key=key_or_new(idempotency_key))
+
+    @call
+    def bulk(
+        self,
+        upserts: Iterable[Item | Json] = (),
+        *,
+        cancels: Iterable[Reference | Json] = (),
+        moves: Iterable[Move | Json] = (),
+        dry_run: bool = False,
+        batch_size: int = MAX_ITEMS,
+        idempotency_key: str | None = None,
+    ) -> Flow[Changes]:
+        """Applies any number of `item`s, `reference`s and `move`s, in that order.
+
+        They go in calls of at most `batch_size`, and each call is all or nothing. If a later one
+        fails, the error says how many entries had been applied.
+        """
+        lists = {"upserts": upserts, "cancels": cancels, "moves": moves}
+        entries = ((name, as_json(entry)) for name, given in lists.items() for entry in given)
+        key = key_or_new(idempotency_key)
+        results: list[Change] = []
+        summary: Counter[Operation] = Counter()
+        sent: Counter[str] = Counter()
+        try:
+            for number, batch in enumerate(batches(entries, batch_size)):
+                parts = {name: [raw for label, raw in batch if label == name] for name in lists}
+                body = {**parts, "dryRun": dry_run}
+                reply = yield from self._write("/bulk", Changes, body, f"{key}.{number}")
+                results += reply.results
+                summary.update(reply.summary)
+                sent.update({name: len(part) for name, part in parts.items()})
+        except Exception as error:
+            if not results:
+                raise
+            done = f"The first {sent.total()} entries were {'valid' if dry_run else 'applied'}."
+            if not isinstance(error, DuecallError):
+                error.add_note(done)
+                raise
+            message = POSITION.sub(lambda at: f"{at[1]}[{int(at[2]) + sent[at[1]]}]", str(error))
+            raise type(error)(f"{done} In the next batch: {message}") from error
+        return Changes(results, dict(summary))
+
+    @call
+    def declare(
+        self,
+        items: Iterable[Item | Json],
+        *,
+        scope: str = "default",
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Flow[Changes]:
+        """Makes the triggers of `scope` equal to `items`: those no longer listed are cancelled."""
+        body = {"scope": scope, "items": [as_json(entry) for entry in items], "dryRun": dry_run}
+        return self._write("/declare", Changes, body, idempotency_key)
+
+    @call
+    def preview(
+        self, at: When, *, timezone: str | None = None, after: When | None = None, count: int = 5
+    ) -> Flow[list[Instant]]:
+        """The next times at which `at` would fire. Schedules nothing."""
+        query = {"scheduledAt": when("at", at), "timezone": timezone, "count": count}
+        query["after"] = None if after is None else when("after", after)
+        return (yield from self._get("/preview", Preview, query)).next
+
+
+def _naming(trigger_id: object, custom_key: str | None) -> list[tuple[str, str]]:
+    named = {"ttr-trigger-id": trigger_id, "ttr-custom-key": custom_key}
+    headers = [(name, str(value)) for name, value in named.items() if value is not None]
+    for name, value in headers:
+        if value != value.strip(" \t"):
+            # HTTP would trim it, and so name another trigger.
+            raise BadRequest(f"{name} cannot start or end with a space: {shown(value)}.")
+    return headers
+
+
+def _template(trigger: Item) -> Iterator[tuple[str, str]]:
+    """The headers with which `/schedule` is told of a trigger."""
+    for tag in trigger.tags:
+        if "," in tag:
+            raise BadRequest(f"A tag cannot hold a comma: {shown(tag)}. Give a list of tags.")
+    settings: dict[str, object] = {
+        "ttr-url": trigger.url,
+        "ttr-scheduled-at": trigger.scheduled_at,
+        "ttr-timezone": trigger.timezone,
+        "ttr-title": trigger.title,
+        "ttr-tags": ",".join(trigger.tags) or None,
+        "ttr-run-missed": trigger.run_missed or None,
+        "ttr-expires-at": trigger.expires_at,
+    }
+    if trigger.retry is not None:
+        settings |= {name: getattr(trigger.retry, field) for field, name in _RETRY_HEADERS.items()}
+    yield from ((name, as_text(value)) for name, value in settings.items() if value is not None)
+    for name, values in trigger.headers.items():
+        if name.lower().startswith("ttr-"):
+            raise BadRequest(f"The header {name} is duecall's own and cannot be sent to a target.")
+        if name.lower() not in _FRAMING:
+            yield from ((name, v) for v in ([values] if isinstance(values, str) else values))
