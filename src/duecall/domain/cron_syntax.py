@@ -28,7 +28,7 @@ _ACCEPTED = {
 
 _OPENING = re.compile(r"\s*(?ai:cron)\s*\(")
 _ZONE = re.compile(r"\s*(?ai:(?:CRON_)?TZ)\s*=\s*(\S*)")
-_BARE = re.compile(r"@[A-Za-z]+|[0-9*][0-9*,/-]*(\s+[\w*,/#?-]+){4,6}")
+_BARE = re.compile(r"@[A-Za-z]+|([0-9*,/-]+\s+){2}[\w*,/#?-]+(\s+[\w*,/#?-]+){2,4}")
 _SUNDAY_CLOSES = re.compile(r"(?<!SUN)(?<!\b0)(?<!\b00)-(SUN|0+)\b")
 
 

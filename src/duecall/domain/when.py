@@ -2,7 +2,7 @@
 
 import re
 from calendar import monthrange
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
 from functools import cache
 
@@ -20,7 +20,10 @@ _ISO = re.compile(
     (?P<date> [0-9]{4}-[0-9]{2}-[0-9]{2} | [0-9]{8}(?=[Tt]) )
     (?:
         (?: [Tt] | \s+ )
-        (?P<time> (?:[01][0-9]|2[0-3]) (?: :?[0-9]{2} (?: :?[0-9]{2} (?:[.,][0-9]+)? )? )? )
+        (?P<time>
+            (?:[01][0-9]|2[0-3])
+            (?: (?: :[0-9]{2}:[0-9]{2} | [0-9]{4} ) (?:[.,][0-9]+)? | :?[0-9]{2} )?
+        )
         (?:
             \s* (?P<utc> [Zz] | UTC | GMT | utc | gmt )
           | \s* (?: UTC | GMT )? (?P<offset> [+-] (?:[01][0-9]|2[0-3]) (?: :?[0-5][0-9] )? )
@@ -59,7 +62,7 @@ def parse_instant(
     """
     if len(text) > MAX_LENGTH:
         raise BadRequest(f"{shown(text)} is too long; a time has at most {MAX_LENGTH} characters")
-    zone = find_zone(timezone) if timezone else None
+    zone: tzinfo | None = find_zone(timezone) if timezone else None
     base, *steps = text.split("|")
     base = base.strip()
     word = base.lower()
@@ -185,6 +188,6 @@ def _add(ms: int, step: str, zone: tzinfo) -> int:
 
 def _add_months(wall: datetime, months: int) -> datetime:
     year, month = divmod(wall.year * 12 + wall.month - 1 + months, 12)
-    if not datetime.min.year <= year <= datetime.max.year:
+    if not MINYEAR <= year <= MAXYEAR:
         raise OverflowError
     return wall.replace(year, month + 1, min(wall.day, monthrange(year, month + 1)[1]))
