@@ -6,6 +6,7 @@ import selectors
 import socket
 from collections import deque
 from contextlib import closing, suppress
+from itertools import count
 from math import ceil
 from time import monotonic
 
@@ -16,17 +17,21 @@ from duecall.channel import Channel
 from duecall.domain.attempt import Attempt, Claim, Outcome
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import Request, outgoing_request
-from duecall.outbound.exchange import Exchange
+from duecall.outbound.exchange import Exchange, connect_limit_ms
 from duecall.outbound.failures import Cause, cause_of_exception, connect_timed_out
 from duecall.outbound.resolver import Lookup, Resolved, Resolver, system_lookup
 from duecall.outbound.transfers import Transfers
 from duecall.outbound.trust import Bundle
-from duecall.settings import Settings
+from duecall.settings import KIB, Settings
 
 CHUNK = 64
-"""Attempts started, and sockets served, in one turn: the store works on these during the next."""
+"""Outcomes reported together in a burst: the store works on these while the next are sent."""
+
+_STRIDE = 16
+"""Attempts started in one turn. A fast target then needs few connections, which libcurl scans."""
 
 _IDLE_CONNECTIONS = 2048
+_SMALL_BODY = 16 * KIB
 _LONGEST_WAIT = 3600.0
 _NEVER = float("inf")
 
@@ -45,7 +50,6 @@ class Sender:
 
     def __init__(self, settings: Settings, lookup: Lookup = system_lookup) -> None:
         self._settings = settings
-        self._connect_ms = round(settings.connect_timeout_seconds * 1000)
         self._guard = Guard(settings.allow_target)
         self._bundle = Bundle(settings)
         self._resolver = Resolver(self._guard, lookup)
@@ -57,6 +61,7 @@ class Sender:
         self._resolving: dict[str, list[_Flight]] = {}
         self._first_lookup_deadline = _NEVER
         self._flying: dict[pycurl.Curl, tuple[Exchange, _Flight]] = {}
+        self._ready: list[int] = []
         self._spare: list[Exchange] = []
         self._outcomes: list[Outcome] = []
 
@@ -66,8 +71,12 @@ class Sender:
     def poll(self, timeout: float | None = None) -> list[Outcome]:
         """Works until there are outcomes, or `timeout` seconds have passed."""
         until = _NEVER if timeout is None else monotonic() + timeout
-        while not (self._turn(until) or self._outcomes or monotonic() >= until):
-            pass
+        for turn in count(1):
+            woken = self._turn(until)
+            if self._waiting and turn % (CHUNK // _STRIDE):
+                continue
+            if woken or self._outcomes or monotonic() >= until:
+                break
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
@@ -80,25 +89,31 @@ class Sender:
 
     def _turn(self, until: float) -> bool:
         """Returns whether a file of the caller's is ready."""
-        transfers, waiting = self._transfers, self._waiting
-        for _ in range(min(len(waiting), CHUNK)):
+        transfers, waiting, ready = self._transfers, self._waiting, self._ready
+        for _ in range(min(len(waiting), _STRIDE)):
             self._take_up(*waiting.popleft())
         if transfers.seconds_to_wait() == 0:
             transfers.run_due()
             self._collect()
-        wait = min(until, self._first_lookup_deadline) - monotonic()
-        wait = min(wait, transfers.seconds_to_wait(), _LONGEST_WAIT)
-        woken, served = False, 0
-        for key, _ in self.selector.select(0 if waiting or self._outcomes else wait):
-            if key.data is self._resolver:
-                self._launch_resolved()
-            elif key.data is not None:
-                woken = True
-            elif (served := served + 1) <= CHUNK:
-                transfers.on_ready(key.fd)
+        woken = not ready and self._wait(0 if waiting or self._outcomes else until)
+        transfers.serve(ready[:CHUNK])
+        del ready[:CHUNK]
         self._collect()
         if self._first_lookup_deadline <= monotonic():
             self._give_up_on_lookups()
+        return woken
+
+    def _wait(self, until: float) -> bool:
+        seconds = min(until, self._first_lookup_deadline) - monotonic()
+        seconds = min(seconds, self._transfers.seconds_to_wait(), _LONGEST_WAIT)
+        woken = False
+        for key, _ in self.selector.select(seconds):
+            if key.data is None:
+                self._ready.append(key.fd)
+            elif key.data is self._resolver:
+                self._launch_resolved()
+            else:
+                woken = True
         return woken
 
     def _take_up(self, claim: Claim, attempt: Attempt) -> None:
@@ -123,28 +138,22 @@ class Sender:
                 Outcome(claim.project_id, attempt.execution_id, 0, failure=failure)
             )
 
-    def _limits(self, attempt: Attempt, spent_ms: int = 0) -> tuple[int, int]:
-        """Milliseconds for connecting, and for everything. To libcurl, 0 would mean no limit."""
-        total = max(attempt.timeout_ms - spent_ms, 1)
-        return min(max(self._connect_ms - spent_ms, 1), total), total
-
     def _launch(self, flight: _Flight, resolved: Resolved | None, spent_ms: int) -> None:
-        exchange = self._spare.pop() if self._spare else self._new_exchange()
-        attempt = flight.attempt
-        exchange.prepare(flight.request, resolved, attempt.once, self._limits(attempt, spent_ms))
+        if self._spare:
+            exchange = self._spare.pop()
+        else:
+            on_new_socket = self._transfers.on_new_socket
+            exchange = Exchange(self._settings, self._guard, self._bundle, on_new_socket)
+        exchange.prepare(flight.request, flight.attempt, resolved, spent_ms)
         self._transfers.add(exchange.handle)
         self._flying[exchange.handle] = exchange, flight
-
-    def _new_exchange(self) -> Exchange:
-        kept = self._settings.max_response_bytes
-        return Exchange(self._guard, self._bundle, kept, self._transfers.on_new_socket)
 
     def _await_lookup(self, name: str, flight: _Flight) -> None:
         self._resolving.setdefault(name, []).append(flight)
         self._first_lookup_deadline = min(self._first_lookup_deadline, self._deadline(flight))
 
     def _deadline(self, flight: _Flight) -> float:
-        return flight.since + self._limits(flight.attempt)[0] / 1000
+        return flight.since + connect_limit_ms(self._settings, flight.attempt) / 1000
 
     def _launch_resolved(self) -> None:
         for name, answer in self._resolver.answers():
@@ -165,30 +174,26 @@ class Sender:
                 if self._deadline(flight) > now:
                     self._await_lookup(name, flight)
                 else:
-                    limit_ms = self._limits(flight.attempt)[0]
+                    limit_ms = connect_limit_ms(self._settings, flight.attempt)
                     self._fail(
                         flight, connect_timed_out(f"DNS did not answer for {name}", limit_ms)
                     )
 
     def _collect(self) -> None:
-        succeeded, failed = self._transfers.finished()
-        for handle in succeeded:
-            self._land(handle, pycurl.E_GOT_NOTHING, "the response ended inside its headers", True)
-        for handle, code, text in failed:
-            self._land(handle, code, text, False)
-
-    def _land(self, handle: pycurl.Curl, code: int, text: str, complete: bool) -> None:
-        exchange, flight = self._flying.pop(handle)
-        self._transfers.remove(handle)
-        if complete and (response := exchange.response()):
-            duration_ms = ceil((monotonic() - flight.since) * 1000)
-            self._outcomes.append(
-                Outcome(flight.project_id, flight.attempt.execution_id, duration_ms, *response)
-            )
-        else:
-            self._fail(flight, exchange.cause(code, text, self._limits(flight.attempt)))
-        exchange.release(flight.request)
-        self._spare.append(exchange)
+        for handle, error in self._transfers.finished():
+            exchange, flight = self._flying.pop(handle)
+            if not error and (response := exchange.response()):
+                status, headers, body = response
+                duration_ms = ceil((monotonic() - flight.since) * 1000)
+                execution_id = flight.attempt.execution_id
+                self._outcomes.append(
+                    Outcome(flight.project_id, execution_id, duration_ms, status, headers, body)
+                )
+            else:
+                self._fail(flight, exchange.cause(error, flight.attempt))
+            if len(flight.attempt.body) > _SMALL_BODY:
+                exchange.drop_body()
+            self._spare.append(exchange)
 
     def _fail(self, flight: _Flight, cause: Cause) -> None:
         duration_ms = ceil((monotonic() - flight.since) * 1000)
@@ -200,7 +205,7 @@ class Sender:
 
 def run_sender(sock: socket.socket, settings: Settings) -> None:
     """The life of the sender's process: it ends when the store's end of `sock` closes."""
-    _allow_open_files(2 * settings.max_in_flight + _IDLE_CONNECTIONS + 1024)
+    _allow_open_files(2 * settings.max_in_flight + _IDLE_CONNECTIONS)
     gc.freeze()
     channel: Channel[Claim] = Channel(sock, Claim)
     with closing(channel), closing(Sender(settings)) as sender, suppress(EOFError):

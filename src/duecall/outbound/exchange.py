@@ -7,20 +7,24 @@ from ipaddress import ip_address
 
 import pycurl
 
+from duecall.domain.attempt import Attempt
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import Request
 from duecall.domain.target import host_text
 from duecall.outbound.failures import Cause, Wreck, cause_of_exception, cause_of_wreck
 from duecall.outbound.resolver import KEEP_SECONDS, Blocked, Resolved
+from duecall.outbound.transfers import CurlError
 from duecall.outbound.trust import Bundle
+from duecall.settings import Settings
 
 MAX_HEADER_BYTES = 32 * 1024
 """How much of a response's headers is kept. libcurl fails a response that has over 300 KiB."""
 
-_SMALL_BODY = 16 * 1024
+_ROUTES_PER_SWEEP = 64
+_ENDED_EARLY = (pycurl.E_GOT_NOTHING, "the response ended inside its headers")
 _NO_DEFAULT_HEADERS = (b"Accept:", b"Content-Type:", b"Expect:")
 _FINAL_HEADERS = re.compile(
-    rb"(?:HTTP/\S+\s+1(?!01).*\n(?:[^\r\n].*\n)*+\r?\n)*+"  # any 1xx responses
+    rb"(?:HTTP/\S+\s+1.*\n(?:[^\r\n].*\n)*+\r?\n)*+"  # any 1xx responses
     rb"HTTP/.*\n((?:[^\r\n].*\n)*+)\r?\n",
     re.IGNORECASE,
 )
@@ -32,8 +36,11 @@ _FIXED_OPTIONS = {
     pycurl.NOSIGNAL: 1,
     pycurl.HTTP_CONTENT_DECODING: 0,
     pycurl.TCP_KEEPALIVE: 1,  # or a NAT may forget a connection on which a slow reply is due
-    pycurl.DNS_CACHE_TIMEOUT: 4 * KEEP_SECONDS,  # what `Resolver` gave must outlast its use
 }
+
+
+def connect_limit_ms(settings: Settings, attempt: Attempt) -> int:
+    return min(round(settings.connect_timeout_seconds * 1000), attempt.timeout_ms)
 
 
 class Exchange:
@@ -41,22 +48,22 @@ class Exchange:
 
     def __init__(
         self,
+        settings: Settings,
         guard: Guard,
         bundle: Bundle,
-        max_response_bytes: int,
         on_new_socket: Callable[[int, int], int],
     ) -> None:
         self._guard = guard
         self._bundle = bundle
-        self._max_response_bytes = max_response_bytes
+        self._settings = settings
         self._head = bytearray()
         self._body = b""
         self._sends = 0
         self._refusal: Exception | None = None
         self._name = ""
         self._route: tuple[str, Resolved | None] | None = None
-        self._manner: tuple[str, bool, bool] | None = None
-        self._limits: tuple[int, int] | None = None
+        self._routes_set = 0
+        self._manner: tuple[object, ...] = ()
         self.handle = handle = pycurl.Curl()
         for option, value in _FIXED_OPTIONS.items():
             handle.setopt(option, value)
@@ -69,9 +76,9 @@ class Exchange:
         handle.setopt(pycurl.WRITEFUNCTION, self._keep)
 
     def prepare(
-        self, request: Request, resolved: Resolved | None, once: bool, limits: tuple[int, int]
+        self, request: Request, attempt: Attempt, resolved: Resolved | None, spent_ms: int
     ) -> None:
-        """`limits` are the milliseconds left for connecting, and for everything."""
+        """`spent_ms` went on resolving the name, and counts against both limits."""
         setopt = self.handle.setopt
         body = request.body
         self._head.clear()
@@ -79,22 +86,12 @@ class Exchange:
         self._sends = 0
         self._refusal = None
         if (route := (request.authority.origin, resolved)) != self._route:
-            self._route = None
             self._set_route(request, resolved)
             self._route = route
-        if (manner := (request.method, body is None, once)) != self._manner:
-            self._manner = None
-            setopt(pycurl.HTTPGET, 1)
-            setopt(pycurl.NOBODY, request.method == "HEAD")
-            setopt(pycurl.CUSTOMREQUEST, request.method)
-            setopt(pycurl.FRESH_CONNECT, once)
-            setopt(pycurl.FORBID_REUSE, once)
+        manner = request.method, body is None, attempt.once, attempt.timeout_ms, spent_ms
+        if manner != self._manner:
+            self._set_manner(request.method, attempt, spent_ms)
             self._manner = manner
-        if limits != self._limits:
-            self._limits = None
-            setopt(pycurl.CONNECTTIMEOUT_MS, limits[0])
-            setopt(pycurl.TIMEOUT_MS, limits[1])
-            self._limits = limits
         if body is not None:
             setopt(pycurl.POSTFIELDS, body)
         setopt(pycurl.REQUEST_TARGET, request.target)
@@ -109,28 +106,40 @@ class Exchange:
             lines = lines[: lines.rfind(b"\n", 0, MAX_HEADER_BYTES) + 1]
         return self.handle.getinfo(pycurl.RESPONSE_CODE), lines, self._body
 
-    def cause(self, curl_code: int, text: str, limits: tuple[int, int]) -> Cause:
-        """Why libcurl gave up. `limits` are the attempt's, in full."""
-        if self._refusal and curl_code == pycurl.E_COULDNT_CONNECT:
-            os_errno = self.handle.getinfo(pycurl.OS_ERRNO)
-            if not os_errno and not self._sends:
-                return cause_of_exception(self._refusal)
+    def cause(self, error: CurlError | None, attempt: Attempt) -> Cause:
+        """Why there is no response. libcurl sees no error in headers that are cut short."""
+        curl_code, text = error or _ENDED_EARLY
+        os_errno = self.handle.getinfo(pycurl.OS_ERRNO)
+        if self._refusal and curl_code == pycurl.E_COULDNT_CONNECT and not os_errno:
+            return cause_of_exception(self._refusal)
         wreck = Wreck(
             curl_code=curl_code,
             text=text or pycurl.easy_strerror(curl_code),
             sends=self._sends,
             has_headers=self.response() is not None,
-            os_errno=self.handle.getinfo(pycurl.OS_ERRNO),
+            os_errno=os_errno,
             verify_result=self.handle.getinfo(pycurl.SSL_VERIFYRESULT),
-            connect_timeout_ms=limits[0],
-            timeout_ms=limits[1],
+            connect_timeout_ms=connect_limit_ms(self._settings, attempt),
+            timeout_ms=attempt.timeout_ms,
         )
         return cause_of_wreck(wreck)
 
-    def release(self, request: Request) -> None:
-        """An idle handle must not hold on to a large body."""
-        if request.body and len(request.body) > _SMALL_BODY:
-            self.handle.setopt(pycurl.POSTFIELDS, b"")
+    def drop_body(self) -> None:
+        """Otherwise an idle handle keeps the last request's body in memory."""
+        self.handle.setopt(pycurl.POSTFIELDS, b"")
+        self._manner = ()
+
+    def _set_manner(self, method: str, attempt: Attempt, spent_ms: int) -> None:
+        setopt = self.handle.setopt
+        setopt(pycurl.HTTPGET, 1)
+        setopt(pycurl.NOBODY, method == "HEAD")
+        setopt(pycurl.CUSTOMREQUEST, method)
+        setopt(pycurl.FRESH_CONNECT, attempt.once)
+        setopt(pycurl.FORBID_REUSE, attempt.once)
+        # At least 1, since 0 means no limit.
+        connect_ms = connect_limit_ms(self._settings, attempt)
+        setopt(pycurl.CONNECTTIMEOUT_MS, max(connect_ms - spent_ms, 1))
+        setopt(pycurl.TIMEOUT_MS, max(attempt.timeout_ms - spent_ms, 1))
 
     def _set_route(self, request: Request, resolved: Resolved | None) -> None:
         origin, host, port, _ = request.authority
@@ -139,6 +148,11 @@ class Exchange:
         if resolved:
             addresses = ",".join(map(host_text, resolved.addresses))
             self.handle.setopt(pycurl.RESOLVE, [f"+{host}:{port}:{addresses}"])
+        # If its addresses can expire, libcurl walks through all of them after each transfer. So
+        # they seldom can, and then only long after `Resolver` stopped handing them out.
+        self._routes_set += 1
+        sweep = self._routes_set % _ROUTES_PER_SWEEP == 0
+        self.handle.setopt(pycurl.DNS_CACHE_TIMEOUT, 4 * KEEP_SECONDS if sweep else -1)
 
     def _open_socket(self, _purpose: int, to: pycurl.CurlSockAddr) -> socket.socket | int:
         """Every connection starts here, so the guard holds whatever found the address."""
@@ -161,7 +175,7 @@ class Exchange:
         return pycurl.PREREQFUNC_OK if self._sends == 1 else pycurl.PREREQFUNC_ABORT
 
     def _keep(self, chunk: bytes) -> None:
-        self._body += chunk[: self._max_response_bytes - len(self._body)]
+        self._body += chunk[: self._settings.max_response_bytes - len(self._body)]
 
 
 def _header_lines(headers: list[tuple[bytes, bytes]]) -> list[bytes]:

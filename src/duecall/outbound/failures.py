@@ -145,10 +145,13 @@ def _after_sending(wreck: Wreck) -> Cause:
     if wreck.has_headers:
         reset = wreck.os_errno == errno.ECONNRESET
         return Cause("body_read", "ECONNRESET" if reset else "UND_ERR_SOCKET", text)
+    if code == _TOO_LARGE or "Too large" in text:
+        return Cause("protocol", "UND_ERR_HEADERS_OVERFLOW", text)
+    # In TLS 1.3 a server's refusal of the handshake arrives after the request has left.
+    if "alert certificate required" in text:
+        return Cause("tls", "ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED", text)
     if code in _DROPPED or code == pycurl.E_PARTIAL_FILE:
         return Cause("connection_reset", "ECONNRESET", text)
-    if code == _TOO_LARGE:
-        return Cause("protocol", "UND_ERR_HEADERS_OVERFLOW", text)
     if code in _NOT_HTTP:
         return Cause("protocol", "HPE_INVALID_RESPONSE", text)
     return Cause("unknown", f"CURLE_{code}", text)

@@ -68,15 +68,12 @@ class Resolver:
         known, now = self._known, time.monotonic()
         for name, answer in answers:
             self._asked.remove(name)
-            self.forget(name)
+            known.pop(name, None)
             if isinstance(answer, Resolved):
                 known[name] = answer
         while known and next(iter(known.values())).good_until <= now:
             known.popitem(last=False)
         return answers
-
-    def forget(self, name: str) -> None:
-        self._known.pop(name, None)
 
     def close(self) -> None:
         self._ear.close()

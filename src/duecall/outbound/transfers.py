@@ -6,6 +6,9 @@ from typing import Any
 
 import pycurl
 
+CurlError = tuple[int, str]
+"""libcurl's code and text."""
+
 _EVENTS = {
     pycurl.POLL_IN: selectors.EVENT_READ,
     pycurl.POLL_OUT: selectors.EVENT_WRITE,
@@ -23,7 +26,6 @@ class Transfers:
         multi.setopt(pycurl.M_PIPELINING, pycurl.PIPE_NOTHING)
         multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_interest)
         self.add: Callable[[pycurl.Curl], None] = multi.add_handle
-        self.remove: Callable[[pycurl.Curl], None] = multi.remove_handle
 
     def seconds_to_wait(self) -> float:
         ms: int = self._multi.timeout()
@@ -33,16 +35,21 @@ class Transfers:
         """Starts the transfers that were added, and ends those that are out of time."""
         self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
 
-    def on_ready(self, fd: int) -> None:
-        if self._wanted.get(fd) in _EVENTS:
-            self._multi.socket_action(fd, 0)
-        else:
-            self._unwatch(fd)
+    def serve(self, ready: list[int]) -> None:
+        for fd in ready:
+            if self._wanted.get(fd) in _EVENTS:
+                self._multi.socket_action(fd, 0)
+            else:
+                self._unwatch(fd)
 
-    def finished(self) -> tuple[list[pycurl.Curl], list[tuple[pycurl.Curl, int, str]]]:
-        """The handles that succeeded, and those that failed, with libcurl's code and text."""
+    def finished(self) -> list[tuple[pycurl.Curl, CurlError | None]]:
+        """Takes out the handles that are done."""
         _, succeeded, failed = self._multi.info_read()
-        return succeeded, failed
+        done: list[tuple[pycurl.Curl, CurlError | None]] = [(each, None) for each in succeeded]
+        done += [(handle, (code, text)) for handle, code, text in failed]
+        for handle, _ in done:
+            self._multi.remove_handle(handle)
+        return done
 
     def on_new_socket(self, fd: int, _purpose: int) -> int:
         """Its number may be that of a socket that libcurl closed while it was still watched."""

@@ -1,0 +1,27 @@
+import time
+
+import pytest
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from duecall.domain.signing import new_secret, signature_headers
+
+BODY = '{"name": "é"}'.encode()
+
+
+def signed(*secrets):
+    headers = signature_headers(secrets, b"job-1", int(time.time()), BODY)
+    return {name.decode(): value.decode() for name, value in headers}
+
+
+def test_each_live_secret_verifies_every_time():
+    secrets = new_secret(), new_secret()
+    for secret in secrets * 2:
+        assert secret.startswith("whsec_")
+        assert Webhook(secret).verify(BODY, signed(*secrets)) == {"name": "é"}
+
+
+def test_another_secret_or_body_does_not_verify():
+    secret = new_secret()
+    for key, body in ((new_secret(), BODY), (secret, BODY + b" ")):
+        with pytest.raises(WebhookVerificationError):
+            Webhook(key).verify(body, signed(secret))

@@ -1,0 +1,28 @@
+from contextlib import ExitStack, closing
+
+import pytest
+
+pytest.register_assert_rewrite("tests.outbound.rig")
+
+from tests.outbound.rig import Rig, Wire  # noqa: E402 - after the line above
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_rig(stack):
+    return lambda **options: stack.enter_context(closing(Rig(**options)))
+
+
+@pytest.fixture
+def rig(new_rig):
+    return new_rig()
+
+
+@pytest.fixture
+def wire(stack):
+    return lambda converse: stack.enter_context(closing(Wire(converse)))

@@ -1,0 +1,82 @@
+"""One outcome for each attempt, and the sender's life on its channel."""
+
+import select
+import socket
+import threading
+import time
+
+import pytest
+
+from duecall.channel import Channel, frame
+from duecall.domain.attempt import Outcome
+from duecall.engine.sender import run_sender
+from duecall.settings import Settings
+from tests.harness.target import Reply
+from tests.harness.waiting import PATIENCE
+from tests.outbound.rig import PROJECT, attempt, claim, kind_and_code
+
+
+@pytest.fixture
+def store_end():
+    ours, theirs = socket.socketpair()
+    settings = Settings(allow_target=("127.0.0.1",))
+    sender = threading.Thread(target=run_sender, args=[theirs, settings], daemon=True)
+    sender.start()
+    yield ours
+    ours.close()
+    sender.join(PATIENCE)
+    assert not sender.is_alive()
+
+
+def test_an_attempt_taken_up_too_late_is_left_unsent(rig, target):
+    late = attempt(target.url("/late"))
+    rig.start(claim(late, start_by=time.monotonic() - 0.001))
+    assert rig.gather(1) == [Outcome(PROJECT, late.execution_id, 0, unsent=True)]
+    rig.send(target.url())
+    assert target.requests("/late") == []
+
+
+def test_each_attempt_of_a_mixed_claim_gets_one_outcome(rig, target, refusing_url):
+    dies = target.script("/dies", Reply(raw=b""))
+    urls = [target.url(), refusing_url, dies, "ftp://a.test/", f"http://a.test:{target.port}/"]
+    attempts = [attempt(url, once=n % 3 == 0) for n, url in enumerate(urls * 40)]
+    attempts[0].definition = b"\xc1"
+    rig.start(claim(*attempts))
+    outcomes = sorted(rig.gather(200), key=lambda outcome: outcome.execution_id)
+    assert [one.execution_id for one in outcomes] == [one.execution_id for one in attempts]
+    assert outcomes[0].failure
+    assert kind_and_code(outcomes[3])[0] == "invalid_request"
+    assert len(target.requests("/dies")) == 40
+    assert rig.poll(0) == []
+
+
+def test_an_idle_sender_sleeps_even_once_its_connection_is_closed(rig, wire, monkeypatch):
+    def converse(connection):
+        connection.recv(65536)
+        connection.sendall(b"HTTP/1.1 204 OK\r\n\r\n")
+
+    rig.send(wire(converse).url)
+    waits, wait = [], rig.selector.select
+    monkeypatch.setattr(rig.selector, "select", lambda seconds: waits.append(1) or wait(seconds))
+    assert rig.poll(0.2) == []
+    assert 1 <= len(waits) <= 4
+
+
+def test_a_store_that_does_not_read_stops_nothing(store_end, target):
+    url = target.script("/", Reply(body=b"x" * 16_000))
+    for round_ in range(1, 5):
+        store_end.sendall(frame([claim(*[attempt(url) for _ in range(50)])]))
+        target.wait_for(50 * round_)
+    channel, outcomes = Channel(store_end, Outcome), []
+    while len(outcomes) < 200:
+        assert select.select([channel], [], [], PATIENCE)[0]
+        outcomes += channel.receive()
+    assert [len(outcome.response_body) for outcome in outcomes] == [16_000] * 200
+
+
+def test_the_sender_ends_with_its_channel_though_a_request_hangs(store_end, target):
+    store_end.sendall(frame([claim(attempt(target.script("/", Reply(hang=True))))]))
+    target.first()
+    store_end.shutdown(socket.SHUT_WR)
+    store_end.settimeout(PATIENCE)
+    assert store_end.recv(1) == b""
