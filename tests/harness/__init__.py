@@ -3,7 +3,7 @@
 `tests/conftest.py` offers them as fixtures. Import a class to run an instance of your own.
 """
 
-from tests.harness.api import Api, instant, ok, refusal
+from tests.harness.api import Api, at_once, from_now, instant, ok, refusal
 from tests.harness.postgres import Postgres
 from tests.harness.processes import alive, free_port
 from tests.harness.server import Server, run_duecall
@@ -18,8 +18,10 @@ __all__ = [
     "Server",
     "Target",
     "alive",
+    "at_once",
     "eventually",
     "free_port",
+    "from_now",
     "instant",
     "ok",
     "refusal",

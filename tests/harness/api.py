@@ -1,6 +1,9 @@
 """A caller of the HTTP API that shares no code with the server or its client."""
 
-from datetime import datetime
+import http.client
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import httpx
 
@@ -40,6 +43,18 @@ def instant(text):
     return datetime.fromisoformat(text).timestamp()
 
 
+def from_now(seconds):
+    """The instant that many seconds from now, written as the API writes it."""
+    moment = datetime.now(UTC) + timedelta(seconds=seconds)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def at_once(count, call):
+    """The results of `call(0)`, `call(1)` and so on, each made from a thread of its own."""
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(call, range(count)))
+
+
 def _ttr_headers(values):
     return [
         (f"ttr-{name.replace('_', '-')}", value if isinstance(value, bytes) else _text(value))
@@ -71,6 +86,16 @@ class Api(httpx.Client):
         for name in ("accept", "accept-encoding", "connection", "user-agent"):
             del self.headers[name]
         self.url, self.key, self.project = url, key, project
+
+    def send_bytes(self, request):
+        """The response to a request that httpx would correct or refuse to send."""
+        with socket.create_connection((self.base_url.host, self.base_url.port), PATIENCE) as wire:
+            wire.sendall(request)
+            with http.client.HTTPResponse(wire) as reply:
+                reply.begin()
+                return httpx.Response(
+                    reply.status, headers=reply.getheaders(), content=reply.read()
+                )
 
     def try_schedule(self, url, at=None, *, method="POST", body=None, headers=(), **ttr):
         """Other keywords become headers: `custom_key="a"` is `ttr-custom-key: a`."""
