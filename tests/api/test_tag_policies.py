@@ -1,0 +1,61 @@
+"""The /tag-policies endpoints."""
+
+import pytest
+
+from tests.harness import refusal
+
+BLANK = {
+    "retryStrategy": "none",
+    "retryMaxAttempts": 3,
+    "retryInitialDelaySeconds": 30,
+    "retryMaxDelaySeconds": None,
+    "retryJitter": False,
+    "retryOn": "5xx_and_network",
+    "requestTimeoutSeconds": None,
+    "maxConcurrency": None,
+    "rateLimit": None,
+    "paused": False,
+}
+
+
+@pytest.mark.parametrize("tag", ["billing", "tenant:*", "team/a@b.c"])
+def test_a_policy_is_created_read_and_deleted(api, tag):
+    path = f"/tag-policies/{tag}"
+    refusal(api.get(path), 404)
+    policy = api.set_tag_policy(tag, maxConcurrency=2)
+    assert policy == api.read(path) == BLANK | {"tag": tag, "maxConcurrency": 2}
+    assert api.read("/tag-policies") == {"tagPolicies": [policy], "nextCursor": None}
+    assert api.delete(path).status_code == 204
+    refusal(api.get(path), 404)
+    refusal(api.delete(path), 404)
+
+
+def test_put_is_a_patch_in_which_null_clears(api):
+    kept = {"rateLimit": {"count": 5, "perSeconds": 0.5}, "retryMaxAttempts": 7}
+    api.set_tag_policy("a", **kept, maxConcurrency=2, paused=True, retryStrategy="fixed")
+    patch = {"maxConcurrency": None, "paused": None, "retryStrategy": None}
+    patched = api.set_tag_policy("a", **patch, requestTimeoutSeconds=9)
+    assert patched == BLANK | kept | {"tag": "a", "requestTimeoutSeconds": 9}
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        {"maxConcurrency": 0},
+        {"maxConcurrency": 2**63},
+        {"requestTimeoutSeconds": 0},
+        {"rateLimit": {"count": 5}},
+        {"rateLimit": {"count": 5, "perSeconds": 0}},
+        {"paused": "soon"},
+    ],
+    ids=str,
+)
+def test_a_bad_field_is_named_and_nothing_is_stored(api, patch):
+    [field] = patch
+    assert field in refusal(api.put("/tag-policies/a", json=patch), 400)
+    refusal(api.get("/tag-policies/a"), 404)
+
+
+@pytest.mark.parametrize("tag", ["two words", "a,b", "a*b", "t" * 129], ids=len)
+def test_a_policy_that_no_tag_could_meet_is_refused(api, tag):
+    assert "tag" in refusal(api.put(f"/tag-policies/{tag}", json={"paused": True}), 400)
