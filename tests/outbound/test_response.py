@@ -92,7 +92,7 @@ def test_large_headers_are_cut_between_lines(rig, target):
         (b"HTTP/1.1 2x0 \xff\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
         (b"HTTP/1.1 200 OK\r\nA: \0\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
-        (b"HTTP/1.1 101 Switch\r\nUpgrade: x\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
+        (b"HTTP/1.1 101 Switch\r\nUpgrade: x\r\n\r\n", "connection_reset", "ECONNRESET"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok", "body_read", "UND_ERR_SOCKET"),
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: \xff\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
         (CHUNKED + b"2\r\nok\r\n", "body_read", "UND_ERR_SOCKET"),

@@ -85,6 +85,11 @@ def test_a_reply_that_ends_by_closing_needs_no_tls_goodbye(new_rig, https_url, c
     assert (outcome.failure, outcome.http_status, outcome.response_body) == (None, 200, b"ok")
 
 
+def test_a_reply_cut_short_of_its_length_fails(new_rig, https_url, ca_file):
+    url = https_url(CA.issue_cert("shop.test"), Reply(raw=OK[:-1]))
+    assert kind_and_code(new_rig(ca_file=str(ca_file)).send(url))[0] == "body_read"
+
+
 def test_a_target_that_wants_a_client_certificate(new_rig, wire, ca_file):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     CA.issue_cert("127.0.0.1").configure_cert(context)

@@ -182,7 +182,7 @@ class Sender:
     def _collect(self) -> None:
         for handle, error in self._transfers.finished():
             exchange, flight = self._flying.pop(handle)
-            if not error and (response := exchange.response()):
+            if response := exchange.response(error):
                 status, headers, body = response
                 duration_ms = ceil((monotonic() - flight.since) * 1000)
                 execution_id = flight.attempt.execution_id

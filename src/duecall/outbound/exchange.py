@@ -28,6 +28,7 @@ _FINAL_HEADERS = re.compile(
     rb"HTTP/.*\n((?:[^\r\n].*\n)*+)\r?\n",
     re.IGNORECASE,
 )
+_LENGTH = re.compile(rb"(?im)^(content-length|transfer-encoding):")
 _FIXED_OPTIONS = {
     pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
     # Over HTTP/2 libcurl sends a refused stream again, and one reset fails many attempts.
@@ -97,11 +98,13 @@ class Exchange:
         setopt(pycurl.REQUEST_TARGET, request.target)
         setopt(pycurl.HTTPHEADER, _header_lines(request.headers))
 
-    def response(self) -> tuple[int, bytes, bytes] | None:
-        """The status, header lines and body, or None if the headers never ended."""
+    def response(self, error: CurlError | None) -> tuple[int, bytes, bytes] | None:
+        """The status, header lines and body, if the response came whole."""
         if not (final := _FINAL_HEADERS.match(self._head)):
             return None
         lines = bytes(final[1])
+        if error and not _merely_closed(error, lines):
+            return None
         if len(lines) > MAX_HEADER_BYTES:
             lines = lines[: lines.rfind(b"\n", 0, MAX_HEADER_BYTES) + 1]
         return self.handle.getinfo(pycurl.RESPONSE_CODE), lines, self._body
@@ -116,7 +119,7 @@ class Exchange:
             curl_code=curl_code,
             text=text or pycurl.easy_strerror(curl_code),
             sends=self._sends,
-            has_headers=self.response() is not None,
+            has_headers=_FINAL_HEADERS.match(self._head) is not None,
             os_errno=os_errno,
             verify_result=self.handle.getinfo(pycurl.SSL_VERIFYRESULT),
             connect_timeout_ms=connect_limit_ms(self._settings, attempt),
@@ -176,6 +179,15 @@ class Exchange:
 
     def _keep(self, chunk: bytes) -> None:
         self._body += chunk[: self._settings.max_response_bytes - len(self._body)]
+
+
+def _merely_closed(error: CurlError, header_lines: bytes) -> bool:
+    """A body of no stated length ends when the connection does, and many servers skip TLS's
+    goodbye there. To call that a failure would send a delivered request again."""
+    code, text = error
+    return (
+        code == pycurl.E_RECV_ERROR and "EOF" in text.upper() and not _LENGTH.search(header_lines)
+    )
 
 
 def _header_lines(headers: list[tuple[bytes, bytes]]) -> list[bytes]:
