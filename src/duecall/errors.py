@@ -59,6 +59,10 @@ class Unavailable(DuecallError):
     status = 503
 
 
+class InternalError(DuecallError):
+    """A fault in duecall itself. The server's log has the details."""
+
+
 BY_STATUS = {error.status: error for error in DuecallError.__subclasses__()}
 
 

@@ -58,5 +58,7 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 INTERRUPTED = Failure(
-    "unknown", "ERR_INTERRUPTED", "Interrupted: duecall stopped during the attempt [ERR_INTERRUPTED]"
+    "unknown",
+    "ERR_INTERRUPTED",
+    "Interrupted: duecall stopped during the attempt [ERR_INTERRUPTED]",
 )

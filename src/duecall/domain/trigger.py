@@ -1,5 +1,7 @@
 """What a caller schedules."""
 
+import hashlib
+
 import msgspec
 from msgspec import Struct
 
@@ -8,7 +10,7 @@ from duecall.shapes.policies import Retry
 Headers = tuple[tuple[bytes, bytes], ...]
 
 
-class Trigger(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     """A trigger's definition, all but its body.
 
     It is stored as a MessagePack array, so the order of the fields is part of the database's
@@ -35,17 +37,54 @@ class Trigger(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False
     """As written."""
     expires_at: int | None = None
     """What `expires` means, unless it counts from each job's scheduled time."""
+    body_digest: bytes = b""
+    """Lets two definitions be compared without reading their bodies."""
 
 
 class Draft(Struct, array_like=True, gc=False):
     """A trigger that passed every check, on its way to the store."""
 
     trigger: Trigger
-    body: bytes
+    body: bytes | None
+    """None keeps the body of the trigger that is being edited."""
     at: int
     """When it first fires."""
     past_dated: bool
 
+    def attach(self, body: bytes) -> None:
+        if body:
+            self.body, self.trigger.body_digest = body, hashlib.sha256(body).digest()[:16]
+
 
 pack_trigger = msgspec.msgpack.Encoder().encode
 unpack_trigger = msgspec.msgpack.Decoder(Trigger).decode
+
+_COMPARED = {
+    "url": "url",
+    "method": "method",
+    "headers": "headers",
+    "body_digest": "body",
+    "when": "scheduledAt",
+    "timezone": "timezone",
+    "title": "title",
+    "tags": "tags",
+    "run_missed": "runMissed",
+    "retry": "retry",
+    "expires": "expiresAt",
+}
+
+
+def changed_fields(old: Trigger, new: Trigger) -> tuple[str, ...]:
+    """The item fields that differ. Times are compared as written."""
+    if old == new:
+        return ()
+    return tuple(
+        public for name, public in _COMPARED.items() if _meaning(old, name) != _meaning(new, name)
+    )
+
+
+def _meaning(trigger: Trigger, name: str) -> object:
+    """A field without the order that says nothing: of tags, and among different header names."""
+    if name == "headers":
+        return sorted(trigger.headers, key=lambda header: header[0])
+    return sorted(trigger.tags) if name == "tags" else getattr(trigger, name)

@@ -39,6 +39,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 YEAR_SECONDS = 365 * 86_400
 
 Id = Annotated[str, Meta(extra_json_schema={"format": "uuid"})]
+Text = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=8192)]
 Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Delay = Annotated[int, Meta(ge=0, le=YEAR_SECONDS)] | Annotated[float, Meta(ge=0, le=YEAR_SECONDS)]
 Period = (

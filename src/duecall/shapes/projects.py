@@ -19,7 +19,7 @@ class Usage(Shape):
 
 
 class KeyRequest(Input):
-    name: Annotated[str, Meta(max_length=256)] | None = None
+    name: Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=256)] | None = None
 
 
 class Key(Shape):

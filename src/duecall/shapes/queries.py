@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from duecall.shapes.base import Id, Input, Instant, Shape
+from duecall.shapes.base import Id, Input, Instant, Shape, Text
 from duecall.shapes.executions import ErrorKind, ExecutionStatus
 from duecall.shapes.triggers import GeneratorStatus, JobStatus
 
@@ -18,8 +18,8 @@ class Paging(Input, kw_only=True):
 class Filter(Input, kw_only=True):
     """`from` is inclusive and `to` exclusive. Both take whatever `scheduledAt` does, bar cron."""
 
-    custom_key: str | None = None
-    tag: str | None = None
+    custom_key: Text | None = None
+    tag: Text | None = None
     from_: str | None = field(default=None, name="from")
     to: str | None = None
 
@@ -45,7 +45,7 @@ class ExecutionFilter(Filter, kw_only=True):
 
 class GeneratorFilter(Input, kw_only=True):
     status: GeneratorStatus | None = None
-    custom_key: str | None = None
+    custom_key: Text | None = None
 
 
 class PreviewQuery(Input, kw_only=True):

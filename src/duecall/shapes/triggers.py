@@ -35,7 +35,7 @@ class Item(Input, kw_only=True):
     url: str
     method: str = "POST"
     headers: dict[str, str | list[str]] = {}  # noqa: RUF012 - msgspec copies it
-    body: Raw = Raw()  # noqa: RUF012
+    body: Raw = Raw()
     body_base64: bytes | None = None
     scheduled_at: str = "now"
     timezone: str | None = None
@@ -63,6 +63,7 @@ class Bulk(Input):
     upserts: tuple[Item, ...] = ()
     cancels: tuple[Reference, ...] = ()
     moves: tuple[Move, ...] = ()
+    dry_run: bool = False
 
 
 class Declare(Input, kw_only=True):

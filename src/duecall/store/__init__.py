@@ -1,1 +1,16 @@
 """Everything that touches the database. SQL lives here alone."""
+
+from duecall.store.drivers import connect
+from duecall.store.drivers.base import Database
+from duecall.store.migrations import migrate
+
+
+def open_database(location: str, *, create: bool = True) -> Database:
+    """Connect to a SQLite file or a PostgreSQL URL, and bring its schema up to date."""
+    db = connect(location, create=create)
+    try:
+        migrate(db)
+    except BaseException:
+        db.close()
+        raise
+    return db

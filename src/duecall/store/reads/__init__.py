@@ -1,1 +1,4 @@
-"""Queries that change nothing. They return the API's shapes, with credentials masked."""
+"""Queries that change nothing. They return the API's shapes, with credentials masked.
+
+Each takes a ledger that was opened in a reading transaction, and is never closed.
+"""

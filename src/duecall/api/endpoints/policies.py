@@ -1,0 +1,70 @@
+"""Retry policies, tag policies and the outage hold."""
+
+from duecall.api.backend import Caller
+from duecall.api.routing import endpoint
+from duecall.shapes.policies import (
+    OutagePolicy,
+    RetryPolicy,
+    RetryPolicyPatch,
+    TagPolicy,
+    TagPolicyPage,
+    TagPolicyPatch,
+)
+from duecall.shapes.queries import Paging
+from duecall.store.commands import DeleteTagPolicy, PatchRetryPolicy, PatchTagPolicy, SetHold
+from duecall.store.reads import project as reads
+
+
+@endpoint("GET", "/project/retry-policy")
+async def get_retry_policy(caller: Caller) -> RetryPolicy:
+    """Read the policy for triggers that have none of their own and none from a tag."""
+    return await caller.read(reads.retry_policy)
+
+
+@endpoint("PUT", "/project/retry-policy")
+async def patch_retry_policy(caller: Caller, body: RetryPolicyPatch) -> RetryPolicy:
+    """Change the project's default retry policy."""
+    return await caller.send(PatchRetryPolicy(body))
+
+
+@endpoint("GET", "/tag-policies")
+async def list_tag_policies(caller: Caller, paging: Paging) -> TagPolicyPage:
+    """List tag policies, newest first."""
+    return await caller.read(reads.list_tag_policies, paging)
+
+
+@endpoint("GET", "/tag-policies/{tag:path}")
+async def get_tag_policy(caller: Caller, tag: str) -> TagPolicy:
+    """Read the policy of a tag, or of a pattern such as `tenant:*`."""
+    return await caller.read(reads.get_tag_policy, _checked(caller, tag))
+
+
+@endpoint("PUT", "/tag-policies/{tag:path}")
+async def patch_tag_policy(caller: Caller, tag: str, body: TagPolicyPatch) -> TagPolicy:
+    """Create or change a tag policy. It applies to the jobs that already wait."""
+    return await caller.send(PatchTagPolicy(_checked(caller, tag), body))
+
+
+@endpoint("DELETE", "/tag-policies/{tag:path}")
+async def delete_tag_policy(caller: Caller, tag: str) -> None:
+    """Remove a tag policy, which releases whatever it held back."""
+    await caller.send(DeleteTagPolicy(_checked(caller, tag)))
+
+
+def _checked(caller: Caller, tag: str) -> str:
+    if (tag := tag.strip()) != "*":
+        caller.backend.intake.tag(tag.removesuffix("*"), "tag")
+    return tag
+
+
+@endpoint("GET", "/project/outage-policy")
+async def get_outage_policy(caller: Caller) -> OutagePolicy:
+    """Read how long jobs may wait for a target that is down."""
+    return await caller.read(reads.outage_policy)
+
+
+@endpoint("PUT", "/project/outage-policy")
+async def set_outage_policy(caller: Caller, body: OutagePolicy) -> OutagePolicy:
+    """Turn the outage hold on or off."""
+    await caller.send(SetHold(body.hold_seconds))
+    return body

@@ -1,0 +1,88 @@
+"""A project's usage, statistics, keys, alerts and signing secrets."""
+
+from duecall.api.backend import Caller
+from duecall.api.routing import endpoint
+from duecall.domain.ids import created_at, private_id, public_id
+from duecall.domain.masking import mask_url
+from duecall.domain.signing import new_secret
+from duecall.shapes.base import Instant
+from duecall.shapes.policies import Alerts
+from duecall.shapes.projects import (
+    KeyList,
+    KeyRequest,
+    NewKey,
+    NewSigningSecret,
+    SigningSecretList,
+    Stats,
+    StatsQuery,
+    Usage,
+)
+from duecall.store import keys
+from duecall.store.commands import AddSecret, DeleteSecret, SetAlerts
+from duecall.store.reads import project as reads
+from duecall.store.reads.stats import stats
+
+
+@endpoint("GET", "/project/usage")
+async def get_usage(caller: Caller) -> Usage:
+    """Read this month's quota. Reading it uses none."""
+    return await caller.read(reads.usage)
+
+
+@endpoint("GET", "/stats")
+async def get_stats(caller: Caller, query: StatsQuery) -> Stats:
+    """Read counts, outcomes and lateness over time, what is due, the backlog and outages."""
+    return await caller.read(stats, query.hours)
+
+
+@endpoint("GET", "/keys")
+async def list_keys(caller: Caller) -> KeyList:
+    """List the project's API keys."""
+    return await caller.read(reads.list_keys)
+
+
+@endpoint("POST", "/keys")
+async def create_key(caller: Caller, body: KeyRequest) -> NewKey:
+    """Create an API key. It is shown only now."""
+    return await caller.backend.change(keys.add, caller.project_id, body.name)
+
+
+@endpoint("DELETE", "/keys/{id}")
+async def revoke_key(caller: Caller, id: str) -> None:
+    """Revoke an API key. It stops working within a second."""
+    await caller.backend.change(keys.revoke, caller.project_id, id)
+
+
+@endpoint("GET", "/project/alerts")
+async def get_alerts(caller: Caller) -> Alerts:
+    """Read where alerts are posted."""
+    return await caller.read(reads.alerts)
+
+
+@endpoint("PUT", "/project/alerts")
+async def set_alerts(caller: Caller, body: Alerts) -> Alerts:
+    """Set where alerts about dead letters, outages and quota are posted."""
+    url = body.url and body.url.strip()
+    await caller.send(SetAlerts(url, "" if url is None else caller.backend.intake.origin(url)))
+    return Alerts(url and mask_url(url))
+
+
+@endpoint("GET", "/project/signing-secrets")
+async def list_signing_secrets(caller: Caller) -> SigningSecretList:
+    """List the secrets that every request is signed with."""
+    return await caller.read(reads.signing_secrets)
+
+
+@endpoint("POST", "/project/signing-secrets")
+async def create_signing_secret(caller: Caller) -> NewSigningSecret:
+    """Create a Standard Webhooks secret, and sign with it from now on. It is shown only now."""
+    secret = new_secret()
+    number = await caller.send(AddSecret(secret))
+    created = Instant.at(created_at(number))
+    return NewSigningSecret(public_id(caller.project_id, number), created, secret)
+
+
+@endpoint("DELETE", "/project/signing-secrets/{id}")
+async def delete_signing_secret(caller: Caller, id: str) -> None:
+    """Stop signing with a secret."""
+    await caller.send(DeleteSecret(private_id(caller.project_id, id)))

@@ -1,0 +1,128 @@
+"""Endpoints are plain typed functions. Their signatures say how to call and to document them."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from duecall.api.backend import Backend, Caller
+from duecall.api.decoding import from_json, from_text
+from duecall.api.incoming import fingerprint, read_body, read_query, split_headers
+from duecall.api.replies import json_reply
+from duecall.errors import Unauthorized, Unavailable
+from duecall.settings import MIB
+
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+SessionAuth = Callable[[Request], Awaitable[int | None]]
+"""Gives the project that a dashboard session may act on, if the request has one."""
+
+_LARGE_CALLS_AT_ONCE = 8
+
+
+@dataclass
+class Endpoint:
+    """After the `Caller`, a handler's parameters are filled by their names.
+
+    One that the path names is that segment. `body` is the JSON body: decoded, or left as bytes if
+    it is `Annotated[bytes, Shape]`. `headers` is a shape of `ttr-` headers. Any other is a shape
+    of query parameters. A handler that returns None answers 204.
+    """
+
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    idempotent: bool
+    """It takes `ttr-idempotency-key`."""
+    returns: Any = None
+    body: Any = None
+    body_is_raw: bool = False
+    headers: Any = None
+    queries: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        hints = get_type_hints(self.handler, include_extras=True)
+        self.returns = None if hints["return"] is type(None) else hints["return"]
+        for name in list(inspect.signature(self.handler).parameters)[1:]:
+            if name == "body":
+                self.body_is_raw = get_origin(hints[name]) is Annotated
+                self.body = get_args(hints[name])[1] if self.body_is_raw else hints[name]
+            elif name == "headers":
+                self.headers = hints[name]
+            elif "{" + name not in self.path:
+                self.queries[name] = hints[name]
+
+
+ENDPOINTS: list[Endpoint] = []
+
+
+def endpoint(method: str, path: str, *, idempotent: bool = False) -> Callable[[F], F]:
+    def register(handler: F) -> F:
+        ENDPOINTS.append(Endpoint(method, path, handler, idempotent))
+        return handler
+
+    return register
+
+
+def field_names(shape: Any) -> list[str]:
+    return [f.encode_name for f in msgspec.structs.fields(shape)] if shape else []
+
+
+class Dispatch:
+    """Turns a request into a call of an endpoint's handler."""
+
+    def __init__(self, backend: Backend, session_auth: SessionAuth | None) -> None:
+        self._backend, self._session_auth = backend, session_auth
+        self._large_calls = 0
+
+    async def call(self, endpoint: Endpoint, request: Request) -> Response:
+        known = ["ttr-api-key", *field_names(endpoint.headers)]
+        if endpoint.idempotent:
+            known.append("ttr-idempotency-key")
+        own, _ = split_headers(request.scope["headers"], known)
+        caller = Caller(self._backend, await self._project(request, own.pop("ttr-api-key", "")))
+        large = endpoint.body_is_raw
+        if large and self._large_calls >= _LARGE_CALLS_AT_ONCE:
+            raise Unavailable("The server is overloaded, and did not take the call")
+        self._large_calls += large
+        try:
+            arguments = await self._arguments(endpoint, request, own, caller)
+            value = await endpoint.handler(caller, **arguments)
+        finally:
+            self._large_calls -= large
+        if isinstance(value, Response):
+            return value
+        return Response(status_code=204) if endpoint.returns is None else json_reply(value)
+
+    async def _project(self, request: Request, key: str) -> int:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if key := key or (token.strip() if scheme.lower() == "bearer" else ""):
+            return await self._backend.project_of(key.encode())
+        if self._session_auth and (project_id := await self._session_auth(request)):
+            return project_id
+        raise Unauthorized("Send an API key, as ttr-api-key or as Authorization: Bearer")
+
+    async def _arguments(
+        self, endpoint: Endpoint, request: Request, own: dict[str, str], caller: Caller
+    ) -> dict[str, Any]:
+        arguments: dict[str, Any] = dict(request.path_params)
+        names = {name: field_names(shape) for name, shape in endpoint.queries.items()}
+        query = read_query(request.scope["query_string"], [n for ns in names.values() for n in ns])
+        for name, shape in endpoint.queries.items():
+            arguments[name] = from_text({n: query[n] for n in names[name] if n in query}, shape)
+        body = b""
+        if endpoint.body:
+            most = self._backend.settings.max_bulk_bytes if endpoint.body_is_raw else MIB
+            body = await read_body(request.scope["headers"], request.receive, most)
+            raw = endpoint.body_is_raw
+            arguments["body"] = body if raw else from_json(body.strip() or b"{}", endpoint.body)
+        if (once := own.pop("ttr-idempotency-key", None)) is not None:
+            caller.idempotency_key = self._backend.intake.name(once, "ttr-idempotency-key")
+            caller.fingerprint = fingerprint(request.scope["path"], sorted(own.items()), body)
+        if endpoint.headers:
+            arguments["headers"] = from_text(own, endpoint.headers)
+        return arguments

@@ -1,0 +1,43 @@
+"""A web worker: the API and the dashboard, with a link to the writer."""
+
+import asyncio
+import os
+import resource
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+import uvloop
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp
+
+from duecall.api.app import create_app
+from duecall.api.backend import Backend
+from duecall.api.link import Link
+from duecall.api.server import create_server
+from duecall.clock import Clock
+from duecall.settings import Settings
+
+
+def web_app(backend: Backend, routes: Sequence[BaseRoute] = ()) -> ASGIApp:
+    return create_app(backend, routes)
+
+
+def run_web(
+    settings: Settings,
+    clock: Clock,
+    routes: Sequence[BaseRoute],
+    listener: socket.socket,
+    to_writer: socket.socket,
+) -> None:
+    async def serve() -> None:
+        # Without the writer nothing can be acknowledged, so there is nothing to wait for.
+        link = Link(settings.max_waiting_calls, on_lost=lambda: os._exit(1))
+        await asyncio.get_running_loop().connect_accepted_socket(lambda: link, to_writer)
+        app = web_app(Backend(settings, clock, link.submit), routes)
+        await create_server(app, settings).serve([listener])
+
+    with suppress(ValueError):  # Some systems claim a hard limit that they do not grant.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    uvloop.run(serve())

@@ -1,0 +1,102 @@
+"""`duecall project`: the operator's side of projects, straight on the database."""
+
+import json
+
+import click
+
+from duecall.domain.ids import public_id
+from duecall.settings import Settings
+from duecall.shapes.projects import Plan
+from duecall.store import keys, open_database, projects
+
+_MOST = 2**62
+
+database_option = click.option(
+    "--database",
+    envvar="DUECALL_DATABASE",
+    default=Settings().database,
+    show_default=True,
+    help="A SQLite file, or a postgresql:// URL.",
+)
+_plan_option = click.option(
+    "--plan",
+    type=click.Choice(["free", "flex"], case_sensitive=False),
+    help="Free has 500 /schedule calls a month; Flex has no limit.",
+)
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group()
+def project() -> None:
+    """Create projects, and set their plans and limits. These work while a server runs."""
+
+
+@project.command()
+@click.argument("name")
+@_plan_option
+@click.option(
+    "--limit", type=click.IntRange(0, _MOST), help="Calls a month, in place of the plan's."
+)
+@database_option
+@_json_option
+def create(name: str, plan: Plan | None, limit: int | None, database: str, as_json: bool) -> None:
+    """Create a project, on the Free plan unless told otherwise, and print its key."""
+    with open_database(database) as db:
+        created = projects.create_project(db, name, plan, limit)
+    if as_json:
+        click.echo(json.dumps({"id": created.id, "name": created.name, "apiKey": created.api_key}))
+    else:
+        click.echo(f"Created the project {created.name!r}. Its key is shown only this once.")
+        click.echo(f"API key: {created.api_key}")
+
+
+@project.command("set")
+@click.argument("name")
+@_plan_option
+@click.option("--limit", metavar="N|none", help="Calls a month; none goes back to the plan's.")
+@database_option
+def set_(name: str, plan: Plan | None, limit: str | None, database: str) -> None:
+    """Change a project's plan or its custom limit."""
+    if plan is None and limit is None:
+        raise click.UsageError("Give --plan, --limit or both.")
+    number = None
+    if limit is not None and limit.lower() != "none":
+        number = click.IntRange(0, _MOST)(limit)
+    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
+        found = projects.named(db, name)
+        found.plan = plan or found.plan
+        found.custom_limit = found.custom_limit if limit is None else number
+        projects.set_plan(db, found.id, found.plan, found.custom_limit)
+    click.echo(f"{found.name}: {found.plan}, {_allowance(found.limit)}")
+
+
+@project.command("list")
+@database_option
+@_json_option
+def list_(database: str, as_json: bool) -> None:
+    """List the projects."""
+    with open_database(database, create=False) as db, db.reading():
+        found = projects.load_all(db)
+    if as_json:
+        rows = [
+            {"id": public_id(p.id, 0), "name": p.name, "plan": p.plan, "limit": p.limit}
+            for p in found
+        ]
+        click.echo(json.dumps({"projects": rows}))
+        return
+    for each in found:
+        click.echo(f"{each.name}: {each.plan}, {_allowance(each.limit)}")
+
+
+@project.command()
+@click.argument("name")
+@database_option
+def key(name: str, database: str) -> None:
+    """Print a new API key for a project, as when all of its keys are lost."""
+    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
+        created = keys.add(db, projects.named(db, name).id, "command line")
+    click.echo(f"API key: {created.key}")
+
+
+def _allowance(limit: int | None) -> str:
+    return "no limit" if limit is None else f"{limit:,} calls a month"

@@ -1,0 +1,77 @@
+"""What a project is told about, and when: at most one message a minute."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from duecall.domain.trigger import Trigger
+from duecall.shapes.policies import Retry
+
+ALERT_TAG = "#alert"
+"""Marks the job that carries an alert. No caller can write a tag with `#`."""
+
+_SPACING_MS = 60_000
+_MOST_EVENTS = 50
+_RETRY = Retry(max_attempts=5, initial_delay_seconds=60, retry_on="non_2xx")
+_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+class Event(Struct, omit_defaults=True):
+    type: Literal["dead_letters", "outage_started", "outage_ended", "quota"]
+    origin: str | None = None
+    count: int | None = None
+    percent: int | None = None
+    limit: int | None = None
+
+    def sentence(self) -> str:
+        match self.type:
+            case "dead_letters":
+                return f"{self.count:,} new dead letter{'' if self.count == 1 else 's'}."
+            case "outage_started":
+                return f"{self.origin} is down, and its jobs are being held."
+            case "outage_ended":
+                return f"{self.origin} is back, and its jobs are going out."
+            case "quota":
+                return f"{self.percent}% of the monthly quota of {self.limit:,} is used."
+
+
+class News(Struct, omit_defaults=True):
+    """What has happened since the last alert."""
+
+    events: list[Event] = []
+    left_out: int = 0
+    dead_letters: int = 0
+    due_at: int | None = None
+    sent_at: int = 0
+
+    def add(self, event: Event, now: int) -> None:
+        if len(self.events) < _MOST_EVENTS:
+            self.events.append(event)
+        else:
+            self.left_out += 1
+        self.tell_by(now)
+
+    def tell_by(self, at: int) -> None:
+        at = max(at, self.sent_at + _SPACING_MS)
+        self.due_at = at if self.due_at is None else min(self.due_at, at)
+
+    def message(self, project_name: str) -> bytes | None:
+        """The alert's body. Chat services show `text`, and read `<...>` in it as markup."""
+        events = list(self.events)
+        if self.dead_letters > 0:
+            events.append(Event("dead_letters", count=self.dead_letters))
+        if not events:
+            return None
+        sentences = [event.sentence() for event in events]
+        if self.left_out:
+            sentences.append(f"{self.left_out:,} more events are left out.")
+        text = f"duecall, project {project_name}: {' '.join(sentences)}".translate(_MARKUP)
+        return msgspec.json.encode({"text": text, "project": project_name, "events": events})
+
+
+def alert_trigger(url: str, origin: str) -> Trigger:
+    headers = ((b"content-type", b"application/json"),)
+    return Trigger(
+        "POST", url, origin, headers, "now", tags=(ALERT_TAG,), title="Alert", retry=_RETRY
+    )

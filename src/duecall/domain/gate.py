@@ -1,0 +1,162 @@
+"""Gates: the things that can hold a due job back.
+
+There is one for each tag with a limit or a pause, one for each origin's share of the sender, and
+one for each origin's outage hold. A gate stores only what cannot be derived; its policy is looked
+up whenever it is asked how far it is open.
+"""
+
+import math
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from duecall.domain.lane import Lane
+from duecall.domain.policy import TagPolicies
+from duecall.shapes.policies import RateLimit, TagPolicy
+from duecall.shapes.triggers import Reason, WaitingOn
+
+# No tag has a space, so these names cannot be mistaken for one.
+CAPACITY = "capacity "
+OUTAGE = "outage "
+
+WIDE_OPEN = 1 << 30
+_RATE_STEP_MS = 25
+_RAMP_START, _RAMP_DOUBLES_MS, _RAMP_MS = 10, 3000, 33_000
+
+
+class Gate(Struct, gc=False):
+    name: str
+    oldest: int | None = None
+    """When the first lane that is parked here fell due. None if there is none."""
+    due_at: int | None = None
+    """When to look at the parked lanes again. None if only an event can open the gate."""
+    reason: Reason | None = None
+    last_start: int = 0
+    last_count: int = 0
+    """How many jobs started at `last_start`."""
+    keep_until: int = 0
+    """Until then the rest of its state matters, even with no lane parked."""
+    streak: str = ""
+    """The executions, by id and separated by spaces, that last said the origin is down."""
+    down_since: int | None = None
+    probe_at: int = 0
+    probes: int = 0
+    recovered_at: int = 0
+
+    @property
+    def keeps_order(self) -> bool:
+        """A policy lets jobs through oldest first. Capacity is shared between lanes instead."""
+        return not self.name.startswith(CAPACITY)
+
+    def park(self, lane: Lane, due_at: int) -> None:
+        lane.parked_on = self.name
+        self.oldest = due_at if self.oldest is None else min(self.oldest, due_at)
+
+
+class Opening(Struct, gc=False):
+    room: int
+    """How many jobs may start now."""
+    reason: Reason | None = None
+    """What stops the next one after those."""
+    reopens_at: int | None = None
+
+
+class Gatekeeper(Struct):
+    """Everything that decides how far a project's gates are open at one instant."""
+
+    policies: TagPolicies
+    hold_seconds: int | None
+    running: Mapping[str, int]
+    """Attempts in flight on all nodes, by the name of a tag's or an origin's gate."""
+    room: int
+    """What this node's sender has free for the project."""
+    per_origin: int
+    now: int
+
+    def gates_of(self, lane: Lane) -> list[str]:
+        """The gates that a lane has to pass, the one it should rather wait on first."""
+        names = self.limited_tags(lane)
+        if self.hold_seconds and lane.hold == "applies":
+            names.append(OUTAGE + lane.origin)
+        names.append(CAPACITY + lane.origin)
+        return names
+
+    def limited_tags(self, lane: Lane) -> list[str]:
+        return [tag for tag in lane.tags if _limits(self.policies.of(tag))]
+
+    def opening(self, gate: Gate) -> Opening:
+        held = self.running.get(gate.name, 0)
+        if gate.name.startswith(CAPACITY):
+            return self._share_of_sender(held)
+        if gate.name.startswith(OUTAGE):
+            return self._outage(gate)
+        policy = self.policies.of(gate.name)
+        if policy is None:
+            return Opening(WIDE_OPEN)
+        if policy.paused:
+            return Opening(0, "paused")
+        paced = self._paced(gate, "rate_limit")
+        if policy.max_concurrency is not None and policy.max_concurrency - held <= paced.room:
+            return Opening(max(policy.max_concurrency - held, 0), "concurrency")
+        return paced
+
+    def rate(self, gate: Gate) -> RateLimit | None:
+        if gate.name.startswith(OUTAGE):
+            since = max(self.now - gate.recovered_at, 0)
+            ramping = gate.recovered_at and since < _RAMP_MS
+            return RateLimit(_RAMP_START << since // _RAMP_DOUBLES_MS, 1) if ramping else None
+        policy = self.policies.of(gate.name) if gate.keeps_order else None
+        return policy.rate_limit if policy else None
+
+    def stamp(self, gate: Gate, started: int) -> None:
+        if rate := self.rate(gate):
+            gate.last_start, gate.last_count = self.now, started
+            gate.keep_until = max(gate.keep_until, self.now + math.ceil(rate.per_seconds * 1000))
+
+    def _share_of_sender(self, held: int) -> Opening:
+        """An origin takes a slot only while more are free than it holds, so none fills them."""
+        fair = max((self.room - held + 1) // 2, 0)
+        if self.per_origin - held <= fair:
+            return Opening(max(self.per_origin - held, 0), "capacity")
+        return Opening(fair, "capacity", self.now + 250)
+
+    def _outage(self, gate: Gate) -> Opening:
+        if gate.down_since is None or self.hold_seconds is None:
+            return self._paced(gate, "outage")
+        if gate.oldest is None:
+            return Opening(0, "outage", gate.probe_at)
+        return Opening(0, "outage", min(gate.probe_at, gate.oldest + self.hold_seconds * 1000))
+
+    def _paced(self, gate: Gate, reason: Reason) -> Opening:
+        """Starts are spread evenly, in steps of one, or of a few when the rate is high.
+
+        Each start shuts the gate for window / (count - step + 1). In any window, all steps but the
+        last have had their time, so they hold at most count - step starts, and the last adds step.
+        """
+        rate = self.rate(gate)
+        if rate is None:
+            return Opening(WIDE_OPEN)
+        window = rate.per_seconds * 1000
+        step = max(int(rate.count * min(_RATE_STEP_MS / window, 0.05)), 1)
+        shut = math.ceil(min(gate.last_count * window / (rate.count - step + 1), window))
+        if self.now < gate.last_start + shut:
+            return Opening(0, reason, gate.last_start + shut)
+        return Opening(step, reason)
+
+
+def _limits(policy: TagPolicy | None) -> bool:
+    return policy is not None and bool(policy.paused or policy.rate_limit or policy.max_concurrency)
+
+
+def waiting_on(keeper: Gatekeeper, lane: Lane, gates: Mapping[str, Gate]) -> WaitingOn:
+    """Why a lane's due jobs have not started: a shut gate, else the queue at its tightest one."""
+    openings = [(keeper.opening(gates[name]), name) for name in keeper.gates_of(lane)]
+    opening, name = min(openings, key=lambda o: (o[0].reason != "paused", o[0].room))
+    if name.startswith((CAPACITY, OUTAGE)):
+        return WaitingOn(opening.reason or "capacity", origin=lane.origin)
+    return WaitingOn(opening.reason or "capacity", tag=name)
+
+
+def project_room(free: int, held: int) -> int:
+    """What a project may add to the sender. It leaves an eighth of what it holds to the others."""
+    return max(min((8 * free - held + 8) // 9, free), 0)

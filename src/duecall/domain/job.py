@@ -1,0 +1,120 @@
+"""Jobs and generators, and the ways their state moves on."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from duecall.domain.cron import Cron, parse_cron
+from duecall.domain.trigger import Draft, Trigger
+from duecall.domain.when import LAST_INSTANT, parse_instant
+from duecall.errors import BadRequest
+from duecall.shapes.executions import TriggeredBy
+from duecall.shapes.triggers import GeneratorStatus, JobStatus
+
+Hold = Literal["applies", "probe", "over"]
+"""How an outage hold treats a job: it waits, it was let out as the probe, or it waits no more."""
+
+UNFINISHED: tuple[JobStatus, ...] = ("registered", "retrying")
+FINISHED: tuple[JobStatus, ...] = ("completed", "dead", "cancelled", "skipped", "expired")
+
+
+class Job(Struct, gc=False):
+    """A job. `status` is never "running": an attempt in flight only sets `running`."""
+
+    id: int
+    trigger: Trigger
+    created_at: int
+    scheduled_at: int = 0
+    due_at: int = 0
+    """When its next attempt may start."""
+    status: JobStatus = "registered"
+    expires_at: int | None = None
+    finished_at: int | None = None
+    attempts: int = 0
+    """Executions that have ended."""
+    spent: int = 0
+    """How many of them the retry policy counts. A replay starts again from none."""
+    triggered_by: TriggeredBy = "schedule"
+    hold: Hold = "applies"
+    cancelling: bool = False
+    """Its key was cancelled during an attempt, so no other attempt follows."""
+    generator_id: int | None = None
+    lane_id: int = 0
+    running: bool = False
+    body: bytes | None = None
+    """Set only when it has to be written."""
+
+    @property
+    def waiting(self) -> bool:
+        return self.finished_at is None and not self.running
+
+    @property
+    def editable(self) -> bool:
+        return self.status == "registered" and not self.running
+
+    @property
+    def shown_status(self) -> JobStatus:
+        return "running" if self.running else self.status
+
+    def define(self, draft: Draft, now: int) -> None:
+        """Take a whole definition. A job that keeps its time is never skipped for being late."""
+        self.trigger, self.body = draft.trigger, draft.body
+        self.triggered_by, self.hold = "schedule", "applies"
+        self.expires_at = expiry(draft.trigger, draft.at)
+        if draft.at == self.scheduled_at and self.due_at:
+            return
+        self.scheduled_at = draft.at
+        self.due_at = now if draft.past_dated else draft.at
+        if draft.past_dated and not draft.trigger.run_missed:
+            self.finish("skipped", now)
+
+    def wait(self, until: int) -> None:
+        self.status = "retrying" if self.attempts else "registered"
+        self.due_at, self.finished_at = until, None
+
+    def finish(self, status: JobStatus, now: int) -> None:
+        self.status, self.finished_at, self.cancelling = status, now, False
+
+    def run_again(self, triggered_by: TriggeredBy, now: int) -> None:
+        """A manual attempt: a fresh run if it had finished, else its next attempt comes forward."""
+        if self.finished_at is None:
+            self.due_at = min(self.due_at, now)
+        else:
+            self.spent, self.hold = 0, "applies"
+            self.wait(now)
+        self.triggered_by = triggered_by
+
+    def has_expired(self, at: int) -> bool:
+        return self.expires_at is not None and at > self.expires_at
+
+
+class Generator(Struct, gc=False):
+    """A recurring trigger. While it is active it has exactly one pending instance."""
+
+    id: int
+    trigger: Trigger
+    body: bytes
+    created_at: int
+    status: GeneratorStatus = "active"
+    finished_at: int | None = None
+    pending_id: int | None = None
+    last_at: int = 0
+    """The latest occurrence that has started. None at or before it is ever made again."""
+
+    @property
+    def cron(self) -> Cron:
+        return parse_cron(self.trigger.when, self.trigger.timezone)
+
+    def finish(self, status: GeneratorStatus, now: int) -> None:
+        self.status, self.finished_at, self.pending_id = status, now, None
+
+
+def expiry(trigger: Trigger, scheduled_at: int) -> int | None:
+    """When a job of this trigger expires, given its scheduled time."""
+    if trigger.expires is None or trigger.expires_at is not None:
+        return trigger.expires_at
+    zone = parse_cron(trigger.when, trigger.timezone).timezone if trigger.recurring else None
+    try:
+        return parse_instant(trigger.expires, scheduled_at, zone or trigger.timezone, scheduled_at)
+    except BadRequest:  # The text was read at intake, so only the calendar can have run out.
+        return LAST_INSTANT

@@ -1,0 +1,93 @@
+"""A project, as the writer holds it during a transaction."""
+
+from msgspec import Struct, field
+
+from duecall.domain import quota
+from duecall.domain.alerts import Event, News
+from duecall.domain.ids import first_id_at
+from duecall.errors import QuotaExceeded
+from duecall.shapes.policies import RetryPolicy
+from duecall.shapes.projects import Plan
+
+
+class Config(Struct, omit_defaults=True):
+    """What a project's own callers can set."""
+
+    retry: RetryPolicy = field(default_factory=RetryPolicy)
+    hold_seconds: int | None = None
+    alerts_url: str | None = None
+    alerts_origin: str = ""
+    secrets: dict[int, str] = {}
+
+
+class Project(Struct):
+    id: int
+    name: str
+    plan: Plan
+    custom_limit: int | None
+    is_operator: bool
+    config: Config
+    news: News
+    quota_used: int
+    quota_resets_at: int
+    last_id: int
+    policies_version: int
+    due_at: int | None
+    """No job can be claimed before this."""
+    chores_at: int | None
+    """No sweep, expiry or alert is due before this."""
+
+    @property
+    def limit(self) -> int | None:
+        return quota.monthly_limit(self.plan, self.custom_limit)
+
+    def next_id(self, now: int) -> int:
+        return self.next_ids(1, now)
+
+    def next_ids(self, count: int, now: int) -> int:
+        """The first of `count` new ids in a row."""
+        first = max(self.last_id + 1, first_id_at(now))
+        self.last_id = first + count - 1
+        return first
+
+    def turn_month(self, now: int) -> None:
+        if now >= self.quota_resets_at:
+            self.quota_used, self.quota_resets_at = 0, quota.month_end(now)
+
+    def charge(self, now: int) -> int | None:
+        """Use one unit of quota, and return how many remain."""
+        self.turn_month(now)
+        limit = self.limit
+        if limit is not None and self.quota_used >= limit:
+            raise QuotaExceeded(f"Monthly quota of {limit} triggers exceeded")
+        self.quota_used += 1
+        if limit is None:
+            return None
+        if percent := quota.share_reached(self.quota_used, limit):
+            self.report(Event("quota", percent=percent, limit=limit), now)
+        return limit - self.quota_used
+
+    def report(self, event: Event, now: int) -> None:
+        if self.config.alerts_url:
+            self.news.add(event, now)
+            self.do_chores_by(self.news.due_at)
+
+    def report_dead_letter(self, now: int) -> None:
+        """Waits a moment for others, and longer if an outage hold may yet take it back."""
+        if self.config.alerts_url:
+            self.news.dead_letters += 1
+            self.news.tell_by(now + (30_000 if self.config.hold_seconds else 1000))
+            self.do_chores_by(self.news.due_at)
+
+    def take_back_dead_letter(self) -> None:
+        self.news.dead_letters = max(self.news.dead_letters - 1, 0)
+
+    def claim_by(self, at: int | None) -> None:
+        self.due_at = earliest(self.due_at, at)
+
+    def do_chores_by(self, at: int | None) -> None:
+        self.chores_at = earliest(self.chores_at, at)
+
+
+def earliest(*times: int | None) -> int | None:
+    return min((at for at in times if at is not None), default=None)

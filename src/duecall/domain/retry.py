@@ -1,0 +1,85 @@
+"""Whether, and when, a failed attempt is followed by another."""
+
+import email.utils
+import math
+from collections.abc import Sequence
+from random import Random
+from typing import get_args
+
+from duecall.domain.attempt import Outcome
+from duecall.domain.masking import parse_header_lines
+from duecall.shapes.base import YEAR_SECONDS
+from duecall.shapes.policies import Retry, RetryOn, RetryPolicy
+
+_LONGEST_RETRY_AFTER_MS = 86_400_000
+_NARROWEST_FIRST = get_args(RetryOn)
+
+
+def as_retry(policy: RetryPolicy) -> Retry:
+    return Retry(
+        policy.retry_strategy,
+        policy.retry_max_attempts,
+        policy.retry_initial_delay_seconds,
+        policy.retry_max_delay_seconds,
+        policy.retry_jitter,
+        policy.retry_on,
+    )
+
+
+def most_defensive(policies: Sequence[Retry]) -> Retry:
+    """Field by field, whatever is easiest on the target."""
+    caps = [p.max_delay_seconds for p in policies if p.max_delay_seconds is not None]
+    return Retry(
+        "exponential" if any(p.strategy == "exponential" for p in policies) else "fixed",
+        min(p.max_attempts for p in policies),
+        max(p.initial_delay_seconds for p in policies),
+        max(caps) if len(caps) == len(policies) else None,
+        any(p.jitter for p in policies),
+        min((p.retry_on for p in policies), key=_NARROWEST_FIRST.index),
+    )
+
+
+def is_single_attempt(policy: Retry) -> bool:
+    return policy.strategy == "none" or policy.max_attempts == 1
+
+
+def delay_seconds(policy: Retry, failures: int) -> float:
+    """The wait after that many failed attempts, before jitter."""
+    if policy.strategy == "fixed":
+        return policy.initial_delay_seconds
+    cap = YEAR_SECONDS if policy.max_delay_seconds is None else policy.max_delay_seconds
+    return min(math.ldexp(policy.initial_delay_seconds, min(failures - 1, 64)), cap)
+
+
+def next_attempt_at(
+    policy: Retry, failures: int, outcome: Outcome, failed_at: int, random: Random
+) -> int | None:
+    """When to try again after the `failures`-th failed attempt, or None to give up."""
+    if policy.strategy == "none" or failures >= policy.max_attempts:
+        return None
+    if not _covers(policy.retry_on, outcome):
+        return None
+    delay = delay_seconds(policy, failures) * (random.uniform(0.5, 1.5) if policy.jitter else 1)
+    asked = min(_retry_after_ms(outcome, failed_at), _LONGEST_RETRY_AFTER_MS)
+    return failed_at + max(math.ceil(delay * 1000), asked)
+
+
+def _covers(retry_on: RetryOn, outcome: Outcome) -> bool:
+    if outcome.failure:
+        return outcome.failure.kind != "invalid_request"
+    if retry_on == "5xx_and_network":
+        return 500 <= (outcome.http_status or 0) <= 599
+    return retry_on == "non_2xx"
+
+
+def _retry_after_ms(outcome: Outcome, now: int) -> int:
+    """The wait that the response asks for, in seconds or as a date; 0 if it is unreadable."""
+    headers = parse_header_lines(outcome.response_headers or b"")
+    value = next((value for name, value in headers if name.lower() == b"retry-after"), b"")
+    if value.isdigit():
+        return int(value.lstrip(b"0")[:12] or 0) * 1000
+    try:
+        date = email.utils.parsedate_tz(value.decode("latin-1"))
+        return email.utils.mktime_tz(date) * 1000 - now if date else 0
+    except (ValueError, OverflowError):
+        return 0

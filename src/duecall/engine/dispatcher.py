@@ -1,0 +1,198 @@
+"""The dispatcher: it gathers calls, outcomes and due projects into batches for the writer."""
+
+import logging
+import math
+import secrets
+import time
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+
+from duecall.clock import Clock
+from duecall.domain.attempt import Claim, Failure, Outcome
+from duecall.domain.gate import project_room
+from duecall.domain.project import earliest
+from duecall.errors import InternalError, Unavailable
+from duecall.settings import Settings
+from duecall.store import projects
+from duecall.store.commands import COMMIT_BUCKETS, Call, Inspect, NodeReport, Reply
+from duecall.store.drivers.base import Database
+from duecall.store.running import Flight, Landing
+from duecall.store.writer import Done, Work, Writer, answer, refusal
+
+log = logging.getLogger(__name__)
+
+_REST_SECONDS = 0.2
+_PROJECTS_PER_BATCH = 128
+_NOT_RECORDED = Failure(
+    "unknown", "ERR_NOT_RECORDED", "The outcome could not be stored [ERR_NOT_RECORDED]"
+)
+
+
+class Dispatcher:
+    """It does no waiting and no sending of its own, so that a test can drive it step by step."""
+
+    def __init__(
+        self, db: Database, settings: Settings, clock: Clock, random: Random | None = None
+    ) -> None:
+        self.db, self.settings, self.clock = db, settings, clock
+        self.node_id = secrets.randbits(62)
+        self.flights: dict[tuple[int, int], Flight] = {}
+        """This node's attempts, by project and execution, until they have ended."""
+        self.landings: list[Landing] = []
+        """Outcomes that are not written yet."""
+        self.lease = 0.0
+        """On `time.monotonic`: until then no other node can take this one for dead."""
+        self.draining = False
+        self.trouble: Unavailable | None = None
+        self.in_doubt = False
+        """A commit that may have claimed jobs failed in a way that does not say if it did."""
+        self._writer = Writer(db, settings, clock, self.node_id, random or Random())
+        self._held: Counter[int] = Counter()
+        self._agenda: dict[int, tuple[int | None, int | None]] = {}
+        self._rest_until = 0.0
+        self._commits, self._commit_seconds = [0] * (len(COMMIT_BUCKETS) + 1), 0.0
+
+    def refresh_agenda(self, until: int) -> None:
+        """In a transaction: learn of work that was there before this node, or came by another."""
+        for project_id, due_at, chores_at in projects.agenda(self.db, until):
+            self._agenda[project_id] = (due_at, chores_at)
+
+    def next_due(self) -> int | None:
+        """When `step` has something to do, if no call or outcome comes first."""
+        return min((at for at, _ in self._due_times()), default=None)
+
+    def seconds_to_wait(self) -> float:
+        due = self.next_due()
+        wait = (
+            0 if self.landings else math.inf if due is None else due / 1000 - self.clock.seconds()
+        )
+        return max(wait, self._rest_until - time.monotonic(), 0)
+
+    def land(self, outcomes: Iterable[Outcome]) -> None:
+        now = self.clock.now()
+        for outcome in outcomes:
+            if flight := self.flights.pop((outcome.project_id, outcome.execution_id), None):
+                self._held[flight.project_id] -= 1
+                self.landings.append((flight, outcome, max(now, flight.started_at)))
+
+    def step(self, calls: Sequence[Call] = ()) -> tuple[list[Reply], list[Claim]]:
+        """One batch. Returns a reply to each call, in order, and the attempts to send now."""
+        batch = self._gather(calls)
+        replies: defaultdict[int, list[Reply]] = defaultdict(list)
+        claims = []
+        try:
+            for project_id, done in self._commit(batch):
+                replies[project_id] += done.replies
+                if done.claim:
+                    claims.append(self._take_off(done.claim, done.flights))
+        except Unavailable as error:
+            # Recording twice is harmless, so outcomes wait for the next try. Calls are not tried
+            # again, since they may have been stored.
+            self.landings += [landing for work in batch.values() for landing in work.landings]
+            for project_id, work in batch.items():
+                replies[project_id] += [refusal(error)] * len(work.calls)
+        queues = {project_id: iter(some) for project_id, some in replies.items()}
+        return [
+            self._report() if type(call.command) is Inspect else next(queues[call.project_id])
+            for call in calls
+        ], claims
+
+    def fail(self, error: Unavailable) -> None:
+        if self.trouble is None:
+            log.error("%s", error)
+        self.trouble, self._rest_until = error, time.monotonic() + _REST_SECONDS
+
+    def recover(self) -> None:
+        if self.trouble is not None:
+            log.info("The database works again")
+        self.trouble = None
+
+    def _is_claiming(self) -> bool:
+        return not self.draining and time.monotonic() < self.lease
+
+    def _due_times(self) -> Iterator[tuple[int, int]]:
+        free = self.settings.max_in_flight - len(self.flights)
+        for project_id, (due_at, chores_at) in self._agenda.items() if self._is_claiming() else ():
+            if not project_room(free, self._held[project_id]):
+                due_at = None
+            if (at := earliest(due_at, chores_at)) is not None:
+                yield at, project_id
+
+    def _gather(self, calls: Sequence[Call]) -> dict[int, Work]:
+        batch: defaultdict[int, Work] = defaultdict(Work)
+        for call in calls:
+            if type(call.command) is not Inspect:
+                batch[call.project_id].calls.append(call)
+        for landing in self.landings:
+            batch[landing[0].project_id].landings.append(landing)
+        self.landings = []
+        if self._is_claiming():
+            now, by_need = self.clock.now(), self._held.__getitem__
+            due = sorted((project for at, project in self._due_times() if at <= now), key=by_need)
+            for project_id in {*batch, *due[:_PROJECTS_PER_BATCH]}:
+                batch[project_id].held = self._held[project_id]
+            return {project_id: batch[project_id] for project_id in sorted(batch, key=by_need)}
+        return batch
+
+    def _commit(self, batch: dict[int, Work]) -> Iterator[tuple[int, Done]]:
+        if not batch:
+            return
+        if self.trouble and time.monotonic() < self._rest_until:
+            raise Unavailable(self.trouble.message)
+        try:
+            yield from self._write(batch).items()
+        except Unavailable:
+            raise
+        except Exception:
+            # It was rolled back. Piece by piece, the fault fails nothing but itself.
+            for project_id, work in batch.items():
+                pieces = [Work(landings=[landing]) for landing in work.landings]
+                pieces += [Work(calls=[call]) for call in work.calls]
+                for piece in [*pieces, Work(held=work.held)]:
+                    yield project_id, self._write_alone(project_id, piece)
+
+    def _write_alone(self, project_id: int, piece: Work) -> Done:
+        try:
+            return self._write({project_id: piece})[project_id]
+        except Unavailable:
+            raise
+        except Exception:
+            log.exception("A change could not be made")
+        for flight, outcome, at in piece.landings:
+            if outcome.failure != _NOT_RECORDED:
+                bare = Outcome(project_id, flight.id, outcome.duration_ms, failure=_NOT_RECORDED)
+                self.landings.append((flight, bare, at))
+        if piece.held is not None:
+            self._agenda.pop(project_id, None)  # The next heartbeat brings it back.
+        fault = InternalError("The call failed inside duecall, and changed nothing")
+        return Done([refusal(fault) for _ in piece.calls], None, [], None, None)
+
+    def _write(self, batch: dict[int, Work]) -> dict[int, Done]:
+        began = time.perf_counter()
+        try:
+            done = self._writer.commit(batch, self.settings.max_in_flight - len(self.flights))
+        except Unavailable as error:
+            self.in_doubt = True
+            self.fail(error)
+            raise
+        seconds = time.perf_counter() - began
+        self._commits[bisect_left(COMMIT_BUCKETS, seconds)] += 1
+        self._commit_seconds += seconds
+        for project_id, result in done.items():
+            if result.due_at is None and result.chores_at is None:
+                self._agenda.pop(project_id, None)
+            else:
+                self._agenda[project_id] = (result.due_at, result.chores_at)
+        return done
+
+    def _take_off(self, claim: Claim, flights: list[Flight]) -> Claim:
+        project_id, claim.start_by = claim.project_id, self.lease
+        self.flights.update({(project_id, flight.id): flight for flight in flights})
+        self._held[project_id] += len(flights)
+        return claim
+
+    def _report(self) -> Reply:
+        healthy = self.trouble is None and self._is_claiming()
+        return answer(NodeReport(healthy, len(self.flights), self._commits, self._commit_seconds))

@@ -1,0 +1,162 @@
+"""What the web processes can ask of the writer, and what it answers. Ids are private ones."""
+
+from typing import Any, ClassVar, Generic, Literal, TypeVar, Union
+
+from msgspec import Struct
+
+from duecall.domain.trigger import Draft
+from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
+from duecall.shapes.queries import CancelMatching, ReplayMatching
+from duecall.shapes.triggers import Kind, Operation, Status
+
+R = TypeVar("R")
+
+
+class Command(Struct, Generic[R], tag=True, array_like=True):
+    returns: ClassVar[Any] = None
+
+
+class Result(Struct, array_like=True, gc=False):
+    """What became of one trigger."""
+
+    operation: Operation
+    custom_key: str | None
+    id: int | None = None
+    kind: Kind | None = None
+    status: Status | None = None
+    scheduled_at: int | None = None
+    changed_fields: tuple[str, ...] = ()
+
+
+class Accepted(Struct, array_like=True, gc=False):
+    id: int
+    kind: Kind
+    status: Status
+    scheduled_at: int
+    edited: bool
+    quota_remaining: int | None
+
+
+class Named(Struct, array_like=True, gc=False):
+    """A trigger, by id if there is no key."""
+
+    custom_key: str | None
+    id: int
+
+
+class Schedule(Command[Accepted]):
+    returns = Accepted
+    draft: Draft
+    trigger_id: int | None
+
+
+class Cancel(Command[None]):
+    trigger: Named
+
+
+class ApplyBulk(Command[list[Result]]):
+    returns = list[Result]
+    upserts: list[Draft]
+    cancels: list[Named]
+    moves: list[tuple[Named, str]]
+    dry_run: bool
+
+
+class DeclareScope(Command[list[Result]]):
+    returns = list[Result]
+    scope: str
+    drafts: list[Draft]
+    dry_run: bool
+
+
+class RunAgain(Command[None]):
+    job_id: int
+    triggered_by: Literal["retry", "replay"]
+
+
+class PatchRetryPolicy(Command[RetryPolicy]):
+    returns = RetryPolicy
+    patch: RetryPolicyPatch
+
+
+class PatchTagPolicy(Command[TagPolicy]):
+    returns = TagPolicy
+    tag: str
+    patch: TagPolicyPatch
+
+
+class DeleteTagPolicy(Command[None]):
+    tag: str
+
+
+class SetHold(Command[None]):
+    seconds: int | None
+
+
+class SetAlerts(Command[None]):
+    url: str | None
+    origin: str
+
+
+class AddSecret(Command[int]):
+    returns = int
+    secret: str
+
+
+class DeleteSecret(Command[None]):
+    id: int
+
+
+class StartReplay(Command[tuple[int, int | None]]):
+    """Returns `count` and the sweep's id, so that a repeated call can report the first one's."""
+
+    returns = tuple[int, int | None]
+    request: ReplayMatching
+    count: int
+
+
+class StartCancel(Command[tuple[int, int | None]]):
+    returns = tuple[int, int | None]
+    request: CancelMatching
+    count: int
+
+
+class StopSweep(Command[None]):
+    id: int
+
+
+class Prune(Command[bool]):
+    """One small batch of retention. Returns whether there is more to do."""
+
+    returns = bool
+
+
+class NodeReport(Struct):
+    healthy: bool
+    in_flight: int
+    commits: list[int]
+    """How many took up to each of `COMMIT_BUCKETS`, then how many took longer."""
+    commit_seconds: float
+
+
+COMMIT_BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
+
+
+class Inspect(Command[NodeReport]):
+    """Answered by the engine itself, for no project."""
+
+    returns = NodeReport
+
+
+AnyCommand: Any = Union[tuple(Command.__subclasses__())]  # noqa: UP007 - made at run time
+
+
+class Call(Struct, array_like=True, omit_defaults=True):
+    project_id: int
+    command: AnyCommand
+    idempotency_key: str | None = None
+    fingerprint: bytes = b""
+
+
+Reply = tuple[int, bytes]
+"""An HTTP status, and in MessagePack what the command returns or, unless it is 200, a message."""

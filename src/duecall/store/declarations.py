@@ -1,0 +1,55 @@
+"""The rows that say what each scope of `/declare` last asked for."""
+
+from msgspec import Struct
+
+from duecall.domain.trigger import Trigger, pack_trigger, unpack_trigger
+from duecall.store.drivers.base import Database, Row
+
+
+class Declaration(Struct, gc=False):
+    trigger_id: int
+    scheduled_at: int
+    trigger: Trigger
+
+
+class Declarations:
+    def __init__(self, db: Database, project_id: int) -> None:
+        self._db, self._project_id = db, project_id
+        self.forget()
+
+    def forget(self) -> None:
+        self._dropped: list[tuple[str, int]] = []
+        self._put: list[Row] = []
+
+    def of_scope(self, scope: str) -> dict[str, Declaration]:
+        sql = """
+            SELECT custom_key, trigger_id, scheduled_at, definition FROM declarations
+            WHERE scope = ? AND project_id = ?
+        """
+        rows = self._db.rows(sql, scope, self._project_id)
+        return {key: Declaration(n, at, unpack_trigger(packed)) for key, n, at, packed in rows}
+
+    def scopes_of(self, keys: list[str]) -> dict[str, str]:
+        sql = "SELECT custom_key, scope FROM declarations WHERE custom_key IN ? AND project_id = ?"
+        return dict(self._db.rows(sql, keys, self._project_id))
+
+    def put(self, scope: str, key: str, declared: Declaration) -> None:
+        values = (declared.trigger_id, declared.scheduled_at, pack_trigger(declared.trigger))
+        self._put.append((key, self._project_id, scope, *values))
+
+    def drop(self, key: str, trigger_id: int) -> None:
+        """If the key was declared as that trigger."""
+        self._dropped.append((key, trigger_id))
+
+    def flush(self) -> None:
+        if self._dropped:
+            sql = """
+                DELETE FROM declarations
+                WHERE custom_key IN ? AND project_id = ? AND trigger_id + 0 IN ?
+            """
+            keys, ids = map(list, zip(*self._dropped, strict=True))
+            self._db.rows(sql, keys, self._project_id, ids)
+        if self._put:
+            columns = "scope, trigger_id, scheduled_at, definition"
+            self._db.upsert("declarations", "custom_key, project_id", columns, self._put)
+        self.forget()

@@ -1,0 +1,20 @@
+"""The two databases behind one interface. Nothing outside this package knows a dialect."""
+
+from duecall.errors import BadRequest
+from duecall.store.drivers.base import Database
+
+
+def connect(location: str, *, create: bool = False) -> Database:
+    """A connection, opened at its first use. Only the driver in use is ever imported."""
+    scheme, is_url, _ = location.partition("://")
+    if not is_url:
+        from duecall.store.drivers.sqlite import Sqlite
+
+        return Sqlite(location, create)
+    if scheme in ("postgresql", "postgres"):
+        from duecall.store.drivers.postgres import Postgres
+
+        return Postgres(location)
+    raise BadRequest(
+        f"The database must be a file's path or a postgresql:// URL, not {scheme[:20]}://..."
+    )

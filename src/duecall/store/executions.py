@@ -1,0 +1,76 @@
+"""Writing the rows of executions."""
+
+from collections.abc import Sequence
+
+from duecall.shapes.triggers import JobStatus
+from duecall.store.drivers.base import Database
+from duecall.store.running import Landing
+
+_COMMON = (
+    "id, project_id, job_id, custom_key, attempt, triggered_by, scheduled_at, started_at,"
+    " finished_at, duration_ms, timeout_ms, connect_timeout_ms, http_status, response_headers,"
+    " response_body, status, job_status"
+)
+_OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message"
+
+Setback = tuple[Landing, JobStatus, int | None]
+"""A failed attempt, what became of its job, and when that is tried again."""
+
+
+def add(
+    db: Database,
+    successes: Sequence[Landing],
+    failures: Sequence[Setback],
+    connect_timeout_ms: int,
+) -> None:
+    def common(landing: Landing, status: str, job_status: str) -> tuple[object, ...]:
+        flight, outcome, finished_at = landing
+        return (
+            flight.id,
+            flight.project_id,
+            flight.job_id,
+            flight.custom_key,
+            flight.attempt,
+            flight.triggered_by,
+            flight.scheduled_at,
+            flight.started_at,
+            finished_at,
+            outcome.duration_ms,
+            flight.timeout_ms,
+            connect_timeout_ms,
+            outcome.http_status,
+            outcome.response_headers,
+            outcome.response_body,
+            status,
+            job_status,
+        )
+
+    db.insert("executions", _COMMON, [common(s, "succeeded", "completed") for s in successes])
+    rows = []
+    for landing, job_status, next_attempt_at in failures:
+        _, outcome, finished_at = landing
+        dead_at, why = finished_at if job_status == "dead" else None, outcome.failure
+        error = (why.kind, why.code, why.message) if why else (None, None, None)
+        rows.append((*common(landing, "failed", job_status), next_attempt_at, dead_at, *error))
+    db.insert("executions", f"{_COMMON}, {_OF_A_FAILURE}", rows)
+    landings = [*successes, *(landing for landing, _, _ in failures)]
+    tags = [
+        (f.project_id, t, f.id) for f, _, _ in landings if f.tag_list for t in f.tag_list.split()
+    ]
+    db.insert("execution_tags", "project_id, tag, id", tags)
+
+
+def copy_job_status(db: Database, project_id: int, job_ids: list[int], status: str) -> None:
+    if job_ids:
+        sql = "UPDATE executions SET job_status = ? WHERE job_id IN ? AND project_id = ?"
+        db.rows(sql, status, job_ids, project_id)
+
+
+def mark_replayed(db: Database, project_id: int, job_ids: list[int], now: int) -> None:
+    """On the execution that ended each job's last run."""
+    if job_ids:
+        sql = """
+            UPDATE executions SET dead_at = NULL, replayed_at = ?
+            WHERE job_id IN ? AND project_id = ? AND next_attempt_at IS NULL AND replayed_at IS NULL
+        """
+        db.rows(sql, now, job_ids, project_id)

@@ -1,0 +1,57 @@
+"""`/bulk`: upserts, cancels and moves, all or none."""
+
+from duecall.domain.guard import Guard
+from duecall.domain.intake import Intake, invalid_items
+from duecall.domain.job import Job
+from duecall.errors import BadRequest
+from duecall.store.commands import ApplyBulk, Named, Result
+from duecall.store.ledger import Ledger
+from duecall.store.ops.cancel import stop_named
+from duecall.store.ops.upsert import put, result, upsert
+
+
+def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
+    named = command.cancels + [name for name, _ in command.moves]
+    keys = [draft.trigger.custom_key for draft in command.upserts] + [n.custom_key for n in named]
+    with ledger.all_or_nothing(command.dry_run):
+        ledger.load_ahead([key for key in keys if key is not None], [n.id for n in named if n.id])
+        results = [upsert(ledger, draft) for draft in command.upserts]
+        results += [_cancel(ledger, name) for name in command.cancels]
+        results += _move(ledger, command.moves)
+    return without_new_ids(results) if command.dry_run else results
+
+
+def without_new_ids(results: list[Result]) -> list[Result]:
+    """What a dry run would create does not exist."""
+    for created in results:
+        if created.operation == "created":
+            created.id = None
+    return results
+
+
+def _cancel(ledger: Ledger, named: Named) -> Result:
+    stopped, found = stop_named(ledger, named)
+    if found is None:
+        return Result("not_found", named.custom_key)
+    return result(ledger, "cancelled" if stopped else "unchanged", found)
+
+
+def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:
+    """A move is read here, because what its time means depends on the trigger's zone."""
+    intake = Intake(ledger.settings, Guard(()))
+    results, problems = [], []
+    for position, (named, when) in enumerate(moves):
+        key = named.custom_key
+        found = ledger.trigger(named.id) if key is None else ledger.holder(key)
+        if found is None:
+            results.append(Result("not_found", key))
+        elif not (found.editable if isinstance(found, Job) else found.status == "active"):
+            results.append(result(ledger, "unchanged", found))
+        else:
+            try:
+                results.append(put(ledger, intake.moved(found, when, ledger.now), found))
+            except BadRequest as error:
+                problems.append(f"moves[{position}].{error}")
+    if problems:
+        raise invalid_items(problems)
+    return results

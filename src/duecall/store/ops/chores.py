@@ -1,0 +1,52 @@
+"""What a project has to do at a set time, apart from sending: expiry, sweeps and alerts."""
+
+from duecall.domain.alerts import News, alert_trigger
+from duecall.domain.job import Job
+from duecall.domain.project import earliest
+from duecall.domain.trigger import Draft
+from duecall.store.jobs import IS_RUNNING
+from duecall.store.ledger import Ledger
+from duecall.store.ops import recur, sweep
+
+_EXPIRIES_AT_ONCE = 200
+
+
+def do_chores(ledger: Ledger) -> None:
+    next_at = earliest(_expire(ledger), sweep.step(ledger), _alert(ledger))
+    ledger.project.chores_at = next_at
+    ledger.flush()
+
+
+def _expire(ledger: Ledger) -> int | None:
+    """A job ends at its expiry even while a gate holds it. Returns when to look again."""
+    sql = f"""
+        SELECT id, expires_at FROM jobs t
+        WHERE project_id = ? AND expires_at IS NOT NULL AND finished_at IS NULL
+          AND NOT ({IS_RUNNING})
+        ORDER BY expires_at LIMIT ?
+    """
+    soonest = ledger.db.rows(sql, ledger.project.id, _EXPIRIES_AT_ONCE)
+    jobs = ledger.jobs.load(number for number, at in soonest if at < ledger.now)
+    ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
+    for job in jobs:
+        job.finish("expired", ledger.now)
+        recur.advance(ledger, job)
+    if jobs:
+        return ledger.now
+    return soonest[0][1] + 1 if soonest else None
+
+
+def _alert(ledger: Ledger) -> int | None:
+    project, now = ledger.project, ledger.now
+    news, config = project.news, project.config
+    if news.due_at is None or news.due_at > now:
+        return news.due_at
+    body = news.message(project.name)
+    project.news = News(sent_at=now if body else news.sent_at)
+    if body and config.alerts_url:
+        trigger = alert_trigger(config.alerts_url, config.alerts_origin)
+        job = Job(ledger.next_id(), trigger, now)
+        job.define(Draft(trigger, body, now, past_dated=False), now)
+        job.hold = "over"
+        ledger.jobs.add(job)
+    return None

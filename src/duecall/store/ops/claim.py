@@ -1,0 +1,116 @@
+"""Claiming: moving due jobs from the queue to this node's sender."""
+
+from collections.abc import Mapping, Sequence
+
+from duecall.domain.admission import ROUND, Admission, Entry
+from duecall.domain.attempt import Attempt, Claim
+from duecall.domain.gate import Gate, Gatekeeper
+from duecall.domain.lane import Lane
+from duecall.domain.project import earliest
+from duecall.store import running
+from duecall.store.drivers.base import Row
+from duecall.store.ledger import Ledger
+from duecall.store.ops import hold, recur
+from duecall.store.running import Flight
+
+_NEWEST_LANES = 16
+
+
+def claim(ledger: Ledger, node_id: int, room: int) -> tuple[Claim | None, list[Flight]]:
+    """One round. If more is due, the project's `due_at` says so."""
+    woken = ledger.gates.due(ledger.now, ROUND)
+    if hold.tend(ledger, woken):
+        ledger.flush()
+        woken = ledger.gates.due(ledger.now, ROUND)
+    keeper = ledger.gatekeeper(room)
+    lanes = _unpark(ledger, keeper, woken) + _due_lanes(ledger, keeper)
+    names = [gate.name for gate in woken]
+    gates = ledger.gates.load(names + [name for lane in lanes for name in keeper.gates_of(lane)])
+    admission = Admission(keeper, lanes, gates, names)
+    before = [(lane.due_at, lane.parked_on) for lane in lanes]
+    admitted = admission.admit(ledger.queue.heads(admission.wanted()))
+    ledger.queue.take(admitted)
+    ledger.queue.save(
+        n for n, was in zip(lanes, before, strict=True) if (n.due_at, n.parked_on) != was
+    )
+    claimed = _start(ledger, node_id, lanes, admitted) if admitted else (None, [])
+    ledger.flush()
+    ledger.project.due_at = earliest(*ledger.queue.next_due())
+    return claimed
+
+
+def _unpark(ledger: Ledger, keeper: Gatekeeper, woken: list[Gate]) -> list[Lane]:
+    """From each gate, no more lanes than it has room for, so the rest are never even read."""
+    share = max(ROUND // max(len(woken), 1), 1)
+    counts = {gate.name: min(keeper.opening(gate).room, share) for gate in woken}
+    parked = ledger.queue.parked_lanes({name: count + 1 for name, count in counts.items()})
+    lanes = []
+    for gate in woken:
+        found, count = parked[gate.name], counts[gate.name]
+        lanes += found[:count]
+        gate.oldest = found[count].due_at if len(found) > count else None
+    return lanes
+
+
+def _due_lanes(ledger: Ledger, keeper: Gatekeeper) -> list[Lane]:
+    """The oldest, and a few of the newest, lest a million on their way to a gate hide those."""
+    lanes = ledger.queue.due_lanes(ledger.now, ROUND)
+    if len(lanes) == ROUND:
+        seen = {lane.id for lane in lanes}
+        newest = ledger.queue.due_lanes(ledger.now, _NEWEST_LANES, "DESC")
+        lanes += [lane for lane in newest if lane.id not in seen and not keeper.limited_tags(lane)]
+    return lanes
+
+
+def _start(
+    ledger: Ledger, node_id: int, lanes: list[Lane], admitted: Mapping[int, Sequence[Entry]]
+) -> tuple[Claim | None, list[Flight]]:
+    project, now, policies = ledger.project, ledger.now, ledger.policies
+    rows = _startable(ledger, [job_id for entries in admitted.values() for _, job_id in entries])
+    number = project.next_ids(len(rows), now)
+    attempts, flights, lateness = [], [], []
+    for lane in lanes:
+        if lane.id not in admitted:
+            continue
+        once, timeout = hold.is_single_attempt_lane(ledger, lane), policies.timeout_ms(lane.tags)
+        shared = (node_id, lane.origin, lane.tag_list, lane.hold, once, timeout, now)
+        for due_at, job_id in admitted[lane.id]:
+            if row := rows.get(job_id):
+                _, _, _, at, attempt, cause, key, definition, body = row
+                attempts.append(
+                    Attempt(number, job_id, attempt, at, timeout, once, definition, body)
+                )
+                flights.append(Flight(job_id, project.id, number, *shared, at, attempt, cause, key))
+                lateness.append(now - due_at)
+                number += 1
+    if not flights:
+        return None, []
+    running.add(ledger.db, flights)
+    ledger.tallies.count_lateness(lateness, now)
+    return Claim(project.id, now, tuple(project.config.secrets.values()), attempts), flights
+
+
+def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:
+    """What it takes to send them. Only instances and jobs that can expire need a closer look."""
+    sql = """
+        SELECT id, generator_id, expires_at, scheduled_at, attempts + 1, triggered_by, custom_key,
+               definition, body
+        FROM jobs WHERE id IN ? AND project_id = ?
+    """
+    rows = {row[0]: row for row in ledger.db.rows(sql, ids, ledger.project.id)}
+    special = [n for n, row in rows.items() if row[1] or (row[2] and row[2] < ledger.now)]
+    if special:
+        jobs = ledger.jobs.load_unplaced(special).values()
+        ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
+        for job in jobs:
+            if job.has_expired(ledger.now):
+                job.finish("expired", ledger.now)
+            elif recur.skip_ahead(ledger, job):
+                del rows[job.id]
+                continue
+            else:
+                job.running = True
+            recur.advance(ledger, job)
+            if not job.running:
+                del rows[job.id]
+    return rows

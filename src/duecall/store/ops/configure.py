@@ -1,0 +1,69 @@
+"""Changes to a project's policies and settings."""
+
+import secrets
+
+from duecall.domain.alerts import News
+from duecall.domain.gate import OUTAGE
+from duecall.domain.policy import patched
+from duecall.errors import Conflict, NotFound
+from duecall.shapes.policies import RetryPolicy, TagPolicy
+from duecall.store import commands as c
+from duecall.store import policies
+from duecall.store.ledger import Ledger
+
+_MOST_SECRETS = 10
+
+
+def patch_retry_policy(ledger: Ledger, command: c.PatchRetryPolicy) -> RetryPolicy:
+    config = ledger.project.config
+    config.retry = patched(config.retry, command.patch, RetryPolicy())
+    return config.retry
+
+
+def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
+    db, project_id, blank = ledger.db, ledger.project.id, TagPolicy(tag=command.tag)
+    policy = patched(policies.get(db, project_id, command.tag) or blank, command.patch, blank)
+    policies.put(db, project_id, policy, ledger.next_id())
+    _policy_changed(ledger, command.tag)
+    return policy
+
+
+def delete_tag_policy(ledger: Ledger, command: c.DeleteTagPolicy) -> None:
+    if not policies.delete(ledger.db, ledger.project.id, command.tag):
+        raise NotFound("Tag policy not found")
+    _policy_changed(ledger, command.tag)
+
+
+def _policy_changed(ledger: Ledger, tag: str) -> None:
+    ledger.project.policies_version = secrets.randbits(62) + 1
+    ledger.gates.wake_for_policy(tag, ledger.now)
+
+
+def set_hold(ledger: Ledger, command: c.SetHold) -> None:
+    ledger.project.config.hold_seconds = command.seconds
+    for gate in ledger.gates.starting_with(OUTAGE):
+        if command.seconds is None:
+            gate.streak, gate.down_since = "", None
+        if gate.oldest is not None:
+            gate.due_at = ledger.now
+
+
+def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
+    project = ledger.project
+    project.config.alerts_url, project.config.alerts_origin = command.url, command.origin
+    if command.url is None:
+        project.news = News(sent_at=project.news.sent_at)
+
+
+def add_secret(ledger: Ledger, command: c.AddSecret) -> int:
+    live = ledger.project.config.secrets
+    if len(live) >= _MOST_SECRETS:
+        raise Conflict(f"A project has at most {_MOST_SECRETS} signing secrets; delete one first")
+    number = ledger.next_id()
+    live[number] = command.secret
+    return number
+
+
+def delete_secret(ledger: Ledger, command: c.DeleteSecret) -> None:
+    if ledger.project.config.secrets.pop(command.id, None) is None:
+        raise NotFound("Signing secret not found")

@@ -1,0 +1,117 @@
+"""`/declare`: make a scope's triggers equal to a list."""
+
+from msgspec.structs import replace
+
+from duecall.domain.job import Generator, Job
+from duecall.domain.trigger import Draft, Trigger, changed_fields
+from duecall.errors import Conflict, shown
+from duecall.shapes.triggers import Kind, Operation
+from duecall.store.commands import DeclareScope, Result
+from duecall.store.declarations import Declaration
+from duecall.store.ledger import Ledger
+from duecall.store.ops.bulk import without_new_ids
+from duecall.store.ops.cancel import stop
+from duecall.store.ops.upsert import put, result
+
+
+def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
+    drafts = {draft.trigger.custom_key or "": draft for draft in command.drafts}
+    with ledger.all_or_nothing(command.dry_run):
+        declared = ledger.declarations.of_scope(command.scope)
+        _load_ahead(ledger, drafts, declared)
+        triggers = {key: _trigger_of(ledger, key, before) for key, before in declared.items()}
+        _refuse_foreign_keys(ledger, drafts, triggers)
+        results = []
+        for key, draft in drafts.items():
+            before = declared.get(key)
+            done = _reconcile(ledger, draft, before, triggers.get(key))
+            if not before or done.operation != "unchanged" or before.trigger != draft.trigger:
+                after = Declaration(done.id or 0, done.scheduled_at or 0, draft.trigger)
+                ledger.declarations.put(command.scope, key, after)
+            results.append(done)
+        for key in sorted(declared.keys() - drafts.keys()):
+            ledger.declarations.drop(key, declared[key].trigger_id)
+            if (trigger := triggers[key]) and stop(ledger, trigger):
+                results.append(result(ledger, "cancelled", trigger))
+            elif isinstance(trigger, Job):
+                trigger.cancelling = trigger.running
+    return without_new_ids(results) if command.dry_run else results
+
+
+def _load_ahead(ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:
+    """A declared trigger that still waits holds its key, which spares looking the key up."""
+    recurring = [d.trigger_id for d in declared.values() if d.trigger.recurring]
+    pending = [g.pending_id for g in ledger.generators.load(recurring) if g.pending_id]
+    ledger.jobs.load(pending + [d.trigger_id for d in declared.values() if not d.trigger.recurring])
+    unsure = [
+        key
+        for key in drafts
+        if key not in declared or not _is_editable(_trigger_of(ledger, key, declared[key]))
+    ]
+    ledger.load_ahead(unsure, [])
+
+
+def _trigger_of(ledger: Ledger, key: str, declared: Declaration) -> Job | Generator | None:
+    """Unless retention has removed it, or an edit has given it another key."""
+    number = declared.trigger_id
+    found = ledger.generators.get(number) if declared.trigger.recurring else ledger.jobs.get(number)
+    return found if found and found.trigger.custom_key == key else None
+
+
+def _is_editable(trigger: Job | Generator | None) -> bool:
+    if isinstance(trigger, Job):
+        return trigger.editable and trigger.triggered_by == "schedule"
+    return trigger is not None and trigger.status == "active"
+
+
+def _refuse_foreign_keys(
+    ledger: Ledger, drafts: dict[str, Draft], triggers: dict[str, Job | Generator | None]
+) -> None:
+    scopes = ledger.declarations.scopes_of([key for key in drafts if key not in triggers])
+    for position, key in enumerate(drafts):
+        if key in scopes:
+            holder = f"the scope {shown(scopes[key])}"
+        elif not _is_editable(triggers.get(key)) and ledger.holder(key):
+            holder = "a trigger that was not declared in this scope"
+        else:
+            continue
+        raise Conflict(
+            f"items[{position}].customKey: {shown(key)} is held by {holder}. Nothing was written."
+        )
+
+
+def _reconcile(
+    ledger: Ledger, draft: Draft, before: Declaration | None, existing: Job | Generator | None
+) -> Result:
+    if existing and _is_editable(existing):
+        return put(ledger, _as_first_read(draft, existing), existing)
+    if before is None:
+        return put(ledger, draft, None)
+    changed = changed_fields(before.trigger, draft.trigger)
+    never_ran = isinstance(existing, Generator) or (existing and existing.status == "skipped")
+    if not _same_time(before.trigger, draft.trigger) or (changed and never_ran):
+        return put(ledger, draft, None)
+    if existing is None and ledger.trigger(before.trigger_id):  # It lives on under another key.
+        return put(ledger, draft, None)
+    # Its time has come and gone. Only a new time makes it fire again.
+    operation: Operation = "updated" if changed else "unchanged"
+    if existing:
+        return result(ledger, operation, existing, changed)
+    kind: Kind = "generator" if before.trigger.recurring else "job"
+    key = draft.trigger.custom_key
+    return Result(operation, key, before.trigger_id, kind, None, before.scheduled_at, changed)
+
+
+def _same_time(old: Trigger, new: Trigger) -> bool:
+    return old.when == new.when and old.timezone == new.timezone
+
+
+def _as_first_read(draft: Draft, existing: Job | Generator) -> Draft:
+    """Times that are written as before keep their meaning: `now | add 1h` does not slide."""
+    old, new = existing.trigger, draft.trigger
+    if not _same_time(old, new):
+        return draft
+    if new.expires_at != old.expires_at and new.expires == old.expires:
+        new = replace(new, expires_at=old.expires_at)
+    at = existing.scheduled_at if isinstance(existing, Job) else draft.at
+    return Draft(new, draft.body, at, draft.past_dated)

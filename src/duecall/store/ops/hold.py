@@ -1,0 +1,116 @@
+"""The outage hold: noticing that an origin is down, probing it, and letting go of its jobs.
+
+A held job simply waits at its origin's outage gate. The probe, and a job that has waited long
+enough, get past by moving to a lane that does not lead through that gate.
+"""
+
+from collections.abc import Sequence
+
+from duecall.domain import outage
+from duecall.domain.admission import ROUND
+from duecall.domain.alerts import ALERT_TAG, Event
+from duecall.domain.attempt import INTERRUPTED
+from duecall.domain.gate import OUTAGE, Gate
+from duecall.domain.job import Hold
+from duecall.domain.lane import Lane
+from duecall.domain.retry import is_single_attempt
+from duecall.store.ledger import Ledger
+from duecall.store.running import Landing
+
+_LANES_TO_FIND_A_PROBE = 2000
+_PROBE_CANDIDATES = 16
+
+
+def is_single_attempt_lane(ledger: Ledger, lane: Lane) -> bool:
+    if lane.tries == "inherited":
+        return is_single_attempt(ledger.retry_policy(None, lane.tags))
+    return lane.tries == "one"
+
+
+def observe(ledger: Ledger, landings: Sequence[Landing]) -> tuple[set[int], list[int]]:
+    """Learn from outcomes. Returns the executions that cost no attempt: these, and earlier ones."""
+    landings = [
+        (flight, outcome, at)
+        for flight, outcome, at in landings
+        if not outcome.unsent and outcome.failure != INTERRUPTED and flight.tag_list != ALERT_TAG
+    ]
+    gates = ledger.gates.load(OUTAGE + flight.origin for flight, _, _ in landings)
+    now, free, openers = ledger.now, set(), []
+    for flight, outcome, _ in landings:
+        gate, verdict = gates[OUTAGE + flight.origin], outage.verdict(outcome)
+        if verdict != "down":
+            gate.streak = ""
+        elif (earlier := outage.note_failure(gate, flight.id, now)) is not None:
+            openers += earlier
+            ledger.project.report(Event("outage_started", origin=flight.origin), now)
+        # An attempt from before the outage began says nothing of whether it is over.
+        if verdict == "up" and gate.down_since is not None and flight.started_at > gate.down_since:
+            outage.note_recovery(gate, now)
+            ledger.project.report(Event("outage_ended", origin=flight.origin), now)
+        if outage.is_free(flight.hold, flight.once, outcome, gate):
+            free.add(flight.id)
+    return free, openers
+
+
+def refund(ledger: Ledger, execution_ids: list[int]) -> None:
+    """The failures that led up to a hold were recorded under the policy. Undo that."""
+    ledger.flush()
+    project = ledger.project
+    sql = """
+        SELECT id, job_id, attempt, started_at, error_kind FROM executions
+        WHERE id IN ? AND project_id = ?
+    """
+    refunded = []
+    for number, job_id, attempt, started_at, kind in ledger.db.rows(sql, execution_ids, project.id):
+        job = ledger.jobs.get(job_id)
+        if not job or job.attempts != attempt or job.running or not job.spent:
+            continue
+        once = is_single_attempt(ledger.retry_policy(job.trigger.retry, job.trigger.tags))
+        held_until = started_at + (project.config.hold_seconds or 0) * 1000
+        if (
+            job.status in ("dead", "retrying", "expired")
+            and job.hold == "applies"
+            and ledger.now < held_until
+            and (not once or kind in outage.NOTHING_REACHED)
+        ):
+            if job.status == "dead":
+                project.take_back_dead_letter()
+            job.spent, job.triggered_by = job.spent - 1, "retry"
+            job.wait(started_at)
+            refunded.append((number, project.id, None, ledger.now))
+    ledger.db.update("executions", "id, project_id", "dead_at, next_attempt_at", refunded)
+
+
+def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
+    """Let out the probes and the jobs whose hold is over. Returns whether any origin is down."""
+    down = [gate for gate in woken if gate.down_since is not None]
+    for gate in down:
+        probing = gate.probe_at <= ledger.now
+        wanted = _LANES_TO_FIND_A_PROBE if probing else ROUND
+        lanes = ledger.queue.parked_lanes({gate.name: wanted})[gate.name]
+        if probing:
+            _let_out(ledger, _choose_probe(ledger, gate, lanes), "probe")
+            outage.plan_probe(gate, ledger.now)
+        cutoff = ledger.now - (ledger.project.config.hold_seconds or 0) * 1000
+        overdue = [lane for lane in lanes[:ROUND] if (lane.due_at or 0) <= cutoff]
+        _let_out(ledger, _due_by(ledger, overdue, ROUND, cutoff), "over")
+    return bool(down)
+
+
+def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
+    """The oldest few take turns, so that one broken path cannot keep the origin down."""
+    usable = [n for n in lanes if not any(p.paused for p in ledger.policies.across(n.tags))]
+    preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)] or usable
+    ids = _due_by(ledger, preferred[:_PROBE_CANDIDATES], _PROBE_CANDIDATES, ledger.now)
+    gate.probes += 1
+    return [ids[(gate.probes - 1) % len(ids)]] if ids else []
+
+
+def _due_by(ledger: Ledger, lanes: list[Lane], count: int, at: int) -> list[int]:
+    heads = ledger.queue.heads((lane, max(count // len(lanes), 1)) for lane in lanes)
+    return [job_id for entries in heads.values() for due_at, job_id in entries if due_at <= at]
+
+
+def _let_out(ledger: Ledger, ids: list[int], hold: Hold) -> None:
+    for job in ledger.jobs.load(ids):
+        job.hold = hold

@@ -1,0 +1,47 @@
+"""`/schedule`: a unit of quota, then an upsert or an edit by id."""
+
+from msgspec.structs import replace
+
+from duecall.domain.job import Generator, Job
+from duecall.domain.trigger import Draft
+from duecall.errors import Conflict, Gone, NotFound, shown
+from duecall.store.commands import Accepted, Result, Schedule
+from duecall.store.ledger import Ledger
+from duecall.store.ops.upsert import put, upsert
+
+
+def schedule(ledger: Ledger, command: Schedule) -> Accepted:
+    remaining = ledger.project.charge(ledger.now)
+    draft = command.draft
+    if command.trigger_id is None:
+        done = upsert(ledger, draft)
+    else:
+        done = _edit(ledger, draft, _editable(ledger, command.trigger_id, draft.trigger.recurring))
+    assert done.id and done.kind and done.status
+    at = draft.at if done.scheduled_at is None else done.scheduled_at
+    return Accepted(done.id, done.kind, done.status, at, done.operation != "created", remaining)
+
+
+def _editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
+    if recurring:
+        if (generator := ledger.generators.get(number)) is None:
+            raise NotFound("Generator not found")
+        if generator.status != "active":
+            raise Gone("Generator is no longer active")
+        return generator
+    if (job := ledger.jobs.get(number)) is None:
+        raise NotFound("Trigger not found")
+    if not job.editable:
+        raise Gone("Job is no longer in registered state")
+    return job
+
+
+def _edit(ledger: Ledger, draft: Draft, existing: Job | Generator) -> Result:
+    """A key is a trigger's name rather than part of its definition: left out, it stays."""
+    if (key := draft.trigger.custom_key) is None:
+        held = existing.trigger.custom_key
+        if held is not None and ledger.holder(held) is existing:
+            draft = replace(draft, trigger=replace(draft.trigger, custom_key=held))
+    elif (holder := ledger.holder(key)) is not None and holder is not existing:
+        raise Conflict(f"ttr-custom-key: {shown(key)} is held by another trigger")
+    return put(ledger, draft, existing)

@@ -1,0 +1,78 @@
+"""Sweeps: replaying or cancelling all that a filter matches, a small paced step at a time.
+
+A sweep walks one index from its old end, and its position is saved with each step. So it takes
+flat memory, meets each job once and survives a restart. What came after it began is left alone.
+"""
+
+import math
+
+from duecall.domain.project import earliest
+from duecall.errors import NotFound
+from duecall.shapes.queries import ReplayMatching
+from duecall.store import sweeps
+from duecall.store.commands import StartCancel, StartReplay, StopSweep
+from duecall.store.ledger import Ledger
+from duecall.store.ops import cancel
+from duecall.store.sweeps import Sweep
+
+_STEP_MS = 20
+_MOST_PER_STEP = 200
+_SWEEPS_AT_ONCE = 4
+
+
+def start(ledger: Ledger, command: StartReplay | StartCancel) -> tuple[int, int | None]:
+    if not command.count:
+        return 0, None
+    sweep = Sweep(ledger.next_id(), command.request, ledger.now, command.count, due_at=ledger.now)
+    sweeps.save(ledger.db, ledger.project.id, sweep)
+    ledger.project.do_chores_by(ledger.now)
+    return sweep.count, sweep.id
+
+
+def stop(ledger: Ledger, command: StopSweep) -> None:
+    sweep = sweeps.get(ledger.db, ledger.project.id, command.id)
+    if sweep is None:
+        raise NotFound("Sweep not found")
+    if sweep.status == "running":
+        sweep.status, sweep.due_at = "stopped", None
+        sweeps.save(ledger.db, ledger.project.id, sweep)
+
+
+def step(ledger: Ledger) -> int | None:
+    """Move the sweeps that are due. Returns when the next one is."""
+    running = sweeps.soonest(ledger.db, ledger.project.id, _SWEEPS_AT_ONCE + 1)
+    for sweep in running[:_SWEEPS_AT_ONCE]:
+        if (sweep.due_at or 0) <= ledger.now:
+            ledger.flush()
+            _step(ledger, sweep)
+            sweeps.save(ledger.db, ledger.project.id, sweep)
+    return earliest(*(sweep.due_at for sweep in running))
+
+
+def _step(ledger: Ledger, sweep: Sweep) -> None:
+    rate, now = sweep.request.rate_per_second or math.inf, ledger.now
+    most = max(int(min(rate * _STEP_MS / 1000, _MOST_PER_STEP)), 1)
+    search = sweeps.search(ledger.project.id, sweep.request, sweep.created_at, sweep.id)
+    ids, sweep.position = search.walk(ledger.db, sweep.position, most)
+    done = (
+        _replay(ledger, ids) if isinstance(sweep.request, ReplayMatching) else _cancel(ledger, ids)
+    )
+    sweep.done += done
+    if sweep.position is None:
+        sweep.status, sweep.due_at = "finished", None
+    else:  # A late step is made up for, but a long pause is not.
+        sweep.due_at = max(sweep.due_at or 0, now - _STEP_MS) + math.ceil(done * 1000 / rate)
+
+
+def _replay(ledger: Ledger, execution_ids: list[int]) -> int:
+    sql = "SELECT job_id FROM executions WHERE id IN ? AND project_id = ?"
+    jobs = ledger.jobs.load(n for (n,) in ledger.db.rows(sql, execution_ids, ledger.project.id))
+    for job in jobs:
+        job.run_again("replay", ledger.now)
+    return len(jobs)
+
+
+def _cancel(ledger: Ledger, job_ids: list[int]) -> int:
+    jobs = ledger.jobs.load(job_ids)
+    ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
+    return sum(cancel.stop(ledger, job) for job in jobs)

@@ -1,0 +1,86 @@
+"""Creating and editing triggers: the one path behind `/schedule`, `/bulk` and `/declare`."""
+
+from duecall.domain.job import Generator, Job
+from duecall.domain.trigger import Draft, changed_fields
+from duecall.shapes.triggers import Operation
+from duecall.store.commands import Result
+from duecall.store.ledger import Ledger
+from duecall.store.ops import recur
+from duecall.store.ops.cancel import stop
+
+
+def upsert(ledger: Ledger, draft: Draft) -> Result:
+    """Edit the trigger that holds the draft's key, or else create one."""
+    key = draft.trigger.custom_key
+    return put(ledger, draft, None if key is None else ledger.holder(key))
+
+
+def put(ledger: Ledger, draft: Draft, existing: Job | Generator | None) -> Result:
+    if existing is None:
+        return _create(ledger, draft)
+    if isinstance(existing, Generator) != draft.trigger.recurring:
+        stop(ledger, existing)
+        return _create(ledger, draft)
+    if isinstance(existing, Generator):
+        changed = _edit_generator(ledger, existing, draft)
+    else:
+        changed = _edit_job(ledger, existing, draft)
+    return result(ledger, "updated" if changed else "unchanged", existing, changed)
+
+
+def result(
+    ledger: Ledger, operation: Operation, of: Job | Generator, changed: tuple[str, ...] = ()
+) -> Result:
+    key = of.trigger.custom_key
+    if isinstance(of, Job):
+        return Result(operation, key, of.id, "job", of.shown_status, of.scheduled_at, changed)
+    pending = recur.pending_instance(ledger, of)
+    at = pending.scheduled_at if pending else None
+    return Result(operation, key, of.id, "generator", of.status, at, changed)
+
+
+def _create(ledger: Ledger, draft: Draft) -> Result:
+    now = ledger.now
+    number = ledger.project.next_id(now)
+    if draft.trigger.recurring:
+        generator = Generator(number, draft.trigger, draft.body or b"", now)
+        ledger.generators.add(generator)
+        recur.plan(ledger, generator, draft.at)
+        return result(ledger, "created", generator)
+    job = Job(number, draft.trigger, now)
+    job.define(draft, now)
+    ledger.jobs.add(job)
+    return result(ledger, "created", job)
+
+
+def _edit_job(ledger: Ledger, job: Job, draft: Draft) -> tuple[str, ...]:
+    recur.advance(ledger, job)
+    old, scheduled_at, expires_at = job.trigger, job.scheduled_at, job.expires_at
+    stored_body = job.body
+    job.define(draft, ledger.now)
+    if job.body is None or job.trigger.body_digest == old.body_digest:
+        job.body = stored_body
+    ledger.jobs.file(job)
+    # A job's times count as changed by what they mean, whatever was written.
+    changed = dict.fromkeys(changed_fields(old, job.trigger), True)
+    changed["scheduledAt"] = job.scheduled_at != scheduled_at
+    if job.trigger.expires_at is not None:
+        changed["expiresAt"] = job.expires_at != expires_at
+    return tuple(name for name, differs in changed.items() if differs)
+
+
+def _edit_generator(ledger: Ledger, generator: Generator, draft: Draft) -> tuple[str, ...]:
+    """An occurrence that is already owed, or that the same rule had lined up, keeps its place."""
+    if draft.trigger == generator.trigger:
+        return ()
+    changed, old_rule = changed_fields(generator.trigger, draft.trigger), generator.cron
+    generator.trigger = draft.trigger
+    generator.body = generator.body if draft.body is None else draft.body
+    ledger.generators.file(generator)
+    pending = recur.pending_instance(ledger, generator)
+    if pending and (generator.cron == old_rule or pending.scheduled_at <= ledger.now):
+        at: int | None = pending.scheduled_at
+    else:
+        at = generator.cron.next_after(max(draft.at - 1, generator.last_at))
+    recur.plan(ledger, generator, at, pending)
+    return changed

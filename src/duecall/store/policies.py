@@ -1,0 +1,42 @@
+"""The rows of tag policies."""
+
+import msgspec
+
+from duecall.domain.policy import TagPolicies
+from duecall.domain.project import Project
+from duecall.shapes.policies import TagPolicy
+from duecall.store.drivers.base import Database
+
+unpack = msgspec.msgpack.Decoder(TagPolicy).decode
+
+# A version is drawn at random, so not even one that was rolled back comes round again.
+_cache: dict[int, tuple[int, TagPolicies]] = {}
+_NONE = TagPolicies(())
+
+
+def current(db: Database, project: Project) -> TagPolicies:
+    if not project.policies_version:
+        return _NONE
+    version, policies = _cache.get(project.id, (0, _NONE))
+    if version != project.policies_version:
+        rows = db.rows("SELECT policy FROM tag_policies WHERE project_id = ?", project.id)
+        policies = TagPolicies(unpack(packed) for (packed,) in rows)
+        _cache[project.id] = (project.policies_version, policies)
+    return policies
+
+
+def get(db: Database, project_id: int, tag: str) -> TagPolicy | None:
+    sql = "SELECT policy FROM tag_policies WHERE project_id = ? AND tag = ?"
+    packed = db.value(sql, project_id, tag)
+    return None if packed is None else unpack(packed)
+
+
+def put(db: Database, project_id: int, policy: TagPolicy, new_id: int) -> None:
+    row = (project_id, policy.tag, new_id, msgspec.msgpack.encode(policy))
+    conflict = "ON CONFLICT (project_id, tag) DO UPDATE SET policy = excluded.policy"
+    db.insert("tag_policies", "project_id, tag, id, policy", [row], conflict)
+
+
+def delete(db: Database, project_id: int, tag: str) -> bool:
+    sql = "DELETE FROM tag_policies WHERE project_id = ? AND tag = ? RETURNING 1"
+    return bool(db.rows(sql, project_id, tag))

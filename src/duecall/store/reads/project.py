@@ -1,0 +1,84 @@
+"""A project's settings, usage, policies and sweeps."""
+
+from duecall.domain.ids import created_at, private_id, public_id
+from duecall.domain.masking import mask_url
+from duecall.errors import NotFound
+from duecall.shapes.base import Instant
+from duecall.shapes.policies import Alerts, OutagePolicy, RetryPolicy, TagPolicy, TagPolicyPage
+from duecall.shapes.projects import KeyList, SigningSecret, SigningSecretList, Usage
+from duecall.shapes.queries import Paging, Sweep, SweepList
+from duecall.store import keys, policies, sweeps
+from duecall.store.ledger import Ledger
+from duecall.store.search import Search, page
+
+
+def usage(ledger: Ledger) -> Usage:
+    project = ledger.project
+    project.turn_month(ledger.now)
+    limit, used = project.limit, project.quota_used
+    remaining = None if limit is None else max(limit - used, 0)
+    return Usage(project.plan, limit, used, remaining, Instant.at(project.quota_resets_at))
+
+
+def retry_policy(ledger: Ledger) -> RetryPolicy:
+    return ledger.project.config.retry
+
+
+def outage_policy(ledger: Ledger) -> OutagePolicy:
+    return OutagePolicy(ledger.project.config.hold_seconds)
+
+
+def alerts(ledger: Ledger) -> Alerts:
+    url = ledger.project.config.alerts_url
+    return Alerts(url and mask_url(url))
+
+
+def signing_secrets(ledger: Ledger) -> SigningSecretList:
+    project = ledger.project
+    return SigningSecretList(
+        [
+            SigningSecret(public_id(project.id, number), Instant.at(created_at(number)))
+            for number in sorted(project.config.secrets, reverse=True)
+        ]
+    )
+
+
+def list_keys(ledger: Ledger) -> KeyList:
+    return KeyList(keys.listed(ledger.db, ledger.project.id))
+
+
+def list_tag_policies(ledger: Ledger, paging: Paging) -> TagPolicyPage:
+    db, project_id = ledger.db, ledger.project.id
+    search = Search("tag_policies", "tag_policies", "d.project_id = ?", [(project_id,)])
+    ids, cursor = page(search.newest(db, paging), paging)
+    sql = "SELECT policy FROM tag_policies WHERE project_id = ? AND id IN ? ORDER BY id DESC"
+    return TagPolicyPage([policies.unpack(p) for (p,) in db.rows(sql, project_id, ids)], cursor)
+
+
+def get_tag_policy(ledger: Ledger, tag: str) -> TagPolicy:
+    if policy := policies.get(ledger.db, ledger.project.id, tag):
+        return policy
+    raise NotFound("Tag policy not found")
+
+
+def list_sweeps(ledger: Ledger) -> SweepList:
+    """The latest hundred."""
+    return SweepList([_sweep(ledger, s) for s in sweeps.newest(ledger.db, ledger.project.id, 100)])
+
+
+def get_sweep(ledger: Ledger, sweep_id: str) -> Sweep:
+    if sweep := sweeps.get(ledger.db, ledger.project.id, private_id(ledger.project.id, sweep_id)):
+        return _sweep(ledger, sweep)
+    raise NotFound("Sweep not found")
+
+
+def _sweep(ledger: Ledger, sweep: sweeps.Sweep) -> Sweep:
+    return Sweep(
+        public_id(ledger.project.id, sweep.id),
+        sweep.action,
+        sweep.status,
+        sweep.count,
+        sweep.done,
+        sweep.request.rate_per_second,
+        Instant.at(sweep.created_at),
+    )

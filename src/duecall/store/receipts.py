@@ -1,0 +1,47 @@
+"""First replies, kept for a day under their idempotency keys."""
+
+from collections.abc import Sequence
+
+from duecall.errors import Conflict, shown
+from duecall.store.commands import Call, Reply
+from duecall.store.drivers.base import Database, Row
+
+_KEPT_MS = 86_400_000
+# After any other status nothing was changed or charged, and the same call may yet succeed.
+_FINAL = (200, 404, 410)
+
+
+class Receipts:
+    def __init__(self, db: Database, project_id: int, calls: Sequence[Call], now: int) -> None:
+        self._db, self._project_id, self._now = db, project_id, now
+        self._known: dict[str, tuple[bytes, Reply]] = {}
+        self._new: list[Row] = []
+        if keys := [call.idempotency_key for call in calls if call.idempotency_key is not None]:
+            sql = """
+                SELECT key, fingerprint, status, reply, expires_at FROM receipts
+                WHERE key IN ? AND project_id = ?
+            """
+            for key, fingerprint, status, reply, expires_at in db.rows(sql, keys, project_id):
+                if now < expires_at:
+                    self._known[key] = (fingerprint, (status, reply))
+
+    def first_reply(self, key: str, fingerprint: bytes) -> Reply | None:
+        if key not in self._known:
+            return None
+        first_fingerprint, reply = self._known[key]
+        if fingerprint != first_fingerprint:
+            raise Conflict(
+                f"ttr-idempotency-key: {shown(key)} was used for a different request "
+                "in the last 24 hours; use a new key"
+            )
+        return reply
+
+    def keep(self, key: str, fingerprint: bytes, reply: Reply) -> None:
+        if reply[0] in _FINAL:
+            self._known[key] = (fingerprint, reply)
+            self._new.append((key, self._project_id, self._now + _KEPT_MS, fingerprint, *reply))
+
+    def flush(self) -> None:
+        if self._new:
+            columns = "expires_at, fingerprint, status, reply"
+            self._db.upsert("receipts", "key, project_id", columns, self._new)

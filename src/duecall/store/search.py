@@ -1,0 +1,107 @@
+"""Walking an index in order, from any position, at a cost that does not grow with the table."""
+
+import re
+from dataclasses import dataclass, field
+
+from duecall.errors import BadRequest, shown
+from duecall.shapes.queries import Paging
+from duecall.store.drivers.base import Database, Row
+
+_POSITION = re.compile(r"-?\d{1,19}(\.-?\d{1,19})?", re.ASCII)
+_ROWS_PER_WALK = 1000
+
+
+@dataclass
+class Search:
+    """Rows `t` of `table`, found through rows `d` of `source`, which may be the same table.
+
+    `through` picks a stretch of one index for each row of `branches`, and the stretches are
+    merged. Other conditions are checked row by row, in a form that tempts no planner away from
+    that index.
+    """
+
+    table: str
+    source: str
+    through: str
+    branches: list[Row]
+    order: tuple[str, ...] = ("d.id",)
+    """Ends with the id."""
+    _conditions: list[str] = field(default_factory=list)
+    _params: Row = ()
+
+    def within(self, bound: str, *params: object) -> None:
+        """Shorten the stretches."""
+        self.through += f" AND {bound}"
+        self.branches = [(*branch, *params) for branch in self.branches]
+
+    def also(self, condition: str, *params: object) -> None:
+        self._conditions.append(condition)
+        self._params += params
+
+    def count(self, db: Database) -> int:
+        sql = f"SELECT count(*) FROM {self.source} d WHERE {self.through} AND {self._matches()}"
+        return sum(n for (n,) in db.each(sql, [(*b, *self._params) for b in self.branches]))
+
+    def newest(self, db: Database, paging: Paging) -> list[Row]:
+        """The positions of a page and of all before it, and one more if there is a next page."""
+        beyond, at = self._beyond("<", paging.cursor)
+        limit = paging.offset + paging.limit + 1
+        sql = f"""
+            SELECT {", ".join(self.order)} FROM {self.source} d
+            WHERE {self.through} AND {beyond} AND {self._matches()}
+            ORDER BY {" DESC, ".join(self.order)} DESC LIMIT ?
+        """
+        rows = db.each(sql, [(*branch, *at, *self._params, limit) for branch in self.branches])
+        return sorted(rows, reverse=True)[:limit]
+
+    def walk(self, db: Database, position: str | None, most: int) -> tuple[list[int], str | None]:
+        """The next few matches, oldest first, and the position after them; None at the end.
+
+        It looks at a bounded number of rows, so it may return none and still not be at the end.
+        """
+        beyond, at = self._beyond(">", position)
+        order, limit = ", ".join(self.order), min(most * 4 + 100, _ROWS_PER_WALK)
+        sql = f"""
+            SELECT {order}, {self._matches()} FROM {self.source} d
+            WHERE {self.through} AND {beyond} ORDER BY {order} LIMIT ?
+        """
+        rows = db.each(sql, [(*self._params, *branch, *at, limit) for branch in self.branches])
+        ids = []
+        for seen, (*place, matches) in enumerate(sorted(rows), 1):
+            if matches:
+                ids.append(place[-1])
+            if seen == limit or (len(ids) == most and seen < len(rows)):
+                return ids, cursor(tuple(place))
+        return ids, None
+
+    def _matches(self) -> str:
+        if not self._conditions:
+            return "TRUE"
+        return f"""(
+            SELECT {" AND ".join(self._conditions)} FROM {self.table} t
+            WHERE t.id = d.id AND t.project_id = d.project_id
+        )"""
+
+    def _beyond(self, direction: str, position: str | None) -> tuple[str, Row]:
+        if position is None:
+            return "TRUE", ()
+        at = read_cursor(position, len(self.order))
+        return f"({', '.join(self.order)}) {direction} ({', '.join('?' for _ in at)})", at
+
+
+def cursor(position: Row) -> str:
+    return ".".join(map(str, position))
+
+
+def read_cursor(text: str, length: int) -> Row:
+    at = tuple(map(int, text.split("."))) if _POSITION.fullmatch(text) else ()
+    if len(at) != length or any(abs(number) >= 2**63 for number in at):
+        raise BadRequest(f"cursor: {shown(text)} is not a nextCursor of this list and filter")
+    return at
+
+
+def page(positions: list[Row], paging: Paging) -> tuple[list[int], str | None]:
+    """From what `newest` found: the page's ids, and the cursor of the next page."""
+    end = paging.offset + paging.limit
+    ids = [position[-1] for position in positions[paging.offset : end]]
+    return ids, cursor(positions[end - 1]) if len(positions) > end else None

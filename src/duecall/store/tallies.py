@@ -1,0 +1,59 @@
+"""Running totals, written in the same transaction as what they count."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from duecall.store.drivers.base import Database
+
+MINUTE_MS, HOUR_MS = 60_000, 3_600_000
+LATENESS_BOUNDS_MS = (
+    *(1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000),
+    *(MINUTE_MS, 10 * MINUTE_MS, HOUR_MS, 24 * HOUR_MS),
+)
+"""The last bucket takes anything later too."""
+
+# Each kind has its own buckets of time, and its own names.
+STATUS = "status"  # one bucket; a job status
+DUE = "due"  # the hour in which waiting jobs are due
+OUTCOME = "outcome"  # minutes; "succeeded", "http_error" or an error kind
+LATENESS = "lateness"  # minutes; a bound, or "sum"
+FAILING = "failing"  # hours; an origin
+
+_ADD = """
+    ON CONFLICT (project_id, kind, bucket, name)
+    DO UPDATE SET count = tallies.count + excluded.count
+"""
+
+
+class Tallies:
+    def __init__(self, db: Database, project_id: int) -> None:
+        self._db, self._project_id = db, project_id
+        self._changes: Counter[tuple[str, int, str]] = Counter()
+
+    def count_new(self, statuses: Iterable[str]) -> None:
+        self.add(STATUS, 0, Counter(statuses).items())
+
+    def move(self, old: str, new: str, count: int) -> None:
+        self._changes[STATUS, 0, old] -= count
+        self._changes[STATUS, 0, new] += count
+
+    def count_due(self, times: Sequence[int], sign: int) -> None:
+        if times:
+            for hour, count in Counter([at // HOUR_MS for at in times]).items():
+                self._changes[DUE, hour * HOUR_MS, ""] += sign * count
+
+    def count_lateness(self, lateness: Sequence[int], now: int) -> None:
+        last = len(LATENESS_BOUNDS_MS) - 1
+        found = Counter([bisect_left(LATENESS_BOUNDS_MS, ms, 0, last) for ms in lateness])
+        counts = [(str(LATENESS_BOUNDS_MS[index]), count) for index, count in found.items()]
+        self.add(LATENESS, now - now % MINUTE_MS, [*counts, ("sum", sum(lateness))])
+
+    def add(self, kind: str, bucket: int, counts: Iterable[tuple[str, int]]) -> None:
+        for name, count in counts:
+            self._changes[kind, bucket, name] += count
+
+    def flush(self) -> None:
+        rows = [(self._project_id, *key, count) for key, count in self._changes.items() if count]
+        self._db.insert("tallies", "project_id, kind, bucket, name, count", rows, _ADD)
+        self._changes.clear()
