@@ -135,15 +135,14 @@ class Caller:
                 break
             reply = yield request._replace(pause=_pause(retry, reply))
         if isinstance(reply, Exception):
-            cause = reply.__cause__ or reply
-            reason = str(cause) or type(cause).__name__
-            raise Unavailable(f"No reply from {self.base_url}: {reason}") from reply
+            raise Unavailable(f"No reply from {self.base_url}: {_reason(reply)}.") from reply
         return self._read(reply, shape)
 
     def _read(self, reply: Reply, shape: type[T]) -> T:
         try:
             if reply.status in (200, 204):
-                result: T = _decoder(shape).decode(reply.body or b"null")  # type: ignore[arg-type]
+                body = b"null" if reply.status == 204 else reply.body
+                result: T = _decoder(shape).decode(body)  # type: ignore[arg-type]
                 return result
             refusal = msgspec.json.decode(reply.body, type=_Refusal)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -180,6 +179,15 @@ def _check(request: Request) -> None:
             raise BadRequest(f"{shown(name)} is not a header name: use letters, digits and -.")
         if found := _UNSENDABLE.search(value):
             raise BadRequest(f"{name} holds {shown(found[0])}, which no header can carry.")
+
+
+def _reason(error: BaseException) -> str:
+    """The system's words for a network error, from under the libraries' wrappers."""
+    if isinstance(error, TimeoutError):
+        return "it timed out"
+    if isinstance(error, ConnectionRefusedError):
+        return "the connection was refused"
+    return _reason(error.__cause__) if error.__cause__ else str(error) or type(error).__name__
 
 
 def _pause(retry: int, reply: Reply | Exception) -> float:

@@ -160,12 +160,7 @@ class TriggerCalls(Caller):
 
 def _naming(trigger_id: object, custom_key: str | None) -> list[tuple[str, str]]:
     named = {"ttr-trigger-id": trigger_id, "ttr-custom-key": custom_key}
-    headers = [(name, str(value)) for name, value in named.items() if value is not None]
-    for name, value in headers:
-        if value != value.strip(" \t"):
-            # HTTP would trim it, and so name another trigger.
-            raise BadRequest(f"{name} cannot start or end with a space: {shown(value)}.")
-    return headers
+    return [(name, str(value)) for name, value in named.items() if value is not None]
 
 
 def _template(trigger: Item) -> Iterator[tuple[str, str]]:

@@ -1,0 +1,124 @@
+"""`duecall apply`: schedules as code."""
+
+import os
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+import msgspec
+
+from duecall.cli.files.formats import FORMATS
+from duecall.cli.files.problems import located, refusal
+from duecall.cli.files.schedules import Schedules
+from duecall.cli.output import print_json, printable, tally, warn_of_skipped
+from duecall.cli.remote import remote
+from duecall.domain.masking import mask_url
+from duecall.errors import BadRequest
+from duecall.shapes.triggers import Change, Generator, Job
+
+if TYPE_CHECKING:
+    from duecall import Client
+
+_MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "cancelled": ("-", "red")}
+# These often hold credentials, and a diff ends up in the log of a CI job.
+_UNSHOWN = ("headers", "body", "bodyBase64")
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--scope", help="The scope, in place of the file's.  [default: default]")
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+@click.option("--allow-empty", is_flag=True, help="Let a file without items cancel the scope.")
+@click.option("--format", type=click.Choice(list(FORMATS)), help="If FILE's name does not tell.")
+@remote
+def apply(
+    client: "Client",
+    as_json: bool,
+    file: BinaryIO,
+    scope: str | None,
+    dry_run: bool,
+    allow_empty: bool,
+    format: str | None,
+) -> None:
+    """Make the triggers of a scope equal to FILE, which is TOML, YAML or JSON.
+
+    Creates and updates what it lists, and cancels what the scope listed before and no longer does.
+    ${NAME} and ${NAME:-default} in a value come from the environment.
+    """
+    name = getattr(file, "name", "<stdin>")
+    format = format or PurePath(name).suffix.lower().replace("yml", "yaml")[1:]
+    if format not in FORMATS:
+        raise click.UsageError(f"The name {name} does not tell its format; pass --format.")
+    schedules = Schedules(name, file, FORMATS[format], os.environ)
+    if scope is None:
+        scope = "default" if schedules.scope is None else schedules.scope
+    if not schedules.items and not allow_empty:
+        raise BadRequest(
+            f"{name} has no items, so it would cancel every trigger of the scope {scope!r}."
+            " Pass --allow-empty if you mean that."
+        )
+    try:
+        changes = client.declare(schedules.items, scope=scope, dry_run=dry_run)
+    except BadRequest as error:
+        if problems := located(error, schedules.place):
+            raise refusal(name, problems) from None
+        raise
+
+    if as_json:
+        print_json(changes)
+    else:
+        for index, change in enumerate(changes.results):
+            written = schedules.written[index] if index < len(schedules.written) else {}
+            _print_change(change, written)
+            if dry_run and change.operation == "updated":
+                _print_fields(client, change, written)
+        outcome = "; this was a dry run, so nothing was changed" if dry_run else ""
+        click.echo(f"Scope {printable(scope)}: {tally(changes.summary)}{outcome}.")
+    touched = (one for one in changes.results if one.operation in ("created", "updated"))
+    warn_of_skipped(sum(one.status == "skipped" for one in touched))
+
+
+def _print_change(change: Change, written: dict[str, Any]) -> None:
+    if change.operation not in _MARKS:
+        return
+    mark, colour = _MARKS[change.operation]
+    parts = [f"{mark} {printable(change.custom_key)}"]
+    if change.operation == "created":
+        parts += [_shown(written.get("scheduledAt", "now")), _shown(written["url"])]
+    if change.changed_fields:
+        parts.append(f"({printable(change.changed_fields)})")
+    if change.operation != "cancelled" and change.kind == "generator":
+        parts.append(f"next {printable(change.scheduled_at)}")
+    click.secho("  ".join(parts), fg=colour)
+
+
+def _print_fields(client: "Client", change: Change, written: dict[str, Any]) -> None:
+    """Old and new values. One with a variable is shown as written, and its old value not at all."""
+    before = _current(client, change.custom_key)
+    for field in change.changed_fields:
+        if field in _UNSHOWN:
+            continue
+        new = _shown(written.get(field))
+        if field in before and "${" not in new:
+            click.secho(f"    - {field}: {_shown(before[field])}", fg="red")
+        click.secho(f"    + {field}: {new}", fg="green")
+
+
+def _current(client: "Client", key: str | None) -> dict[str, Any]:
+    """The fields of the trigger that holds a key, under an item's names."""
+    for generator in client.generators(custom_key=key, status="active", limit=1):
+        return _fields(generator) | {"scheduledAt": f"cron({generator.cron})"}
+    return next(map(_fields, client.jobs(custom_key=key, limit=1)), {})
+
+
+def _fields(trigger: Job | Generator) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(trigger, enc_hook=printable)
+    return fields
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        return (
+            ", ".join(f"{printable(name)} {_shown(inner)}" for name, inner in value.items()) or "{}"
+        )
+    return mask_url(printable(value))

@@ -1,0 +1,127 @@
+"""`duecall executions`, `replay` and `sweeps`."""
+
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from duecall.cli.following import follow
+from duecall.cli.output import Table, print_json, show
+from duecall.cli.remote import filters, given, listed, one_of, options, remote, sweep, swept
+from duecall.shapes.executions import ErrorKind, Execution, ExecutionStatus
+from duecall.shapes.queries import Sweep
+
+if TYPE_CHECKING:
+    from duecall import Client
+
+_outcome = options(
+    click.option("--http-status", type=int, metavar="CODE", help="Only those with this response."),
+    click.option(
+        "--error-kind",
+        type=one_of(ErrorKind),
+        metavar="KIND",
+        help="Only those that failed so: dns, tls, timeout...",
+    ),
+)
+
+
+@click.command()
+@click.argument("execution_id", metavar="[ID]", required=False)
+@click.option("-f", "--follow", "following", is_flag=True, help="Go on, as each attempt ends.")
+@click.option("--job", "job_id", metavar="ID", help="Only this job's.")
+@click.option("--status", "execution_status", type=one_of(ExecutionStatus), help="Only these.")
+@click.option("--dead", "dead_letter_only", is_flag=True, help="Only dead letters.")
+@_outcome
+@filters("Started")
+@listed
+@remote
+def executions(
+    client: "Client",
+    as_json: bool,
+    execution_id: str | None,
+    following: bool,
+    limit: int | None,
+    **matching: Any,
+) -> None:
+    """List attempts, newest first, or show the one with this ID.
+
+    With --follow the oldest comes first, and --json prints one object a line.
+    """
+    table = Table[Execution](
+        "executions",
+        {
+            "ID": lambda one: one.id,
+            "JOB": lambda one: one.job_id,
+            "STARTED": lambda one: one.started_at,
+            "TRY": lambda one: one.attempt,
+            "STATUS": lambda one: "dead" if one.is_dead_letter else one.status,
+            "RESULT": lambda one: one.error_kind or one.http_status,
+            "MS": lambda one: one.duration_ms,
+            "REQUEST": lambda one: f"{one.method} {one.url}",
+        },
+    )
+    if not following:
+        if execution_id is not None:
+            return show(client.execution(execution_id), as_json)
+        return table.show(client.executions(**matching), as_json, limit)
+    if execution_id or matching["until"] or matching["execution_status"] == "running":
+        raise click.UsageError("--follow takes no ID, no --until and no --status running.")
+    with suppress(KeyboardInterrupt):
+        for ended in follow(client, limit, matching):
+            if as_json:
+                for execution in ended:
+                    print_json(execution)
+            elif ended:
+                table.add(ended)
+    return None
+
+
+@click.command()
+@click.argument("job_id", metavar="[JOB_ID]", required=False)
+@click.option("--all", "everything", is_flag=True, help="Every dead letter.")
+@_outcome
+@filters("Started")
+@swept
+@remote
+def replay(
+    client: "Client",
+    as_json: bool,
+    job_id: str | None,
+    everything: bool,
+    rate: float | None,
+    dry_run: bool,
+    yes: bool,
+    **matching: Any,
+) -> None:
+    """Send the job with this id again, or each dead letter that the filters match."""
+    if (job_id is None) != (everything or bool(given(matching))):
+        raise click.UsageError("Give either a JOB_ID, or filters such as --tag, or --all.")
+    if job_id is None:
+        start = partial(client.replay_matching, rate_per_second=rate, **matching)
+        return sweep(start, "Replay", "dead letter", dry_run, yes, as_json)
+    if dry_run:
+        raise click.UsageError("--dry-run goes with filters, not with one job.")
+    client.replay(job_id)
+    return print_json({"ok": True}) if as_json else click.echo("Queued a new attempt.")
+
+
+@click.command()
+@click.option("--stop", metavar="ID", help="Stop this sweep. What it has done stays done.")
+@remote
+def sweeps(client: "Client", as_json: bool, stop: str | None) -> None:
+    """List the replays and cancels by filter, with their progress."""
+    if stop is not None:
+        client.stop_sweep(stop)
+    table = Table[Sweep](
+        "sweeps",
+        {
+            "ID": lambda one: one.id,
+            "ACTION": lambda one: one.action,
+            "STATUS": lambda one: one.status,
+            "DONE": lambda one: f"{one.done:,} of {one.count:,}",
+            "PER SECOND": lambda one: one.rate_per_second and f"{one.rate_per_second:g}",
+            "CREATED": lambda one: one.created_at,
+        },
+    )
+    table.show(client.sweeps() if stop is None else [client.sweep(stop)], as_json)

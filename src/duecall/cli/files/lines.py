@@ -1,0 +1,69 @@
+"""A JSON Lines file of items, read a line at a time."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from typing import BinaryIO
+
+from msgspec import Raw
+
+from duecall.cli.files.problems import MOST_SHOWN, Malformed, Problem
+from duecall.cli.files.text import as_text, check_text, read_json
+from duecall.client.batches import MAX_BYTES
+from duecall.errors import shown
+
+_KEYS_AT_ONCE = 10_000
+
+
+def read_lines(file: BinaryIO, problems: list[Problem]) -> Iterator[tuple[int, Raw]]:
+    """Each item with its line's number, as it was written. Bad lines go to `problems`.
+
+    Stops once there are more problems than are shown, whoever found them.
+    """
+    # An unnamed database is a temporary file: memory stays flat however many keys there are.
+    with closing(sqlite3.connect("")) as seen:
+        seen.execute("CREATE TABLE keys (key BLOB, line INTEGER)")
+        keys: list[tuple[bytes, int]] = []
+        for number, line in enumerate(iter(partial(as_text(file).readline, MAX_BYTES), ""), 1):
+            if len(problems) >= MOST_SHOWN:
+                break
+            if len(line) == MAX_BYTES:
+                problems.append(Problem(number, "the line is over 32 MiB; write one item a line"))
+                break
+            # Files joined with `cat` have a byte order mark at each seam.
+            if not (line := line.strip().removeprefix("\ufeff")):
+                continue
+            try:
+                key = _custom_key(line)
+            except Malformed as error:
+                problems.append(Problem(number, error.problem.cause))
+                if number == 1:  # Then it is no JSON Lines at all, and the rest is noise.
+                    break
+                continue
+            if isinstance(key, str):
+                keys.append((key.strip().encode(errors="surrogatepass"), number))
+            if len(keys) == _KEYS_AT_ONCE:
+                seen.executemany("INSERT INTO keys VALUES (?, ?)", keys)
+                keys.clear()
+            yield number, Raw(line.encode())
+        seen.executemany("INSERT INTO keys VALUES (?, ?)", keys)
+        problems += _repeats(seen)
+
+
+def _custom_key(line: str) -> object:
+    check_text(line)
+    if line in ("{", "}") or not line.startswith("{"):
+        raise Malformed(
+            None, f"expected one whole JSON object on each line, not {shown(line[:30])}"
+        )
+    return read_json(line).get("customKey")
+
+
+def _repeats(seen: sqlite3.Connection) -> Iterator[Problem]:
+    """Keys on more than one line. The later line would silently replace the earlier."""
+    query = "SELECT key, min(line), max(line) FROM keys GROUP BY key HAVING count(*) > 1 LIMIT ?"
+    for key, first, last in seen.execute(query, [MOST_SHOWN]):
+        yield Problem(
+            last, f"customKey: {shown(key.decode(errors='replace'))} is on line {first} too"
+        )

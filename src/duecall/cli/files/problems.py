@@ -1,0 +1,42 @@
+"""What is wrong with a file, by line."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from duecall.cli.output import printable
+from duecall.client.batches import POSITION
+from duecall.errors import BadRequest, DuecallError
+
+MOST_SHOWN = 20
+
+
+class Problem(NamedTuple):
+    line: int | None
+    cause: str
+
+
+class Malformed(Exception):
+    """Reading cannot go on. Whoever knows the file's name turns this into a refusal."""
+
+    def __init__(self, line: int | None, cause: str) -> None:
+        self.problem = Problem(line, cause)
+
+
+def refusal(name: str, problems: Iterable[Problem]) -> BadRequest:
+    """Lists problems as `file:line: cause`, which editors and terminals can jump to."""
+    ordered = sorted(problems, key=lambda problem: problem.line or 0)
+    lines = [f"{name}{f':{line}' if line else ''}: {cause}" for line, cause in ordered]
+    if len(lines) >= MOST_SHOWN:
+        lines[MOST_SHOWN:] = ["There may be more."]
+    return BadRequest(
+        "\n".join([f"{name} was refused; nothing was changed.", *map(printable, lines)])
+    )
+
+
+def located(error: DuecallError, place: Callable[[int, str], Problem]) -> list[Problem]:
+    """The items that the server refused. `place` is given each one's position and cause."""
+    _, *parts = POSITION.split(error.message)
+    return [
+        place(int(index), cause.lstrip(".: ").rstrip("; "))
+        for index, cause in zip(parts[1::3], parts[2::3], strict=True)
+    ]

@@ -1,0 +1,113 @@
+"""YAML without its guesses. Left alone, it reads `no` as false and `12:30` as 750."""
+
+import re
+from collections.abc import Sequence
+
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from duecall.cli.files.problems import Malformed
+from duecall.cli.files.text import twice
+
+_BARE = "bare"
+_PLAIN_TAGS = {_BARE, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map"))}
+# Aliases of aliases can stand for billions of values.
+_MOST_VALUES = 1_000_000
+
+
+class Bare(str):
+    """A value without quotes, as it was written. Its field decides what it is."""
+
+
+class _Loader(yaml.CBaseLoader):
+    pass
+
+
+_Loader.add_implicit_resolver(_BARE, re.compile(""), None)
+
+
+def read_yaml(text: str) -> object:
+    """Lists, dicts, `str` and `Bare`; None for no document, or for a null."""
+    left = _MOST_VALUES + len(text)
+
+    def value(node: Node) -> object:
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise Malformed(_line(node), f"aliases stand for over {_MOST_VALUES:,} values")
+        if node.tag not in _PLAIN_TAGS:
+            raise Malformed(
+                _line(node), f"the tag {node.tag} is not supported; write a plain value"
+            )
+        if isinstance(node, SequenceNode):
+            return [value(child) for child in node.value]
+        if isinstance(node, MappingNode):
+            return mapping(node)
+        if node.tag != _BARE:
+            return node.value
+        return None if node.value in ("", "~", "null", "Null", "NULL") else Bare(node.value)
+
+    def mapping(node: Node) -> dict[str, object]:
+        own: dict[str, object] = {}
+        merged: dict[str, object] = {}
+        for key, child in node.value:
+            if not isinstance(key, ScalarNode):
+                raise Malformed(_line(key), "a key must be text; put a value with {{ in quotes")
+            if key.value in own:
+                raise Malformed(_line(key), twice(key.value))
+            if (key.tag, key.value) != (_BARE, "<<"):
+                own[key.value] = value(child)
+                continue
+            for source in child.value if isinstance(child, SequenceNode) else [child]:
+                if not isinstance(source, MappingNode):
+                    raise Malformed(_line(key), "<< takes a mapping, or a list of them")
+                merged = mapping(source) | merged
+        return merged | own
+
+    root = _compose(text)
+    return None if root is None else value(root)
+
+
+def yaml_line(text: str, path: Sequence[str | int]) -> int | None:
+    """The line of as much of `path` as exists. JSON is near enough to YAML for this."""
+    try:
+        node = _compose(text)
+    except Malformed:
+        return None
+    line = None
+    for step in path:
+        if isinstance(node, SequenceNode) and isinstance(step, int):
+            node = node.value[step]
+            line = _line(node)
+        elif isinstance(node, MappingNode):
+            key, node = next((pair for pair in node.value if pair[0].value == step), (None, node))
+            line = _line(key) if key else line
+    return line
+
+
+def _compose(text: str) -> Node | None:
+    try:
+        roots = list(yaml.compose_all(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        lines = text.rstrip().splitlines()
+        line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+        cause = " ".join(filter(None, (error.problem, error.context)))
+        if error.context_mark and error.context_mark.line + 1 < line:
+            cause += f" from line {error.context_mark.line + 1}"
+        if re.match(" *\t", lines[line - 1]):
+            cause = "indent with spaces, not tabs"
+        elif re.search(r"[\[{][^\"']*\$\{|: +[*@]", lines[line - 1]):
+            cause += "; put the value in quotes"
+        raise Malformed(line, f"not valid YAML: {cause}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise Malformed(line, f"not valid YAML: {error.reason}") from None
+    # A trailing `---` starts a document with nothing in it.
+    documents: list[Node] = [root for root in roots if root.value != ""]
+    if len(documents) > 1:
+        raise Malformed(_line(documents[1]), "a second document starts here; keep to one")
+    return documents[0] if documents else None
+
+
+def _line(node: Node) -> int:
+    line: int = node.start_mark.line + 1
+    return line

@@ -1,0 +1,176 @@
+"""`duecall import`: checks a whole file, then writes it in batches that are safe to repeat."""
+
+import hashlib
+import os
+import stat
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import IO, TYPE_CHECKING, BinaryIO, TypeVar
+
+import click
+from msgspec import Raw
+
+from duecall.cli.files.journal import Journal
+from duecall.cli.files.lines import read_lines
+from duecall.cli.files.problems import Problem, located, refusal
+from duecall.cli.output import count_of, note, print_json, tally, warn_of_skipped
+from duecall.cli.remote import remote
+from duecall.client.batches import MAX_ITEMS, batches
+from duecall.errors import BadRequest
+from duecall.shapes.triggers import Changes
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from duecall import Client
+
+T = TypeVar("T")
+R = TypeVar("R")
+Batch = list[tuple[int, Raw]]
+
+_IN_FLIGHT = 2
+_PATIENT_RETRIES = 8  # About a minute: enough for the server to restart.
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Check the whole file, and change nothing.")
+@click.option("--restart", is_flag=True, help="Forget an interrupted import, and start anew.")
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1, MAX_ITEMS),
+    default=2000,
+    show_default=True,
+    metavar="N",
+    help="Items in each call.",
+)
+@remote
+def import_(
+    client: "Client", as_json: bool, file: BinaryIO, dry_run: bool, restart: bool, batch_size: int
+) -> None:
+    """Schedule each line of FILE, which is JSON Lines; - is standard input.
+
+    Nothing is written until every line has passed. If the import is interrupted, run it again:
+    it carries on, and schedules nothing twice.
+    """
+    name = getattr(file, "name", "<stdin>")
+    try:
+        # What is written is this copy of what was checked, even if FILE is a pipe or changes.
+        with tempfile.TemporaryFile() as checked, _progress() as bar:
+            count = _check(client, name, file, checked, batch_size, bar)
+            if not dry_run:
+                journal = Journal(_digest(client, checked), batch_size, restart)
+                _write(client, checked, count, journal, bar)
+    except OSError as error:
+        raise click.ClickException(str(error)) from None
+
+    if dry_run:
+        valid = f"{count_of(count, 'item')} passed; this was a dry run, so nothing was changed."
+        return print_json({"items": count}) if as_json else click.echo(valid)
+    done = journal.progress
+    if as_json:
+        print_json({"items": done.items, "skipped": done.skipped, "summary": done.summary})
+    else:
+        click.echo(f"Imported {count_of(done.items, 'item')}: {tally(done.summary)}.")
+    return warn_of_skipped(done.skipped)
+
+
+def _check(
+    client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: int, bar: "Progress"
+) -> int:
+    """Has the server try every item, and copies them. Returns how many there are."""
+    count = 0
+    problems: list[Problem] = []
+
+    def attempt(batch: Batch) -> list[Problem]:
+        try:
+            client.bulk([item for _, item in batch], dry_run=True)
+        except BadRequest as error:
+            found = located(error, lambda index, cause: Problem(batch[index][0], cause))
+            return found or [Problem(None, f"lines {batch[0][0]} to {batch[-1][0]}: {error}")]
+        return []
+
+    def copied() -> Iterator[Batch]:
+        nonlocal count
+        for batch in batches(read_lines(file, problems), size):
+            copy.write(b"\n".join(item for _, item in batch) + b"\n")
+            count += len(batch)
+            bar.update(task, completed=copy.tell(), items=count)
+            yield batch
+
+    about = os.fstat(file.fileno())
+    total = about.st_size if stat.S_ISREG(about.st_mode) else None
+    task = bar.add_task("Checking", total=total, items=0)
+    for found in _overlapped(attempt, copied()):
+        problems += found
+    if problems:
+        # A key repeated within one batch is found twice: by the server, and by the reader.
+        raise refusal(name, {(p.line, p.cause.partition(":")[0]): p for p in problems}.values())
+    bar.update(task, total=1, completed=1)
+    return count
+
+
+def _digest(client: "Client", checked: IO[bytes]) -> str:
+    """The same for the same items on the same server with the same key."""
+    checked.seek(0)
+    digest = hashlib.sha256(
+        f"{client.base_url} {click.get_current_context().params['api_key']}".encode()
+    )
+    while block := checked.read(2**20):
+        digest.update(block)
+    return digest.hexdigest()[:32]
+
+
+def _write(
+    client: "Client", checked: IO[bytes], count: int, journal: Journal, bar: "Progress"
+) -> None:
+    done = journal.progress
+
+    def send(numbered: tuple[int, Batch]) -> Changes:
+        number, batch = numbered
+        return client.bulk([item for _, item in batch], idempotency_key=f"{done.run}-{number}")
+
+    if done.items:
+        note(f"Carrying on after the {done.items:,} of an earlier run. --restart would start anew.")
+    checked.seek(0)
+    items = enumerate(Raw(line[:-1]) for line in checked)
+    remaining = islice(enumerate(batches(items, done.batch_size)), done.batches, None)
+    task = bar.add_task("Importing", total=count, completed=done.items, items=done.items)
+    client.retries = _PATIENT_RETRIES
+    journal.save()
+    try:
+        for changes in _overlapped(send, remaining):
+            journal.record(changes)
+            journal.save()
+            bar.update(task, completed=done.items, items=done.items)
+    except BaseException:
+        note(f"Stopped after {done.items:,} of {count:,}. Run the same command again to carry on.")
+        raise
+    journal.finish()
+
+
+def _overlapped(send: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
+    """`map`, but the next batch is prepared while the server works on the last."""
+    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
+        pending: deque[Future[R]] = deque()
+        for batch in batches:
+            if len(pending) == _IN_FLIGHT:
+                yield pending.popleft().result()
+            pending.append(pool.submit(send, batch))
+        for future in pending:
+            yield future.result()
+
+
+def _progress() -> "Progress":
+    # Late, for the sake of `--help`.
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    columns, items = Progress.get_default_columns(), "{task.fields[items]:,} items"
+    return Progress(
+        *columns, items, console=console, transient=True, disable=not console.is_terminal
+    )

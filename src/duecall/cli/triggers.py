@@ -1,0 +1,160 @@
+"""`duecall schedule`, `cancel` and `preview`."""
+
+import os
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from duecall.cli.output import note, print_json, printable, warn_of_skipped
+from duecall.cli.policy import retry_options
+from duecall.cli.remote import filters, from_now, given, remote, sweep, swept
+from duecall.domain.zones import find_zone
+from duecall.shapes.policies import Retry
+from duecall.shapes.triggers import Preview
+
+if TYPE_CHECKING:
+    from duecall import Client
+
+_timezone = click.option(
+    "--timezone", metavar="ZONE", help="The IANA zone of cron and of a time without an offset."
+)
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise ValueError("A header is written 'Name: value'.")
+    return name.strip(), value.strip()
+
+
+def _body(text: str) -> bytes:
+    if not text.startswith("@"):
+        return os.fsencode(text)
+    try:
+        with click.open_file(text[1:], "rb") as file:
+            content: bytes = file.read()
+    except OSError as error:
+        raise ValueError(f"{text[1:]}: {error.strerror}") from None
+    return content
+
+
+def _json_body(text: str) -> bytes:
+    body = _body(text)
+    msgspec.json.decode(body, type=msgspec.Raw)
+    return body
+
+
+def _delay(text: str) -> str:
+    if (at := from_now(text, "")) is None:
+        raise ValueError(f"{text!r} is not a span such as 90s, 1h30m or '2 months'.")
+    return at
+
+
+@click.command()
+@click.argument("target", metavar="URL")
+@click.option("--at", metavar="TIME", help="An ISO 8601 instant.  [default: now]")
+@click.option("--in", "delay", type=_delay, metavar="SPAN", help="From now: 90s, 1h30m, 3d.")
+@click.option("--cron", metavar="RULE", help="Repeat by a cron expression: '0 9 * * 1-5'.")
+@_timezone
+@click.option("-X", "--method", default="POST", show_default=True, help="The request's method.")
+@click.option("-H", "--header", type=_header, multiple=True, metavar="LINE", help="'Name: value'.")
+@click.option("-d", "--data", type=_body, metavar="BODY", help="The body, or @FILE, or @-.")
+@click.option("--json-data", type=_json_body, metavar="BODY", help="The same, sent as JSON.")
+@click.option("--key", "custom_key", help="A custom key. Replaces the trigger that holds it.")
+@click.option("--id", "trigger_id", help="Replace the trigger with this id.")
+@click.option("--title", help="A label for people.")
+@click.option("--tag", "tags", multiple=True, help="A tag, or several with commas. Repeatable.")
+@click.option("--run-missed", is_flag=True, help="Fire even if the time is past.")
+@click.option("--expires-at", metavar="TIME", help="Start no attempt after this.")
+@click.option("--idempotency-key", help="Makes this command safe to repeat for 24 hours.")
+@retry_options
+@remote
+def schedule(
+    client: "Client",
+    as_json: bool,
+    target: str,
+    at: str | None,
+    delay: str | None,
+    cron: str | None,
+    header: tuple[tuple[str, str], ...],
+    data: bytes | None,
+    json_data: bytes | None,
+    tags: tuple[str, ...],
+    **options: Any,
+) -> None:
+    """Schedule a request to URL."""
+    if len(given({"at": at, "in": delay, "cron": cron})) > 1:
+        raise click.UsageError("Give only one of --at, --in and --cron.")
+    if data is not None and json_data is not None:
+        raise click.UsageError("Give only one of --data and --json-data.")
+    headers: dict[str, list[str]] = {}
+    for name, value in header:
+        headers.setdefault(name.lower(), []).append(value)
+    if json_data is not None:
+        headers.setdefault("content-type", ["application/json"])
+    retry = given({name: options.pop(name) for name in Retry.__struct_fields__})
+
+    made = client.schedule(
+        target,
+        at=f"cron({cron})" if cron is not None else delay or ("now" if at is None else at),
+        headers=headers,
+        body=json_data or data,
+        tags=[tag for written in tags for tag in written.split(",")],
+        retry=Retry(**retry) if retry else None,
+        **options,
+    )
+    if as_json:
+        print_json(made)
+    else:
+        verb, first = f"{made.operation.capitalize()}d", printable(made.scheduled_at)
+        timing = f"for {first}" if made.kind == "job" else f"to fire next at {first}"
+        click.echo(f"{verb} {made.kind} {made.trigger_id} {timing}.")
+    warn_of_skipped(made.status == "skipped")
+
+
+@click.command()
+@click.argument("trigger_id", metavar="[ID]", required=False)
+@filters("Scheduled")
+@click.option("--status", type=click.Choice(["registered", "retrying"]), help="Only these.")
+@swept
+@remote
+def cancel(
+    client: "Client",
+    as_json: bool,
+    trigger_id: str | None,
+    rate: float | None,
+    dry_run: bool,
+    yes: bool,
+    **matching: Any,
+) -> None:
+    """Cancel the trigger with this ID or --key, or every waiting job that the filters match."""
+    matching = given(matching)
+    if (trigger_id is None) == (not matching):
+        raise click.UsageError("Give either an ID, or --key, or filters such as --tag.")
+    if matching.keys() - {"custom_key"}:
+        start = partial(client.cancel_matching, rate_per_second=rate, **matching)
+        return sweep(start, "Cancel", "job", dry_run, yes, as_json)
+    if dry_run:
+        raise click.UsageError("--dry-run goes with filters, not with one trigger.")
+    client.cancel(trigger_id, **matching)
+    return print_json({"ok": True}) if as_json else click.echo("Cancelled.")
+
+
+@click.command()
+@click.argument("at", metavar="TIME")
+@_timezone
+@click.option("--after", metavar="TIME", help="Start after this instant.  [default: now]")
+@click.option("-n", "--count", type=int, default=5, show_default=True, help="How many to show.")
+@remote
+def preview(client: "Client", as_json: bool, at: str, timezone: str | None, **query: Any) -> None:
+    """Show when TIME fires: an instant, 'now | add 2d', or a cron expression."""
+    is_bare_cron = at.startswith("@") or ("(" not in at and "|" not in at and len(at.split()) > 4)
+    instants = client.preview(f"cron({at})" if is_bare_cron else at, timezone=timezone, **query)
+    if as_json:
+        return print_json(Preview(instants))
+    zone = find_zone(timezone or "UTC")
+    for instant in instants:
+        click.echo(f"{printable(instant)}  {instant.astimezone(zone):%a %d %b %Y %H:%M:%S %Z}")
+    return None if instants else note("It does not fire after that time.")

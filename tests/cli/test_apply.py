@@ -1,0 +1,101 @@
+import pytest
+
+FILE = """\
+scope: ops
+items:
+  - customKey: report
+    url: http://127.0.0.1:1/report
+    scheduledAt: cron(0 9 1 1 *)
+  - customKey: launch
+    url: http://127.0.0.1:1/launch?token=${TOKEN:-first-secret}
+    scheduledAt: 2040-01-01 09:00:00
+    headers:
+      Authorization: Bearer ${TOKEN:-first-secret}
+"""
+
+
+@pytest.fixture
+def database_kind():
+    return "sqlite"
+
+
+@pytest.fixture
+def apply(cli, tmp_path):
+    def apply(content, *options, name="schedules.yml", **settings):
+        (tmp_path / name).write_text(content)
+        return cli("apply", tmp_path / name, *options, **settings)
+
+    return apply
+
+
+def waiting(api):
+    return {job["url"] for job in api.jobs(status="registered")}
+
+
+def test_applying_twice_changes_nothing(apply, api):
+    assert "Scope ops: 2 created." in apply(FILE).stdout
+    assert apply(FILE).stdout == "Scope ops: 2 unchanged.\n"
+    assert api.jobs(customKey="launch")[0]["scheduledAt"] == "2040-01-01T09:00:00.000Z"
+
+
+def test_a_dry_run_shows_a_coloured_diff_without_secrets(apply, api):
+    apply(FILE)
+    before = api.jobs()
+    changed = FILE.replace("Key: report", "Key: digest").replace("2040-01-01", "2041-01-01")
+
+    diff = apply(changed, "--dry-run", env={"TOKEN": "other-secret"}, color=True).stdout
+    assert "\x1b[32m+ digest" in diff
+    assert "\x1b[33m~ launch" in diff
+    assert "\x1b[31m- report" in diff
+    assert "- scheduledAt: 2040-01-01T09:00:00Z" in diff
+    assert "+ scheduledAt: 2041-01-01 09:00:00" in diff
+    assert "other-secret" not in diff
+    assert "token=first-secret" not in diff
+    assert api.jobs() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.yaml", ""),
+        ("a.yaml", "items:\n# none"),
+        ("a.toml", "\n"),
+        ("a.json", ""),
+        ("a.json", "[]"),
+    ],
+)
+def test_an_empty_file_cancels_only_when_allowed(apply, api, name, content):
+    apply(FILE)
+    assert "--allow-empty" in apply(content, "--scope", "ops", name=name, code=2).stderr
+    assert len(waiting(api)) == 2
+    apply(content, "--scope", "ops", "--allow-empty", name=name)
+    assert not waiting(api)
+
+
+GOOD = '"customKey": "a", "url": "http://127.0.0.1:1/"'
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.yml", FILE.replace("2040-01-01 09:00:00", "01/02/2040"), "a.yml:8: scheduledAt: "),
+        ("a.yml", FILE.replace("headers", "heders"), "a.yml:9: "),
+        ("a.yml", FILE.replace("Key: launch", "Key: report"), "a.yml:6: "),
+        ("a.json", f'[\n{{{GOOD}}},\n{{"customKey": "b",\n"url": "ftp://b"}}]', "a.json:4: url: "),
+        ("a.toml", "[[items]]\ncustomKey = 'a'\n\nurl = 'b'", "a.toml:4: url: "),
+    ],
+)
+def test_the_servers_refusal_is_put_on_its_line(apply, api, name, content, said):
+    assert said in apply(content, name=name, code=2).stderr
+    assert api.jobs() == []
+
+
+def test_standard_input_needs_its_format(cli):
+    assert "--format" in cli("apply", "-", input=FILE, code=2).stderr
+    assert cli.json("apply", "-", "--format", "yaml", input=FILE)["summary"]["created"] == 2
+
+
+def test_a_key_of_another_scope_is_a_conflict(apply, api):
+    apply(FILE)
+    apply(FILE, "--scope", "other", code=5)
+    assert len(waiting(api)) == 2
