@@ -23,14 +23,13 @@ def _read_json(text: str) -> object:
     try:
         return read_json(text) if text.strip() else None
     except Malformed as error:
-        if error.problem.line:
-            raise
-        # The decoder gave no line. It is the first by whose end the same fault shows.
-        lines = text.split("\n")
-        line = bisect_left(
-            range(len(lines)), True, key=lambda n: _fault("\n".join(lines[:n])) == error.problem
-        )
-        raise Malformed(line, error.problem.cause) from None
+        fault = error.problem
+    # Where the decoder gave no line, it is the first by whose end the same fault shows.
+    lines = text.split("\n")
+    line = fault.line or bisect_left(
+        range(len(lines)), True, key=lambda count: _fault("\n".join(lines[:count])) == fault
+    )
+    raise Malformed(line, fault.cause)
 
 
 def _fault(text: str) -> Problem | None:

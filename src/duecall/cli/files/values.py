@@ -15,7 +15,7 @@ _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?})?")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,4})?")
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # Not scheduledAt: a time that was left blank must not mean "now".
-_MAY_BE_BLANK = {("tags",), ("headers",), ("body",)}
+_MAY_BE_BLANK = {("tags",), ("headers",)}
 _SWITCH_FIELDS = {("runMissed",), ("retry", "jitter")}
 _NUMBER_FIELDS = {("retry", n) for n in ("maxAttempts", "initialDelaySeconds", "maxDelaySeconds")}
 

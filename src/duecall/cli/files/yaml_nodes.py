@@ -95,7 +95,7 @@ def _compose(text: str) -> Node | None:
             cause += f" from line {error.context_mark.line + 1}"
         if re.match(" *\t", lines[line - 1]):
             cause = "indent with spaces, not tabs"
-        elif re.search(r"[\[{][^\"']*\$\{|: +[*@]", lines[line - 1]):
+        elif re.search(r": (\$\{|[*@])", lines[line - 1]):
             cause += "; put the value in quotes"
         raise Malformed(line, f"not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
