@@ -85,7 +85,10 @@ def _explain(
     if found := _MISSING.match(problem):
         return BadRequest(f"{inside}{found[1]}: it is required")
     accepted = " or ".join(dict.fromkeys(_describe(option) for option in _options(expected)))
-    return BadRequest(f"{names.get(field, field) or 'body'}: {shown(value)} is not {accepted}")
+    # Anything but a plain value may have a credential somewhere inside.
+    plain = not isinstance(value, dict | list) and not field.endswith("headers")
+    given = shown(value) if plain else "its value"
+    return BadRequest(f"{names.get(field, field) or 'body'}: {given} is not {accepted}")
 
 
 def _options(expected: Any) -> list[Any]:

@@ -20,7 +20,7 @@ def split_headers(
     own: dict[str, str] = {}
     others = []
     for header in headers:
-        if header[0][:4] != b"ttr-":
+        if header[0][:4] not in (b"ttr-", b"ttr_"):
             others.append(header)
             continue
         name = header[0].decode("latin-1")

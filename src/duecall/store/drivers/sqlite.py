@@ -100,7 +100,7 @@ class Sqlite(Database):
             yield
         except _OUTAGES as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            raise Unavailable(f"The database cannot be used: {cause}") from error
+            raise Unavailable(f"The database cannot be used: {self.path}: {cause}") from error
 
     def rows(self, sql: str, *params: object) -> list[Row]:
         bindings: list[Any] = [_as_json(p) if type(p) is list else p for p in params]
