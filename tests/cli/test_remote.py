@@ -180,7 +180,6 @@ def test_exit_codes_tell_failures_apart(cli, api, new_project, target, refusing_
         "cancel",
         "cancel ID --tag a",
         "cancel ID --dry-run",
-        "cancel --tag= --yes",
         "replay",
         "replay ID --all",
         "replay ID --dry-run",

@@ -109,6 +109,11 @@ def test_a_blank_list_is_empty_but_a_blank_time_is_not_now():
     assert items("yaml", "- tags:\n  headers:\n  scheduledAt:") == [{"scheduledAt": None}]
 
 
+def test_a_whole_number_may_have_a_point():
+    (item,) = read("json", '[{"retry": {"maxAttempts": 50.0, "maxDelaySeconds": 1.50}}]').items
+    assert bytes(item) == b'{"retry":{"maxAttempts":50,"maxDelaySeconds":1.50}}'
+
+
 def test_yaml_anchors_share_fields():
     content = "x-base: &base {method: PUT, title: a}\nitems:\n- title: b\n  <<: *base\n---\n"
     assert items("yaml", content) == [{"method": "PUT", "title": "b"}]
@@ -123,15 +128,21 @@ ALIASES = "x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" fo
         ("yaml", "- url: a\n  title: b\n  url: c", "f:3: 'url' is given twice"),
         ("json", '[{"url": "a",\n\t"url": "c"}]', "f:2: 'url' is given twice"),
         ("toml", "[[items]]\nurl = 'a'\nurl = 'c'\n", "f:3: not valid TOML"),
-        ("yaml", "- url: a\n\ttitle: b", "f:2: not valid YAML: indent with spaces"),
+        ("yaml", "- url: a\n\ttitle: b", "indent with spaces"),
         ("yaml", "- url: a\n- url: 'b\n", "f:2: not valid YAML"),
         ("json", '[\n{"url": "a",}]', "f:2: not valid JSON"),
+        ("json", '[{"url": "a"},\n]', "no comma after the last entry"),
+        ("json", "// mine\n[]", "no comments"),
+        ("yaml", "scope:\u00a0a\nitems: []", "no-break space"),
+        ("toml", "scope = \u201ca\u201d", "straight quotes"),
+        ("toml", "```toml\nscope = 'a'\n```", "remove the ```"),
         ("json", '[\n{"body": NaN}\n]', "f:2: NaN is not JSON"),
         ("json", '[{"body": 1e9999999999999999999999}]', "f:1: a value is nested too deeply, or a"),
         ("toml", "a = 1e9999999999999999999999", "a number is too large"),
         ("json", '[{"\\ud83d": 1}]', "surrogate"),
         ("yaml", "- headers: {A: ${N}}", "put the value in quotes"),
-        ("json", '[\n{"title": "\\ud83d"}]', "surrogate"),
+        ("json", '[\n{"title": "\\ud83d"}]', "f:2: \\ud83d is half of a surrogate"),
+        ("yaml", '- title: "\\ud83d"', "f:1: not valid YAML"),
         ("toml", "[[items]]\n[[items]]\nbody = inf", "f:3: Infinity is not a number"),
         ("yaml", "- url: a\n---\n- url: b", "f:3: a second document"),
         ("yaml", "- url: a\n  body: !!binary aGk=", "f:2: the tag"),

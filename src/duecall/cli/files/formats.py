@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from duecall.cli.files.problems import Malformed, Problem
+from duecall.cli.files.problems import Malformed, Problem, bad_syntax
 from duecall.cli.files.text import read_json
 from duecall.cli.files.yaml_nodes import read_yaml, yaml_line
 
@@ -46,8 +46,7 @@ def _read_toml(text: str) -> object:
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
         cause = re.sub(r"\(at line \d+, (.*)\)$", r"at \1", str(error))
-        last = text.rstrip().count("\n") + 1
-        raise Malformed(int(line[1]) if line else last, f"not valid TOML: {cause}") from None
+        raise bad_syntax("TOML", text, int(line[1]) if line else None, cause) from None
 
 
 def _toml_line(text: str, path: Path) -> int | None:

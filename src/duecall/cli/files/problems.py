@@ -1,5 +1,6 @@
 """What is wrong with a file, by line."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -8,6 +9,17 @@ from duecall.client.batches import POSITION
 from duecall.errors import BadRequest, DuecallError
 
 MOST_SHOWN = 20
+
+# A parser names the symptom. These are the usual causes, as seen on its line or the last.
+_SLIPS = [
+    ("JSON TOML YAML", r"^```", "remove the ``` lines around the text"),
+    ("JSON TOML YAML", "\u00a0", "there is a no-break space, which looks like a plain one"),
+    ("JSON TOML", "[=:] *[\u201c\u2018]", "use straight quotes"),
+    ("JSON", r"^[ \t]*(//|/\*|#)", "JSON has no comments"),
+    ("JSON", r",\s*[]}]", "JSON allows no comma after the last entry"),
+    ("YAML", r"^ *\t", "indent with spaces, not tabs"),
+    ("YAML", r": (\$\{|[*@])", "put the value in quotes"),
+]
 
 
 class Problem(NamedTuple):
@@ -20,6 +32,14 @@ class Malformed(Exception):
 
     def __init__(self, line: int | None, cause: str) -> None:
         self.problem = Problem(line, cause)
+
+
+def bad_syntax(format: str, text: str, line: int | None, symptom: str) -> Malformed:
+    """`line` is None for the end of the text. The line is not quoted: it may hold a secret."""
+    lines = text.rstrip().split("\n")[:line]
+    near = "\n".join(lines[-2:])
+    causes = [c for formats, slip, c in _SLIPS if format in formats and re.search(slip, near, re.M)]
+    return Malformed(len(lines), "; ".join([f"not valid {format}: {symptom}", *causes[:1]]))
 
 
 def refusal(name: str, problems: Iterable[Problem]) -> BadRequest:

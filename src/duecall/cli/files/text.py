@@ -7,11 +7,12 @@ from decimal import Decimal
 from io import TextIOWrapper
 from typing import Any, BinaryIO, NoReturn
 
-from duecall.cli.files.problems import Malformed
+from duecall.cli.files.problems import Malformed, bad_syntax
 from duecall.errors import shown
 
 TOO_BIG = "a value is nested too deeply, or a number is too large"
 
+_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 _NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
 
 
@@ -48,10 +49,14 @@ _decode = json.JSONDecoder(
 
 def read_json(text: str) -> Any:
     """A fraction is read as a `Decimal`, which keeps its digits."""
+    for escape in _ESCAPE.finditer(text) if "\\u" in text else ():
+        if escape[1]:
+            line = text.count("\n", 0, escape.start()) + 1
+            raise Malformed(line, f"{escape[0]} is half of a surrogate pair, and no character")
     try:
         return _decode(text)
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise Malformed(error.lineno, f"not valid JSON: {cause}") from None
+        raise bad_syntax("JSON", text, error.lineno, cause) from None
     except (ArithmeticError, RecursionError, ValueError):
         raise Malformed(None, TOO_BIG) from None

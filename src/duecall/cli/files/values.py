@@ -33,8 +33,6 @@ class Values:
         """`path` leads to an item in the file, and `field` from there to `value`."""
         match value:
             case dict():
-                for name in value:
-                    self._check_encodable(name, (*path, *field))
                 return {
                     name: self.convert(inner, path, (*field, name))
                     for name, inner in value.items()
@@ -53,7 +51,7 @@ class Values:
         if field in _SWITCH_FIELDS:
             return _SWITCHES.get(text.strip().lower(), text)
         if field in _NUMBER_FIELDS and _NUMBER.fullmatch(text.strip()):
-            return Decimal(text)
+            return Decimal(re.sub(r"\.0+$", "", text))  # Spreadsheets write 5 as 5.0.
         if field == ("tags",):
             return text.split(",")
         return text
@@ -88,12 +86,7 @@ class Values:
             self.problems.append((path, cause))
             return ""
 
-        self._check_encodable(text, path)
         return _VARIABLE.sub(fill, text)
-
-    def _check_encodable(self, text: str, path: Path) -> None:
-        if re.search("[\ud800-\udfff]", text):
-            self.problems.append((path, "it holds half of a \\u surrogate pair"))
 
 
 def _as_text(value: object) -> str:

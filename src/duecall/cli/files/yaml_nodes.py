@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from duecall.cli.files.problems import Malformed
+from duecall.cli.files.problems import Malformed, bad_syntax
 from duecall.cli.files.text import twice
 
 _BARE = "bare"
@@ -88,19 +88,14 @@ def _compose(text: str) -> Node | None:
     try:
         roots = list(yaml.compose_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
-        lines = text.rstrip().splitlines()
-        line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+        line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = " ".join(filter(None, (error.problem, error.context)))
-        if error.context_mark and error.context_mark.line + 1 < line:
+        if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" from line {error.context_mark.line + 1}"
-        if re.match(" *\t", lines[line - 1]):
-            cause = "indent with spaces, not tabs"
-        elif re.search(r": (\$\{|[*@])", lines[line - 1]):
-            cause += "; put the value in quotes"
-        raise Malformed(line, f"not valid YAML: {cause}") from None
+        raise bad_syntax("YAML", text, line, cause) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        raise Malformed(line, f"not valid YAML: {error.reason}") from None
+        raise bad_syntax("YAML", text, line, error.reason) from None
     # A trailing `---` starts a document with nothing in it.
     documents: list[Node] = [root for root in roots if root.value != ""]
     if len(documents) > 1:
