@@ -1,6 +1,12 @@
 import pytest
 
-from tests.harness import Target, from_now
+from tests.harness import Api, Target, from_now
+
+
+@pytest.fixture
+def keyless(server):
+    with Api(server.url, None) as caller:
+        yield caller
 
 
 @pytest.fixture

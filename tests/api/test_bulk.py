@@ -231,3 +231,23 @@ def test_calls_at_once_are_each_applied_whole(api, item):
     at_once(8, lambda n: api.bulk(upserts=[item(k, title=str(n)) for k in keys[:: n % 2 or -1]]))
     jobs = api.jobs()
     assert (len(jobs), len({job["title"] for job in jobs})) == (20, 1)
+
+
+def test_a_bad_move_undoes_the_rest_of_the_call(api, item):
+    api.bulk(upserts=[item("moved"), item("dropped")])
+    before = api.jobs()
+    call = {
+        "upserts": [item("new")],
+        "cancels": [{"customKey": "dropped"}],
+        "moves": [{"customKey": "moved", "scheduledAt": "someday"}],
+    }
+    assert "moves[0]" in refusal(api.post("/bulk", json=call), 400)
+    assert api.jobs() == before
+
+
+def test_a_generator_moves_to_another_rule(api, item):
+    api.bulk(upserts=[item("k", scheduledAt="cron(@yearly)", body="kept")])
+    api.bulk(moves=[{"customKey": "k", "scheduledAt": "cron(0 9 1 7 *)"}])
+    [waiting] = api.jobs(status="registered")
+    assert waiting["scheduledAt"].endswith("-07-01T09:00:00.000Z")
+    assert api.job(waiting["id"])["body"] == "kept"

@@ -80,3 +80,12 @@ def test_a_cancel_that_races_the_job_wins_or_says_that_it_lost(api, item, target
     let_pass()
     assert set(answers) <= {204, 410}
     assert sorted(one.header("duecall-trigger-id") for one in target.requests()) == sorted(lost)
+
+
+def test_after_a_cancel_by_key_a_job_that_was_running_is_not_retried(api, target, url):
+    old_url = target.script("/old", Reply(500, hang=True))
+    running = api.wait_for(api.add(old_url, custom_key="k", retry_initial_delay=0), "running")
+    api.add(url, "2100-01-01", custom_key="k")
+    assert api.cancel(custom_key="k").status_code == 204
+    target.release()
+    api.wait_for(running["id"], "cancelled", attempts=1)

@@ -43,23 +43,20 @@ TAKE_JSON = [
 
 
 @pytest.mark.parametrize("key", [None, "ttr_unknown", "not a key"])
-def test_every_endpoint_wants_a_valid_key(server, api, key):
-    stranger = server.api()
-    del stranger.headers["ttr-api-key"]
+def test_every_endpoint_wants_a_valid_key(keyless, key):
     for call in NEED_A_KEY:
         headers = {"ttr-api-key": key} if key else {}
         if call == "DELETE /cancel":
             headers["ttr-trigger-id"] = UNKNOWN
-        refusal(stranger.request(*call.split(), headers=headers), 401)
+        refusal(keyless.request(*call.split(), headers=headers), 401)
 
 
 @pytest.mark.parametrize("scheme", ["Bearer", "bearer"])
-def test_a_key_may_be_sent_as_a_bearer_token(api, url, scheme):
+def test_a_key_may_be_sent_as_a_bearer_token(api, keyless, url, scheme):
     job_id = api.add(url, "2100-01-01")
-    del api.headers["ttr-api-key"]
-    api.headers["Authorization"] = f"{scheme} {api.key}"
-    assert [job["id"] for job in api.jobs()] == [job_id]
-    assert api.cancel(job_id).status_code == 204
+    keyless.headers["Authorization"] = f"{scheme} {api.key}"
+    assert [job["id"] for job in keyless.jobs()] == [job_id]
+    assert keyless.cancel(job_id).status_code == 204
 
 
 def test_ids_are_uuids_and_instants_have_milliseconds(api, url):
@@ -156,7 +153,7 @@ def test_odd_text_in_a_path_or_a_query_never_breaks_the_server(api, text):
 
 def test_another_projects_ids_are_like_unknown_ones(api, new_project, url):
     other = new_project()
-    waiting, generator = other.add(url, "2100-01-01"), other.add(url, "cron(@yearly)")
+    waiting, generator = other.add(url, "2100-01-01"), other.add(url, "cron(0 0 1 1 *)")
     done = other.wait_for(other.add(url), "completed")["id"]
     for theirs, call in [
         (done, lambda id: api.get(f"/jobs/{id}")),
@@ -172,7 +169,7 @@ def test_another_projects_ids_are_like_unknown_ones(api, new_project, url):
     ]:
         assert refusal(call(theirs), 404).replace(theirs, UNKNOWN) == refusal(call(UNKNOWN), 404)
     assert other.job(waiting)["status"] == "registered"
-    assert other.generator(generator)["cron"] == "@yearly"
+    assert other.generator(generator)["cron"] == "0 0 1 1 *"
 
 
 def test_a_project_lists_nothing_of_anothers(api, new_project, url):

@@ -125,3 +125,13 @@ def test_deploys_at_once_leave_one_of_their_lists(api, item):
     at_once(8, lambda n: api.declare([item("all", scheduledAt="cron(@yearly)"), item(f"own-{n}")]))
     assert len(api.generators()) == 1
     assert len(waiting_keys(api)) == 2
+
+
+def test_a_declared_trigger_that_was_edited_or_cancelled_is_put_back(api, item, url):
+    items = [item("edited"), item("cancelled", scheduledAt="cron(@yearly)")]
+    api.declare(items)
+    api.add(url, "2101-01-01", custom_key="edited")
+    api.cancel(custom_key="cancelled")
+    reply = api.declare(items)
+    assert operations(reply) == [("edited", "updated"), ("cancelled", "created")]
+    assert reply["results"][0]["scheduledAt"] == "2100-01-01T09:00:00.000Z"

@@ -127,3 +127,23 @@ def test_a_key_that_another_live_trigger_holds_is_a_conflict(api, url, holder):
     assert api.job(job["id"]) == job
     api.cancel(holder_id)
     assert api.add(url, "2100-01-01", trigger_id=job["id"], custom_key="taken") == job["id"]
+
+
+def test_an_edit_by_id_leaves_the_trigger_its_key(api, url):
+    job_id = api.add(url, "2100-01-01", custom_key="k")
+    api.add(url, "2101-01-01", trigger_id=job_id)
+    assert api.add(url, "2102-01-01", custom_key="k") == job_id
+
+
+def test_an_edit_that_races_the_job_sends_one_whole_definition(api, target, let_pass):
+    def race(n):
+        job_id = api.add(target.url("/old"), from_now(n * 0.005), body=b"/old")
+        edit = api.try_schedule(target.url("/new"), body=b"/new", trigger_id=job_id)
+        return job_id, {200: "/new", 410: "/old"}[edit.status_code]
+
+    expected = at_once(20, race)
+    target.wait_for(20)
+    let_pass()
+    sent = [(one.header("duecall-trigger-id"), one.path) for one in target.requests()]
+    assert sorted(sent) == sorted(expected)
+    assert all(one.body.decode() == one.path for one in target.requests())

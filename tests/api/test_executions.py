@@ -20,7 +20,7 @@ def test_a_success_is_recorded_in_full(api, target):
 
     started, finished = (instant(execution.pop(name)) for name in ("startedAt", "finishedAt"))
     assert instant(job["scheduledAt"]) <= started <= target.first().arrived_at <= finished
-    assert execution.pop("durationMs") == pytest.approx(1000 * (finished - started), abs=2)
+    assert 49 <= execution.pop("durationMs") <= 1000 * (finished - started) + 2
     assert execution.pop("responseHeaders")["x-order"] == "42"
     assert execution.pop("id") != job["id"]
     assert execution == {

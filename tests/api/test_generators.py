@@ -160,3 +160,16 @@ def test_generators_are_filtered_by_status_and_key(api, url):
     api.cancel(dropped)
     assert [one["id"] for one in api.generators(status="active")] == [kept]
     assert [one["id"] for one in api.generators(customKey="dropped")] == [dropped]
+
+
+def test_an_edit_of_the_zone_alone_moves_the_pending_instance(api, url):
+    generator_id = api.add(url, YEARLY)
+    api.add(url, YEARLY, trigger_id=generator_id, timezone="Asia/Tokyo")
+    assert pending(api, generator_id)["scheduledAt"].endswith("T00:00:00.000Z")
+
+
+def test_a_skipped_occurrence_stays_skipped_through_an_edit(api, url):
+    generator = api.generator(api.add(url, YEARLY))
+    api.cancel(generator["pendingJobId"])
+    reply = api.schedule(url, YEARLY, trigger_id=generator["id"], title="Edited")
+    assert reply["scheduledAt"] == generator["next"][1]

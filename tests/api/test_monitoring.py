@@ -3,7 +3,7 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.harness import Api, eventually, ok
+from tests.harness import eventually, ok
 
 
 def series(api):
@@ -15,9 +15,8 @@ def series(api):
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/openapi.json"])
-def test_these_need_no_key(server, path):
-    with Api(server.url, None) as stranger:
-        assert stranger.get(path).status_code == 200
+def test_these_need_no_key(keyless, path):
+    assert keyless.get(path).status_code == 200
 
 
 def test_the_openapi_document_covers_the_contract(api):

@@ -130,3 +130,11 @@ def test_a_connection_that_the_target_closed_costs_no_attempt(api, target, let_p
     api.wait_for(api.add(url), "completed")
     let_pass(0.05)
     api.wait_for(api.add(url), "completed", attempts=1)
+
+
+def test_no_number_of_attempts_overflows_a_delay(api, target):
+    """A float overflows at the 1,025th doubling."""
+    policy = {"retry_max_attempts": 1100, "retry_initial_delay": 1, "retry_max_delay": 0}
+    job_id = api.add(target.script("/hook", 500), **policy)
+    target.wait_for(1100, timeout=120)
+    api.wait_for(job_id, "dead", attempts=1100)

@@ -132,9 +132,8 @@ def test_header_names_may_be_in_any_case(api, url):
     assert reply["scheduledAt"] == "2100-01-01T00:00:00.000Z"
 
 
-def test_authorization_is_not_a_key_here(api, url):
-    del api.headers["ttr-api-key"]
-    response = api.try_schedule(url, headers={"Authorization": f"Bearer {api.key}"})
+def test_authorization_is_not_a_key_here(api, keyless, url):
+    response = keyless.try_schedule(url, headers={"Authorization": f"Bearer {api.key}"})
     assert "ttr-api-key" in refusal(response, 400)
 
 
@@ -153,10 +152,9 @@ def test_an_unreadable_body_is_refused_and_free(api, url):
     assert api.read("/project/usage")["used"] == 0
 
 
-def test_checks_run_in_the_documented_order(new_project, url):
+def test_checks_run_in_the_documented_order(new_project, keyless, url):
     """A call with every fault is mended one fault at a time."""
-    api = new_project(limit=0)
-    del api.headers["ttr-api-key"]
+    key = new_project(limit=0).key
     call = {
         "url": "nowhere",
         "tags": "a b",
@@ -169,15 +167,14 @@ def test_checks_run_in_the_documented_order(new_project, url):
         (400, "ttr-api-key", {"api_key": "ttr_wrong"}),
         (400, "ttr-url", {"url": url}),
         (400, "ttr-tags", {"tags": None}),
-        (401, "", {"api_key": api.key}),
+        (401, "", {"api_key": key}),
         (400, "ttr-scheduled-at", {"at": None, "method": "POST"}),
         (413, "body", {"body": None, "method": "PROPFIND"}),
         (400, "PROPFIND", {"method": "POST"}),
         (402, "quota", {}),
     ]:
-        assert named in refusal(api.try_schedule(**call), status)
+        assert named in refusal(keyless.try_schedule(**call), status)
         call |= mended
-    api.headers["ttr-api-key"] = api.key
 
 
 def test_a_missing_url_comes_before_a_wrong_key(api):

@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from duecall.store import open_database
+from duecall.store.projects import create_project
 from tests.harness.api import Api
 from tests.harness.processes import family, kill_all
 from tests.harness.waiting import PATIENCE, eventually
@@ -126,11 +128,6 @@ class Server:
 
     def new_project(self, name, plan="flex", limit=None):
         """A caller for a new project, which is its `project`."""
-        # Imported late, so that tests which need no store do not load it.
-        from duecall.store.projects import create_project
-
-        from duecall.store import open_database
-
         with open_database(self.database) as database:
             project = create_project(database, name, plan=plan, limit=limit)
         return Api(self.url, project.api_key, project)

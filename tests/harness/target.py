@@ -61,7 +61,8 @@ class Reply:
 class Target(socketserver.ThreadingTCPServer):
     """`with Target() as target:` answers 200 at `target.url(path)` unless a `script` says else.
 
-    `tls` is a server's `SSLContext`. `most_at_once` is the most requests it had open together.
+    `tls` is a server's `SSLContext`. `most_at_once` is the most requests it had open together,
+    and `answered` counts the replies that have gone out whole.
     """
 
     allow_reuse_address = True
@@ -73,7 +74,7 @@ class Target(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.tls = tls
-        self.most_at_once = 0
+        self.most_at_once = self.answered = 0
         self._open = 0
         self._requests = []
         self._scripts = {}
@@ -151,6 +152,8 @@ class _Connection(socketserver.BaseRequestHandler):
                 connection.sendall(reply.raw)
                 return
             connection.sendall(reply.head() + (b"" if request.method == "HEAD" else reply.body))
+            with self.server._lock:
+                self.server.answered += 1
 
 
 def _read_request(stream):

@@ -49,21 +49,23 @@ def test_set_takes_effect_within_a_second(server, name, target):
         api.add(target.url(), "2100-01-01")
         change("--plan", "flex")
         assert plan_and_limit(api) == ("flex", 1)
-        refusal(api.try_schedule(target.url(), "2100-01-01"), 402)
+        # A refusal for quota is not kept under its idempotency key.
+        call = {"url": target.url(), "at": "2100-01-01", "idempotency_key": "once"}
+        refusal(api.try_schedule(**call), 402)
         change("--limit", "none")
-        assert api.schedule(target.url(), "2100-01-01")["monthQuotaRemaining"] is None
+        assert api.schedule(**call)["monthQuotaRemaining"] is None
         change("--limit", 1)
         refusal(api.try_schedule(target.url(), "2100-01-01"), 402)
         assert api.read("/project/usage")["remaining"] == 0
 
 
-@pytest.mark.parametrize("command", ["create", "set"])
-def test_a_name_that_is_taken_or_unknown_is_one_line(server, name, command):
+@pytest.mark.parametrize(("command", "exit_code"), [("create", 5), ("set", 4)])
+def test_a_name_that_is_taken_or_unknown_is_one_line(server, name, command, exit_code):
     if command == "create":
         server.new_project(name).close()
     result = run_duecall("project", command, name, "--plan", "flex", "--database", server.database)
     [line] = result.stderr.splitlines()
-    assert (result.returncode, result.stdout) == (1, "")
+    assert (result.returncode, result.stdout) == (exit_code, "")
     assert name in line
 
 

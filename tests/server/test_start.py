@@ -20,13 +20,15 @@ def failure(*options):
     return result.stderr
 
 
-def stored(database):
-    """Everything in a database, as bytes."""
+def is_stored(text, database):
     if not database.startswith("postgresql://"):
-        return b"".join(path.read_bytes() for path in Path(database).parent.glob("duecall.db*"))
+        files = Path(database).parent.glob("duecall.db*")
+        return any(text.encode() in path.read_bytes() for path in files)
     with psycopg.connect(database) as connection:
+        connection.execute("SET xmlbinary = hex")
         query = "SELECT schema_to_xml(current_schema(), true, false, '')::text"
-        return connection.execute(query).fetchone()[0].encode()
+        [dump] = connection.execute(query).fetchone()
+    return text in dump or text.encode().hex().upper() in dump
 
 
 def test_the_first_start_alone_makes_a_flex_project_and_prints_its_key(database, target):
@@ -35,8 +37,8 @@ def test_the_first_start_alone_makes_a_flex_project_and_prints_its_key(database,
         job_id = api.add(target.url(), "2100-01-01", title="A title to find")
         assert api.read("/project/usage")["plan"] == "flex"
         assert server.output.count(api.key) == 1
-        assert b"A title to find" in stored(database)
-        assert api.key[-20:].encode() not in stored(database)
+        assert is_stored("A title to find", database)
+        assert not is_stored(api.key[-20:], database)
 
         server.restart()
 
@@ -66,10 +68,10 @@ def test_a_port_in_use_is_named_and_the_first_key_is_not_lost(sqlite_database):
         assert server.api().jobs() == []
 
 
-@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
-def test_a_bad_database_url_is_one_line_without_its_password(refusing_url, scheme):
+@pytest.mark.parametrize(("scheme", "cause"), [("postgresql", "refused"), ("mysql", "postgresql")])
+def test_a_bad_database_url_is_one_line_without_its_password(refusing_url, scheme, cause):
     line = failure("--database", refusing_url.replace("http://", f"{scheme}://me:hunter2@") + "db")
-    assert "postgresql" in line.lower()
+    assert cause in line
     assert "hunter2" not in line
 
 

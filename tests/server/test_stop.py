@@ -1,6 +1,5 @@
 """Stopping a server, politely or not, and what the next start makes of it."""
 
-import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -54,11 +53,21 @@ def test_an_attempt_that_outlasts_the_grace_is_made_again(database, target):
         assert [one["errorCode"] for one in api.attempts(job_id)] == ["ERR_INTERRUPTED", None]
 
 
+def test_a_second_signal_cuts_the_grace_short(sqlite_database, target):
+    with Server(sqlite_database, "--grace-seconds", 3600) as server:
+        api = server.api()
+        api.add(target.script("/", Reply(hang=True)))
+        target.first()
+        server.process.terminate()
+        eventually(lambda: takes_no_calls(api))
+        assert server.stop() == 0
+
+
 def test_ctrl_c_stops_it_quietly(sqlite_database):
     with Server(sqlite_database) as server:
         processes = server.processes()
         for process in processes:
-            os.kill(process.pid, signal.SIGINT)
+            process.send_signal(signal.SIGINT)
         assert server.process.wait(20) == 0
         eventually(lambda: not alive(processes))
         assert "Traceback" not in server.stderr
