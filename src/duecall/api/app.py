@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-import duecall.api.endpoints  # noqa: F401 - fills ENDPOINTS
+from duecall.api import endpoints, metrics, reference  # noqa: F401 - the first two fill ENDPOINTS
 from duecall.api.backend import Backend
 from duecall.api.health import health_routes
 from duecall.api.replies import error_reply
@@ -28,7 +28,7 @@ def create_app(
     for endpoint in sorted(ENDPOINTS, key=lambda endpoint: "{" in endpoint.path):
         by_path[endpoint.path][endpoint.method] = endpoint
     api = [Route(path, _Resource(dispatch, methods)) for path, methods in by_path.items()]
-    router = Router([*api, *health_routes(backend), *routes], False, _not_found)
+    router = Router([*api, *health_routes(backend), *reference.ROUTES, *routes], False, _not_found)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/schedule":

@@ -1,29 +1,79 @@
-"""Log lines, on standard error."""
+"""Log lines, on standard error. What a call gives as `extra=` becomes the line's fields."""
 
+import json
 import logging
-import time
+import re
+import traceback
 
-import msgspec
+from duecall.domain.masking import MASK
+from duecall.shapes.base import Instant
+
+_NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+# duecall logs none of these, but a library's error may quote one.
+_CREDENTIAL = re.compile(
+    r"(\bttr_|\bwhsec_)[\w+/=]{16,}|(://[^\s/:]*:)[^\s/]*(?=@)|(\bpassword=)[^\s&]+"
+)
+
+
+def start_logging(log_format: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if log_format == "json" else _Text())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)
 
 
 class _Json(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
-            "time": self.formatTime(record),
+            "time": _time(record),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": _masked(record.getMessage()),
         }
-        if record.exc_info:
-            line["exception"] = self.formatException(record.exc_info)
-        return msgspec.json.encode(line).decode()
+        if trace := _trace(record):
+            line["exception"] = "\n".join(trace)
+        return json.dumps(line | _fields(record))
 
 
-def start_logging(log_format: str) -> None:
-    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
-    formatter = _Json() if log_format == "json" else text
-    formatter.converter = time.gmtime
-    formatter.default_time_format, formatter.default_msec_format = "%Y-%m-%dT%H:%M:%S", "%s.%03dZ"
-    handler = logging.StreamHandler()
-    handler.setFormatter(formatter)
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
+class _Text(logging.Formatter):
+    """Only a record's first line starts at the margin, so no text can pose as another record."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = [f"{name}={json.dumps(value)}" for name, value in _fields(record).items()]
+        first = " ".join([_time(record), record.levelname, _masked(record.getMessage()), *fields])
+        return "\n    ".join(map(_printable, [first, *_trace(record)]))
+
+
+def _time(record: logging.LogRecord) -> str:
+    return Instant.at(int(record.created * 1000)).text
+
+
+def _fields(record: logging.LogRecord) -> dict[str, object]:
+    return {
+        name: value if isinstance(value, int | float | None) else _masked(str(value))
+        for name, value in vars(record).items()
+        if name not in _NOT_FIELDS
+    }
+
+
+def _trace(record: logging.LogRecord) -> list[str]:
+    """Of each error's message only the first line: below it, PostgreSQL quotes whole rows."""
+    error = record.exc_info[1] if record.exc_info else None
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    lines = []
+    for error in reversed(chain):
+        lines += "".join(traceback.format_tb(error.__traceback__)).splitlines()
+        lines.append(f"{type(error).__name__}: {error}".partition("\n")[0])
+    return [_masked(line) for line in lines]
+
+
+def _masked(text: str) -> str:
+    return _CREDENTIAL.sub(rf"\1\2\3{MASK}", text)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
