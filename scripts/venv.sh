@@ -21,10 +21,12 @@ install_duecall() {
         return
     fi
     echo "Installing duecall$1 into $venv" >&2
-    if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+    if ! "$venv/bin/python" -c '' 2>/dev/null; then
         find_python
         "$python" -m venv --clear "$venv" >&2
     fi
+    # One that uv made, or whose making was interrupted, has no pip.
+    "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$venv/bin/python" -m ensurepip >&2
     (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
         --editable ".$1" >&2)
     printf '%s\n' "$wanted" >"$stamp"
