@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import UNSET, Raw, UnsetType
+from msgspec import UNSET, Raw, UnsetType, field
 
 from duecall.shapes.base import Id, Input, Instant, Shape
 from duecall.shapes.policies import Retry
@@ -35,7 +35,7 @@ class Item(Input, kw_only=True):
     url: str
     method: str = "POST"
     headers: dict[str, str | list[str]] = {}  # noqa: RUF012 - msgspec copies it
-    body: Raw = Raw()
+    body: Raw = field(default_factory=Raw)
     body_base64: bytes | None = None
     scheduled_at: str = "now"
     timezone: str | None = None

@@ -1,5 +1,7 @@
 """The two databases behind one interface. Nothing outside this package knows a dialect."""
 
+import re
+
 from duecall.errors import BadRequest
 from duecall.store.drivers.base import Database
 
@@ -7,6 +9,8 @@ from duecall.store.drivers.base import Database
 def connect(location: str, *, create: bool = False) -> Database:
     """A connection, opened at its first use. Only the driver in use is ever imported."""
     scheme, is_url, _ = location.partition("://")
+    if re.match(r"(host|hostaddr|dbname|user|password|port|service)\s*=", location):
+        raise BadRequest("Write the database as a postgresql:// URL, not as key=value pairs")
     if not is_url:
         from duecall.store.drivers.sqlite import Sqlite
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from typing import Any, Self
 
 Row = tuple[Any, ...]
@@ -99,5 +100,6 @@ class Database(ABC):
         self.close()
 
 
-def names(columns: str) -> list[str]:
-    return columns.replace(",", " ").split()
+@lru_cache(maxsize=256)
+def names(columns: str) -> tuple[str, ...]:
+    return tuple(columns.replace(",", " ").split())

@@ -7,14 +7,13 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
-import msgspec
 import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.types.numeric import Int8BinaryDumper
 
-from duecall.errors import BadRequest, Unavailable
+from duecall.errors import BadRequest, DuecallError, Unavailable
 from duecall.store.drivers.base import Database, Row, Rows, names
+from duecall.store.drivers.pipeline import Parameter, Pipeline, array, parameter
 
 _OUTAGES = (
     psycopg.OperationalError,
@@ -45,17 +44,13 @@ _PLANNER = (
     "set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),"
     "set_config('max_parallel_workers_per_gather', '0', true)"
 )
-_BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT {_PLANNER}"
-_BEGIN_WRITING = (
-    f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {_PLANNER},"
-    "set_config('lock_timeout', '2s', true),"
-    "set_config('idle_in_transaction_session_timeout', '5s', true)"
-)
-_DURABLE = (
-    ", CASE current_setting('synchronous_commit')"
-    " WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
-)
-_NOT_DURABLE = ", set_config('synchronous_commit', 'off', true)"
+_TO_WRITE = f"""
+    SELECT {_PLANNER}, set_config('lock_timeout', '2s', true),
+      set_config('idle_in_transaction_session_timeout', '5s', true),
+      CASE WHEN $1 = 0 THEN set_config('synchronous_commit', 'off', true)
+           WHEN current_setting('synchronous_commit') = 'off'
+           THEN set_config('synchronous_commit', 'on', true) END
+"""
 _LOCK_SPACE = 0x6475 << 48
 
 # No timeout of the server's covers a client that froze halfway through sending or receiving.
@@ -66,134 +61,133 @@ _EVICT_FROZEN = f"""
       AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '5 s'
 """
 _COLUMNS = """
-    SELECT relname::text, attname::text, atttypid::regtype::text
+    SELECT relname::text, attname::text, atttypid::bigint
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
     WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r'
       AND attnum > 0 AND NOT attisdropped
     ORDER BY pg_class.oid, attnum
 """
-_CHURNED = ("running", "lanes", "gates", "queue", "projects")
-_ROWS_WORTH_A_COPY = 8
+_BLOATED = """
+    SELECT name FROM unnest(ARRAY['running', 'lanes', 'gates', 'queue', 'projects']) name
+    WHERE pg_stat_get_dead_tuples(name::regclass)
+        > 5000 + pg_stat_get_live_tuples(name::regclass) / 20
+"""
+
+_Statement = tuple[str, Sequence[Parameter]]
 
 
 class Postgres(Database):
     shared = True
 
     def __init__(self, url: str) -> None:
-        try:
-            self._options: dict[str, Any] = _CONNECTION | conninfo_to_dict(url)
-        except psycopg.ProgrammingError:  # Its message may quote the password.
-            example = "postgresql://user:password@host:5432/name"
-            raise BadRequest(f"The database URL cannot be read; write it like {example}") from None
-        self._connection: psycopg.Connection[Row] | None = None
-        self._cursor: psycopg.RawCursor[Row]
-        self._types: dict[str, dict[str, str]] = {}
+        self._options = _CONNECTION | _read_url(url)
+        self._open: Pipeline | None = None
+        self._types: dict[str, dict[str, int]] = {}
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        if self._open is None:
+            self._open = Pipeline(self._options)
+        return self._open
 
     def reading(self) -> AbstractContextManager[Any]:
-        return self._transaction(_BEGIN_READING)
+        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        return self._transaction([(begin, ()), (f"SELECT {_PLANNER}", ())])
 
     @contextmanager
     def writing(self, locks: Iterable[int] = (), *, durable: bool = True) -> Iterator[float]:
         """Locks are taken in one order, so nodes never deadlock, and before anything is read."""
-        taking = "".join(f", pg_advisory_xact_lock({_LOCK_SPACE | n})" for n in sorted(locks))
-        begin = f"{_BEGIN_WRITING}{_DURABLE if durable else _NOT_DURABLE}"
-        with self._transaction(f"{begin}; SELECT 0{taking}; SELECT {_NOW}") as (now,):
+        opening: list[_Statement] = [
+            ("BEGIN ISOLATION LEVEL READ COMMITTED", ()),
+            (_TO_WRITE, [parameter(durable)]),
+            *(
+                ("SELECT pg_advisory_xact_lock($1)", [parameter(_LOCK_SPACE | number)])
+                for number in sorted(locks)
+            ),
+            ("SELECT date_part('epoch', clock_timestamp())", ()),
+        ]
+        with self._transaction(opening) as ((now,),):
             yield now
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Row]:
+    def _transaction(self, opening: Sequence[_Statement]) -> Iterator[list[Row]]:
+        with self._reporting_outages():
+            begun = self._begin(opening)
+            try:
+                yield begun
+            except DuecallError:
+                self._pipeline.send("ROLLBACK")
+                self._pipeline.results()
+                raise
+            self._pipeline.send("COMMIT")
+            self._pipeline.results()
+
+    def _begin(self, opening: Sequence[_Statement]) -> list[Row]:
+        """An idle connection may have been cut. Nothing is lost yet, so try once on a new one."""
+        was_open = self._open is not None
         try:
-            yield self._begin(begin)
-            self._cursor.connection.commit()
-        except BaseException as error:
-            self._abandon(evict=isinstance(error, errors.LockNotAvailable))
-            if isinstance(error, _OUTAGES):
-                raise _unavailable(error) from error
+            for statement in opening:
+                self._pipeline.send(*statement)
+            return self._pipeline.results()
+        except psycopg.OperationalError as error:
+            self.close()
+            if isinstance(error, errors.LockNotAvailable):
+                self._pipeline.run_script(_EVICT_FROZEN)
+            elif was_open:
+                return self._begin(opening)
             raise
 
-    def _begin(self, begin: str) -> Row:
-        """An idle connection may have been cut. Nothing is lost yet, so try once on a new one."""
-        was_open = self._connection is not None
+    @contextmanager
+    def _reporting_outages(self) -> Iterator[None]:
         try:
-            cursor = self._connect().execute(begin, prepare=False)
-        except psycopg.OperationalError:
-            if not (was_open and self._cursor.connection.closed):
-                raise
-            self.close()
-            cursor = self._connect().execute(begin, prepare=False)
-        return cursor.set_result(-1).fetchall()[0]
-
-    def _connect(self) -> psycopg.RawCursor[Row]:
-        if self._connection is None:
-            self._connection = psycopg.connect(autocommit=True, **self._options)
-            self._connection.prepare_threshold, self._connection.prepared_max = 1, 256
-            self._connection.adapters.register_dumper(int, Int8BinaryDumper)
-            self._connection.adapters.register_dumper(bool, Int8BinaryDumper)
-            self._cursor = psycopg.RawCursor(self._connection)
-        return self._cursor
-
-    def _abandon(self, evict: bool) -> None:
-        if self._connection is None:
-            return
-        try:
-            self._connection.rollback()
-            if evict:
-                self._cursor.execute(_EVICT_FROZEN)
-        except psycopg.Error:
-            self.close()
+            yield
+        except DuecallError:
+            raise
+        except BaseException as error:
+            self.close()  # Which rolls back.
+            if isinstance(error, _OUTAGES):
+                first_line = str(error).strip().partition("\n")[0]
+                raise Unavailable(f"The database cannot be used: {first_line}") from error
+            raise
 
     def rows(self, sql: str, *params: object) -> list[Row]:
-        values = [_array(p) if type(p) is list else p for p in params]
-        return self._run(_dialect(sql), values)
-
-    def _run(self, sql: str, values: Sequence[object]) -> list[Row]:
-        cursor = self._cursor.execute(sql, values, binary=True)
-        return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
-
-    def _run_on_columns(self, sql: str, rows: Rows) -> list[Row]:
-        return self._run(sql, [_array(column) for column in zip(*rows, strict=True)])
+        sql, gives_rows = _dialect(sql)
+        self._pipeline.send(sql, [parameter(value) for value in params])
+        return self._pipeline.results() if gives_rows else []
 
     def each(self, select: str, params: Rows) -> list[Row]:
         if len(params) <= 1:
             return self.rows(select, *params[0]) if params else []
-        types = tuple("text" if isinstance(value, str) else "bigint" for value in params[0])
-        return self._run_on_columns(_lateral(select, types), params)
+        columns = [parameter(list(column)) for column in zip(*params, strict=True)]
+        self._pipeline.send(_lateral(select, len(columns)), columns)
+        return self._pipeline.results()
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
-        if not rows:
-            return
-        types = self._types_of(table, columns)
-        if on_conflict or len(rows) < _ROWS_WORTH_A_COPY:
-            self._run_on_columns(_insert(table, columns, types, on_conflict), rows)
-            return
-        with self._cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)") as copy:
-            copy.set_types(types)
-            for row in rows:
-                copy.write_row(row)
+        self._write(_insert(table, columns, on_conflict), table, columns, rows)
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
-        if rows:
-            types = self._types_of(table, f"{keys}, {columns}")
-            self._run_on_columns(_update(table, keys, columns, types), rows)
+        self._write(_update(table, keys, columns), table, f"{keys}, {columns}", rows)
 
     def delete(self, table: str, keys: str, rows: Rows) -> None:
-        if rows:
-            self._run_on_columns(_delete(table, keys, self._types_of(table, keys)), rows)
+        self._write(_delete(table, keys), table, keys, rows)
 
-    def _types_of(self, table: str, columns: str) -> tuple[str, ...]:
+    def _write(self, sql: str, table: str, columns: str, rows: Rows) -> None:
+        if not rows:
+            return
         if table not in self._types:
             self.tables()
-        return tuple(map(self._types[table].__getitem__, names(columns)))
+        oids = map(self._types[table].__getitem__, names(columns))
+        self._pipeline.send(sql, list(map(array, oids, zip(*rows, strict=True))))
 
     def define(self, script: str) -> None:
         script = script.replace(" TEXT", ' TEXT COLLATE "C"')
-        self._cursor.execute(script.replace("/* busy */", "WITH (fillfactor = 50)"), prepare=False)
+        self._pipeline.run_script(script.replace("/* busy */", "WITH (fillfactor = 50)"))
         self._types = {}
 
     def tables(self) -> dict[str, list[str]]:
         self._types = {}
-        for table, column, type_name in self._run(_COLUMNS, ()):
-            self._types.setdefault(table, {})[column] = type_name
+        for table, column, oid in self.rows(_COLUMNS):
+            self._types.setdefault(table, {})[column] = oid
         return {table: list(columns) for table, columns in self._types.items()}
 
     def exclusive(self) -> AbstractContextManager[object]:
@@ -201,53 +195,31 @@ class Postgres(Database):
 
     def upkeep(self) -> float:
         """Autovacuum comes by once a minute. By then a claim wades through a million dead rows."""
-        try:
-            for (table,) in self._connect().execute(_BLOATED, [list(_CHURNED)]).fetchall():
-                self._cursor.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}", prepare=False)
-        except psycopg.Error as error:
-            self.close()
-            raise _unavailable(error) from error
+        with self._reporting_outages():
+            for (table,) in self.rows(_BLOATED):
+                self._pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
         return 2
 
     def release_space(self) -> None:
         """Autovacuum sees to it."""
 
     def close(self) -> None:
-        if self._connection is not None:
-            with suppress(psycopg.Error):
-                self._connection.close()
-            self._connection = None
+        if self._open is not None:
+            self._open.close()
+            self._open = None
 
 
-_NOW = "extract(epoch FROM clock_timestamp())::float8"
-_BLOATED = """
-    SELECT name FROM unnest($1::text[]) name
-    WHERE pg_stat_get_dead_tuples(name::regclass)
-        > 5000 + pg_stat_get_live_tuples(name::regclass) / 20
-"""
-
-
-def _unavailable(error: Exception) -> Unavailable:
-    first_line = str(error).strip().partition("\n")[0]
-    return Unavailable(f"The database cannot be used: {first_line}")
-
-
-def _array(values: Sequence[Any]) -> str:
-    """An array's literal. psycopg's own dumper takes longer than the server does to use it."""
-    sample = next((value for value in values if value is not None), None)
-    if isinstance(sample, str):
-        text = '","'.join(["\0" if v is None else v.translate(_ESCAPES) for v in values])
-    elif isinstance(sample, bytes):
-        text = '","'.join(["\0" if v is None else "\\\\x" + v.hex() for v in values])
-    else:
-        text = msgspec.json.encode(values)[1:-1].decode()
-        return "{" + text.replace("true", "1").replace("false", "0") + "}"
-    if text.count("\0") != values.count(None):
-        raise ValueError("PostgreSQL's text cannot hold NUL")
-    return f'{{"{text}"}}'.replace('"\0"', "NULL")
-
-
-_ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\"})
+def _read_url(url: str) -> dict[str, Any]:
+    """A bare @ or / in a password puts a piece of it in the host, which messages quote."""
+    with suppress(psycopg.ProgrammingError):
+        options = conninfo_to_dict(url)
+        host, name, port = (str(options.get(key, "")) for key in ("host", "dbname", "port"))
+        if "@" not in host + name and re.fullmatch(r"[\d,]*", port):
+            return options
+    raise BadRequest(
+        "The database URL cannot be read. Write it like postgresql://user:password@host:5432/name,"
+        " with %40 for an @ and %2F for a / in the password."
+    )
 
 
 def _numbered(sql: str, prefix: str) -> str:
@@ -256,25 +228,28 @@ def _numbered(sql: str, prefix: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def _dialect(sql: str) -> str:
-    return _numbered(sql.replace(" IN ?", " = ANY(?)"), "$")
+def _dialect(sql: str) -> tuple[str, bool]:
+    """And whether it gives rows. An empty list goes as NULL, which nothing is in either."""
+    gives_rows = "RETURNING" in sql or sql.split()[0] not in ("INSERT", "UPDATE", "DELETE")
+    return _numbered(sql.replace(" IN ?", " = ANY(?)"), "$"), gives_rows
 
 
-def _unnest(types: Sequence[str], columns: str) -> str:
-    arrays = ", ".join(f"${n}::{name}[]" for n, name in enumerate(types, 1))
+def _unnest(columns: str) -> str:
+    arrays = ", ".join(f"${n}" for n, _ in enumerate(names(columns), 1))
     return f"unnest({arrays}) AS given({columns})"
 
 
 @lru_cache(maxsize=512)
-def _lateral(select: str, types: tuple[str, ...]) -> str:
+def _lateral(select: str, width: int) -> str:
     """OFFSET 0 keeps the planner from turning the loop into a join."""
-    given = _unnest(types, ", ".join(f"p{n}" for n in range(1, len(types) + 1)))
+    given = _unnest(", ".join(f"p{n}" for n in range(1, width + 1)))
     return f"SELECT found.* FROM {given}, LATERAL ({_numbered(select, 'given.p')} OFFSET 0) found"
 
 
 @lru_cache(maxsize=128)
-def _insert(table: str, columns: str, types: tuple[str, ...], on_conflict: str) -> str:
-    return f"INSERT INTO {table} ({columns}) SELECT * FROM {_unnest(types, columns)} {on_conflict}"
+def _insert(table: str, columns: str, on_conflict: str) -> str:
+    arrays = ", ".join(f"unnest(${n})" for n, _ in enumerate(names(columns), 1))
+    return f"INSERT INTO {table} ({columns}) SELECT {arrays} {on_conflict}"
 
 
 def _place(table: str, keys: str) -> str:
@@ -284,14 +259,14 @@ def _place(table: str, keys: str) -> str:
 
 
 @lru_cache(maxsize=128)
-def _update(table: str, keys: str, columns: str, types: tuple[str, ...]) -> str:
-    given = _unnest(types, f"{keys}, {columns}")
+def _update(table: str, keys: str, columns: str) -> str:
+    given = _unnest(f"{keys}, {columns}")
     placed = f"SELECT *, {_place(table, keys)} AS place FROM {given} OFFSET 0"
     changes = ", ".join(f"{name} = placed.{name}" for name in names(columns))
     return f"UPDATE {table} SET {changes} FROM ({placed}) placed WHERE {table}.ctid = placed.place"
 
 
 @lru_cache(maxsize=128)
-def _delete(table: str, keys: str, types: tuple[str, ...]) -> str:
-    places = f"SELECT {_place(table, keys)} FROM {_unnest(types, keys)}"
+def _delete(table: str, keys: str) -> str:
+    places = f"SELECT {_place(table, keys)} FROM {_unnest(keys)}"
     return f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({places}))"
