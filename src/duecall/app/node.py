@@ -64,6 +64,7 @@ def run_node(
         db = stack.enter_context(connect(settings.database))
         loop = Loop(Dispatcher(db, settings, clock), webs, sender)
         stack.enter_context(upkeep(settings.database))
+        log.info("Started", extra={"url": url, "database": type(db).__name__.lower()})
         on_ready(db, url)
         asked = loop.run(signals.wake, lambda: signals.count > 0)
         if asked:

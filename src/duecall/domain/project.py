@@ -36,6 +36,8 @@ class Project(Struct):
     """No job can be claimed before this."""
     chores_at: int | None
     """No sweep, expiry or alert is due before this."""
+    events: list[Event] = field(default_factory=list)
+    """What this transaction has reported. It is not stored."""
 
     @property
     def limit(self) -> int | None:
@@ -68,12 +70,14 @@ class Project(Struct):
         return limit - self.quota_used
 
     def report(self, event: Event, now: int) -> None:
+        self.events.append(event)
         if self.config.alerts_url:
             self.news.add(event, now)
             self.do_chores_by(self.news.due_at)
 
     def report_dead_letter(self, now: int) -> None:
         """Waits a moment for others, and longer if an outage hold may yet take it back."""
+        self.events.append(Event("dead_letters", count=1))
         if self.config.alerts_url:
             self.news.dead_letters += 1
             self.news.tell_by(now + (30_000 if self.config.hold_seconds else 1000))

@@ -13,6 +13,7 @@ from duecall.clock import Clock
 from duecall.domain.attempt import Claim, Failure, Outcome
 from duecall.domain.gate import project_room
 from duecall.domain.project import earliest
+from duecall.engine.journal import Journal
 from duecall.errors import InternalError, Unavailable
 from duecall.settings import Settings
 from duecall.store import projects
@@ -28,6 +29,9 @@ _PROJECTS_PER_BATCH = 128
 _NOT_RECORDED = Failure(
     "unknown", "ERR_NOT_RECORDED", "The outcome could not be stored [ERR_NOT_RECORDED]"
 )
+
+_Committed = tuple[int, list[Reply], Claim | None]
+"""A project, the replies to its calls, and what was claimed for it."""
 
 
 class Dispatcher:
@@ -48,6 +52,7 @@ class Dispatcher:
         self.trouble: Unavailable | None = None
         self.in_doubt = False
         """A commit that may have claimed jobs failed in a way that does not say if it did."""
+        self.journal = Journal()
         self._writer = Writer(db, settings, clock, self.node_id, random or Random())
         self._held: Counter[int] = Counter()
         self._agenda: dict[int, tuple[int | None, int | None]] = {}
@@ -83,10 +88,10 @@ class Dispatcher:
         replies: defaultdict[int, list[Reply]] = defaultdict(list)
         claims = []
         try:
-            for project_id, done in self._commit(batch):
-                replies[project_id] += done.replies
-                if done.claim:
-                    claims.append(self._take_off(done.claim, done.flights))
+            for project_id, some, claim in self._commit(batch):
+                replies[project_id] += some
+                if claim:
+                    claims.append(claim)
         except Unavailable as error:
             # Recording twice is harmless, so outcomes wait for the next try. Calls are not tried
             # again, since they may have been stored.
@@ -136,13 +141,13 @@ class Dispatcher:
             return {project_id: batch[project_id] for project_id in sorted(batch, key=by_need)}
         return batch
 
-    def _commit(self, batch: dict[int, Work]) -> Iterator[tuple[int, Done]]:
+    def _commit(self, batch: dict[int, Work]) -> Iterator[_Committed]:
         if not batch:
             return
         if self.trouble and time.monotonic() < self._rest_until:
             raise Unavailable(self.trouble.message)
         try:
-            yield from self._write(batch).items()
+            yield from self._write(batch)
         except Unavailable:
             raise
         except Exception:
@@ -151,11 +156,11 @@ class Dispatcher:
                 pieces = [Work(landings=[landing]) for landing in work.landings]
                 pieces += [Work(calls=[call]) for call in work.calls]
                 for piece in [*pieces, Work(held=work.held)]:
-                    yield project_id, self._write_alone(project_id, piece)
+                    yield self._write_alone(project_id, piece)
 
-    def _write_alone(self, project_id: int, piece: Work) -> Done:
+    def _write_alone(self, project_id: int, piece: Work) -> _Committed:
         try:
-            return self._write({project_id: piece})[project_id]
+            return self._write({project_id: piece})[0]
         except Unavailable:
             raise
         except Exception:
@@ -167,9 +172,9 @@ class Dispatcher:
         if piece.held is not None:
             self._agenda.pop(project_id, None)  # The next heartbeat brings it back.
         fault = InternalError("The call failed inside duecall, and changed nothing")
-        return Done([refusal(fault) for _ in piece.calls], None, [], None, None)
+        return project_id, [refusal(fault) for _ in piece.calls], None
 
-    def _write(self, batch: dict[int, Work]) -> dict[int, Done]:
+    def _write(self, batch: dict[int, Work]) -> list[_Committed]:
         began = time.perf_counter()
         try:
             done = self._writer.commit(batch, self.settings.max_in_flight - len(self.flights))
@@ -180,18 +185,20 @@ class Dispatcher:
         seconds = time.perf_counter() - began
         self._commits[bisect_left(COMMIT_BUCKETS, seconds)] += 1
         self._commit_seconds += seconds
-        for project_id, result in done.items():
-            if result.due_at is None and result.chores_at is None:
-                self._agenda.pop(project_id, None)
-            else:
-                self._agenda[project_id] = (result.due_at, result.chores_at)
-        return done
+        return [self._follow_up(result) for result in done.values()]
 
-    def _take_off(self, claim: Claim, flights: list[Flight]) -> Claim:
-        project_id, claim.start_by = claim.project_id, self.lease
-        self.flights.update({(project_id, flight.id): flight for flight in flights})
-        self._held[project_id] += len(flights)
-        return claim
+    def _follow_up(self, done: Done) -> _Committed:
+        project = done.project
+        if project.due_at is None and project.chores_at is None:
+            self._agenda.pop(project.id, None)
+        else:
+            self._agenda[project.id] = (project.due_at, project.chores_at)
+        if done.claim:
+            done.claim.start_by = self.lease
+            self.flights.update({(project.id, flight.id): flight for flight in done.flights})
+            self._held[project.id] += len(done.flights)
+        self.journal.note(project.name, project.events)
+        return project.id, done.replies, done.claim
 
     def _report(self) -> Reply:
         healthy = self.trouble is None and self._is_claiming()

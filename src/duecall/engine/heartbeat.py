@@ -66,6 +66,7 @@ class Heartbeat:
         self._last_beat, self._next_beat = began, began + self._period
         dispatcher.lease, dispatcher.in_doubt = began + self._patience * _LEASE_SHARE, False
         dispatcher.recover()
+        dispatcher.journal.summarise()
         self._rescue(orphans, own, elapsed)
 
     def leave(self) -> None:

@@ -60,7 +60,7 @@ def _project(row: Row) -> Project:
 
 def state(project: Project) -> Row:
     """The part of a project's row that the writer owns."""
-    return (_pack(project.config), _pack(project.news), *msgspec.structs.astuple(project)[7:])
+    return (_pack(project.config), _pack(project.news), *_counters(project))
 
 
 def save(db: Database, project_id: int, state: Row) -> None:

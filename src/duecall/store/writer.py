@@ -10,6 +10,7 @@ import msgspec
 from duecall.clock import Clock
 from duecall.domain.attempt import Claim
 from duecall.domain.gate import project_room
+from duecall.domain.project import Project
 from duecall.errors import DuecallError, Unavailable
 from duecall.settings import Settings
 from duecall.store import commands as c
@@ -65,11 +66,10 @@ class Work:
 
 @dataclass(slots=True)
 class Done:
+    project: Project
     replies: list[Reply]
     claim: Claim | None
     flights: list[Flight]
-    due_at: int | None
-    chores_at: int | None
 
 
 @dataclass
@@ -116,7 +116,7 @@ class Writer:
             if room and project.due_at is not None and project.due_at <= ledger.now:
                 claimed = claim(ledger, self.node_id, room)
         ledger.close()
-        return Done(replies, *claimed, project.due_at, project.chores_at)
+        return Done(project, replies, *claimed)
 
 
 def _answer(ledger: Ledger, calls: list[Call]) -> list[Reply]:
