@@ -1,0 +1,126 @@
+"""The real engine for one project, taken through time a step at a time."""
+
+import math
+import threading
+from collections.abc import Sequence
+from random import Random
+
+from msgspec.structs import replace
+
+from duecall.api.backend import unpack
+from duecall.clock import Clock
+from duecall.domain.attempt import Claim
+from duecall.domain.project import earliest
+from duecall.engine.dispatcher import Dispatcher
+from duecall.engine.heartbeat import Heartbeat
+from duecall.errors import Forbidden
+from duecall.settings import Settings
+from duecall.store.commands import Call, Inspect, Prune, Reply
+from duecall.store.drivers import connect
+from duecall.store.writer import answer, refusal
+from duecall.testing.network import Network
+
+_MOST_IDLE_STEPS = 10_000
+
+
+class StillClock(Clock):
+    """It moves only when `ms` is set."""
+
+    def __init__(self, ms: int) -> None:
+        self.ms = ms
+
+    def seconds(self) -> float:
+        return self.ms / 1000
+
+    def now(self) -> int:
+        return self.ms
+
+    def follow(self, seconds: float) -> None:
+        """A database's time is not the test's."""
+
+
+class _Unaware(Dispatcher):
+    """It knows only the projects that call it, so the others in a database are left alone."""
+
+    def refresh_agenda(self, until: int) -> None:
+        pass
+
+
+class Engine:
+    """Calls are answered at any time, from any thread. Timed work is done only in `run_until`."""
+
+    def __init__(
+        self, settings: Settings, clock: StillClock, project_id: int, network: Network
+    ) -> None:
+        self._settings, self._clock, self._project_id = settings, clock, project_id
+        self._network = network
+        self._random = Random(0)  # Jitter is the same in every run.
+        self._lock = threading.RLock()
+        self._boot()
+
+    def answer(self, call: Call) -> Reply:
+        inspecting = type(call.command) is Inspect
+        if call.project_id != self._project_id and not inspecting:
+            return refusal(Forbidden("The test kit changes no project but its own"))
+        with self._lock:
+            dispatcher = self._dispatcher
+            dispatcher.draining = True  # So it claims nothing, but also reports itself unwell.
+            (reply,), _ = dispatcher.step([call])
+            dispatcher.draining = False
+        if inspecting:
+            return answer(replace(unpack(Inspect(), reply), healthy=dispatcher.trouble is None))
+        return reply
+
+    def run_until(self, end: int) -> None:
+        clock, network, idle = self._clock, self._network, 0
+        network.send([], clock.ms)
+        while (at := self._next_event()) is not None and at <= end:
+            idle = 0 if at > clock.ms else idle + 1
+            if idle > _MOST_IDLE_STEPS:
+                raise RuntimeError("The engine keeps finding work that it does not do")
+            clock.ms = max(clock.ms, at)
+            if claims := self._step():
+                idle = 0
+                network.send(claims, clock.ms)  # Unlocked, since a target may call the API.
+        clock.ms = end
+        self._prune()
+
+    def restart(self) -> None:
+        with self._lock:
+            self.close()
+            self._boot()
+
+    def close(self) -> None:
+        with self._lock, self._dispatcher.db:
+            self._network.close()
+            self._heartbeat.leave()
+
+    def _boot(self) -> None:
+        db = connect(self._settings.database)
+        # A test needs nothing to outlive a power cut, and would spend most of its time on that.
+        writing = db.writing
+        db.writing = lambda locks=(), *, durable=True: writing(locks, durable=False)  # type: ignore[method-assign]
+        self._dispatcher = dispatcher = _Unaware(db, self._settings, self._clock, self._random)
+        self._heartbeat = Heartbeat(dispatcher)
+        self._heartbeat.beat(0)
+        dispatcher.lease = math.inf
+        dispatcher.landings = [
+            landing for landing in dispatcher.landings if landing[0].project_id == self._project_id
+        ]
+        self._prune()
+
+    def _next_event(self) -> int | None:
+        with self._lock:
+            return earliest(self._dispatcher.next_due(), self._network.next_ending())
+
+    def _step(self) -> Sequence[Claim]:
+        with self._lock:
+            self._dispatcher.land(self._network.ended_by(self._clock.ms))
+            _, claims = self._dispatcher.step()
+            if self._dispatcher.trouble:
+                raise self._dispatcher.trouble
+        return claims
+
+    def _prune(self) -> None:
+        while unpack(Prune(), self.answer(Call(self._project_id, Prune()))):
+            pass

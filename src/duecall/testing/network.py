@@ -1,0 +1,105 @@
+"""What stands in for the sender: attempts end as the script says, each at its own instant."""
+
+from collections import deque
+from collections.abc import Iterable
+from heapq import heappop, heappush
+from itertools import count
+
+import httpx
+
+from duecall.domain import outgoing
+from duecall.domain.attempt import Attempt, Claim, Outcome
+from duecall.domain.ids import public_id
+from duecall.engine.sender import Sender
+from duecall.outbound.exchange import connect_limit_ms
+from duecall.outbound.failures import Cause
+from duecall.settings import Settings
+from duecall.shapes.base import Instant
+from duecall.shapes.executions import ErrorKind
+from duecall.testing.script import Reply, Request, Script
+
+_CODES: dict[ErrorKind, str] = {
+    "dns": "ENOTFOUND",
+    "connect_timeout": "UND_ERR_CONNECT_TIMEOUT",
+    "connection_refused": "ECONNREFUSED",
+    "unreachable": "EHOSTUNREACH",
+    "tls": "CERT_HAS_EXPIRED",
+    "connection_reset": "ECONNRESET",
+    "timeout": "UND_ERR_HEADERS_TIMEOUT",
+    "protocol": "HPE_INVALID_RESPONSE",
+    "body_read": "UND_ERR_SOCKET",
+    "invalid_request": "UND_ERR_INVALID_ARG",
+    "unknown": "ERR_INTERNAL",
+}
+
+
+class Network:
+    def __init__(self, settings: Settings, script: Script, sent: list[Request]) -> None:
+        self._settings, self._script, self._sent = settings, script, sent
+        self._unsent: deque[tuple[Claim, Attempt]] = deque()
+        self._endings: list[tuple[int, int, Outcome]] = []
+        self._order = count()
+        self._sender: Sender | None = None
+
+    def send(self, claims: Iterable[Claim], now: int) -> None:
+        """If a scripted function raises, its request gets a 500 and the rest wait for next time."""
+        self._unsent += [(claim, attempt) for claim in claims for attempt in claim.attempts]
+        while self._unsent:
+            claim, attempt = self._unsent.popleft()
+            wire = outgoing.outgoing_request(claim, attempt)
+            self._sent.append(request := _recorded(claim, attempt, wire, now))
+            answer: Reply | ErrorKind | None = Reply(500)
+            try:
+                answer = self._script.answer(request)
+            finally:
+                if answer is None:
+                    ends_at, outcome = now, self._really_send(claim, attempt)
+                else:
+                    outcome = self._outcome(claim, attempt, wire, answer)
+                    ends_at = now + outcome.duration_ms
+                heappush(self._endings, (ends_at, next(self._order), outcome))
+
+    def next_ending(self) -> int | None:
+        return self._endings[0][0] if self._endings else None
+
+    def ended_by(self, now: int) -> list[Outcome]:
+        outcomes = []
+        while self._endings and self._endings[0][0] <= now:
+            outcomes.append(heappop(self._endings)[2])
+        return outcomes
+
+    def close(self) -> None:
+        """Attempts in flight are dropped, without an outcome."""
+        self._unsent.clear()
+        self._endings.clear()
+        if self._sender:
+            self._sender.close()
+            self._sender = None
+
+    def _outcome(
+        self, claim: Claim, attempt: Attempt, wire: outgoing.Request, answer: Reply | ErrorKind
+    ) -> Outcome:
+        ids = claim.project_id, attempt.execution_id
+        if isinstance(answer, Reply) and answer.seconds * 1000 < attempt.timeout_ms:
+            lines = "".join(f"{name}: {value}\r\n" for name, value in answer.headers.items())
+            body = answer.body.encode() if isinstance(answer.body, str) else answer.body
+            kept = body[: self._settings.max_response_bytes]
+            return Outcome(*ids, round(answer.seconds * 1000), answer.status, lines.encode(), kept)
+        kind: ErrorKind = "timeout" if isinstance(answer, Reply) else answer
+        connect_ms = connect_limit_ms(self._settings, attempt)
+        limit_ms = {"timeout": attempt.timeout_ms, "connect_timeout": connect_ms}.get(kind)
+        cause = Cause(kind, _CODES[kind], "the test scripted it", limit_ms)
+        return Outcome(*ids, limit_ms or 0, failure=cause.failure(wire))
+
+    def _really_send(self, claim: Claim, attempt: Attempt) -> Outcome:
+        """One at a time, so that a real receiver too sees the requests in order."""
+        self._sender = self._sender or Sender(self._settings)
+        self._sender.start(Claim(claim.project_id, claim.claimed_at, claim.secrets, [attempt]))
+        (outcome,) = self._sender.poll()
+        return outcome
+
+
+def _recorded(claim: Claim, attempt: Attempt, wire: outgoing.Request, now: int) -> Request:
+    job_id, headers = public_id(claim.project_id, attempt.job_id), httpx.Headers(wire.headers)
+    body = wire.body or b""
+    return Request(wire.method, wire.url, headers, body, Instant.at(now), attempt.number, job_id)
