@@ -38,9 +38,15 @@ def from_json(data: bytes | msgspec.Raw, shape: type[T]) -> T:
 def from_text(values: Mapping[str, str], shape: type[T], names: Mapping[str, str] = {}) -> T:
     """From a query or from headers. `names` has the caller's names for the shape's fields."""
     try:
-        return msgspec.convert(values, shape, strict=False)
+        value: Any = msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise _explain(error, shape, values, names) from None
+        raise BadRequest(
+            _explain(error, shape, values, names).message.removesuffix(" or null")
+        ) from None
+    for field in msgspec.structs.fields(value) if "null" in map(str.lower, values.values()) else ():
+        if (name := field.encode_name) in values and getattr(value, field.name) is None:
+            raise BadRequest(f"{names.get(name, name)}: 'null' is not a value; leave it out")
+    return cast(T, value)
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> BadRequest:

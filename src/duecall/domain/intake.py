@@ -124,13 +124,12 @@ class Intake:
         )
         return self._timed(trigger, b"", at, now)
 
-    def moved(self, existing: Job | Generator, when: str, now: int) -> Draft:
-        """The same trigger at another time. An instance that moves leaves its generator's key."""
+    def moved(self, existing: Job | Generator, key: str | None, when: str, now: int) -> Draft:
+        """The same trigger at another time."""
         trigger, recurring = existing.trigger, isinstance(existing, Generator)
         if is_cron(when) != recurring:
             kind, takes = ("recurring", "cron(...)") if recurring else ("one-shot", "a time")
             raise self.refusal("scheduledAt", f"the trigger is {kind}, so a move takes {takes}")
-        key = trigger.custom_key if trigger.recurring == recurring else None
         trigger = replace(trigger, when=when, recurring=recurring, custom_key=key)
         at = self._first_firing(when, recurring, trigger.timezone, now)
         return self._timed(trigger, None, at, now)

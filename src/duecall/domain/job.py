@@ -58,10 +58,11 @@ class Job(Struct, gc=False):
 
     def define(self, draft: Draft, now: int) -> None:
         """Take a whole definition. A job that keeps its time is never skipped for being late."""
+        keeps_time = draft.at == self.scheduled_at <= self.due_at and self.due_at
         self.trigger, self.body = draft.trigger, draft.body
         self.triggered_by, self.hold = "schedule", "applies"
         self.expires_at = expiry(draft.trigger, draft.at)
-        if draft.at == self.scheduled_at and self.due_at:
+        if keeps_time:
             return
         self.scheduled_at = draft.at
         self.due_at = now if draft.past_dated else draft.at
@@ -99,7 +100,7 @@ class Generator(Struct, gc=False):
     finished_at: int | None = None
     pending_id: int | None = None
     last_at: int = 0
-    """The latest occurrence that has started. None at or before it is ever made again."""
+    """No occurrence is made at or before this: one has started, or the rule has changed since."""
 
     @property
     def cron(self) -> Cron:

@@ -54,8 +54,9 @@ class _Choice:
             self.through("d.tag = ?", (tag,), source=source)
 
 
-def jobs(project_id: int, f: JobFilter, now: int) -> Search:
-    choice, timed = _Choice("jobs", project_id), f.from_ is not None or f.to is not None
+def jobs(project_id: int, f: JobFilter, now: int, rare_status: bool = False) -> Search:
+    """With `rare_status`, so few jobs have that status that looking at all of them is quick."""
+    choice = _Choice("jobs", project_id)
     stored = UNFINISHED if f.status == "running" else (f.status,) if f.status else _STORED
     choice.equal("id", _private(project_id, f.id))
     choice.equal("generator_id", _private(project_id, f.generator_id))
@@ -65,23 +66,20 @@ def jobs(project_id: int, f: JobFilter, now: int) -> Search:
         choice.through("d.custom_key = ? AND d.status = ?", *[(f.custom_key, s) for s in stored])
     else:
         choice.equal("custom_key", f.custom_key)
-    if timed:
-        by_time = choice.search is None
-        search = choice.through("TRUE", ())
+    status_first = rare_status and not choice.search
+    if status_first:
+        choice.equal("status", f.status)
+    if f.from_ is not None or f.to is not None:
         # Without the + 0, a planner may prefer the index by time to one that was chosen above.
-        column = "d.scheduled_at" if by_time else "d.scheduled_at + 0"
-        search.within(f"{column} >= ? AND {column} < ?", *span(f, now))
-        search.order = (column, "d.id")
-    if f.status not in ("dead", "retrying"):
-        choice.tagged(f.tag, "job_tags")
-    by_status = choice.search is None
-    search = choice.through("d.status = ?", *[(status,) for status in stored])
-    if f.status in ("dead", "retrying"):
-        choice.tagged(f.tag, "job_tags")
+        order = ("d.scheduled_at + 0" if choice.search else "d.scheduled_at", "d.id")
+        search = choice.through("TRUE", ())
+        search.order, search.bounds = order, span(f, now)
+    choice.tagged(f.tag, "job_tags")
     if f.status == "running":
-        search.also(IS_RUNNING)
-    elif f.status and not by_status:
-        search.also("t.status = ?", f.status)
+        choice.through("TRUE").also(IS_RUNNING)
+    elif not status_first:
+        choice.equal("status", f.status)
+    search = choice.through("d.status = ?", *[(status,) for status in stored])
     if f.status in UNFINISHED:
         search.also(f"NOT ({IS_RUNNING})")
     return search
@@ -94,7 +92,7 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
     choice.equal("job_id", _private(project_id, f.job_id))
     if f.job_status == "running":
         choice.through(f"d.job_id IN {_RUNNING_JOBS}", (project_id,))
-    if f.execution_status == "running":
+    if _none_has_ended_so(f):
         choice.through("FALSE").also("FALSE")
     if f.dead_letter_only:
         if choice.search:
@@ -114,8 +112,19 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
         of_job = IS_RUNNING.replace("= t.id", "= t.job_id")
         search.also(of_job if f.job_status == "running" else f"NOT ({of_job})")
     if f.from_ is not None or f.to is not None:
-        search.within("d.id >= ? AND d.id < ?", *map(first_id_at, span(f, now)))
+        since, until = span(f, now)
+        search.bounds = (first_id_at(since), first_id_at(until))
     return search
+
+
+def _none_has_ended_so(f: ExecutionFilter) -> bool:
+    """Filters that contradict each other would have every row of one checked against the other."""
+    statuses = {f.execution_status} - {None}
+    if f.http_status:
+        statuses.add("succeeded" if 200 <= f.http_status <= 299 else "failed")
+    if f.error_kind or f.dead_letter_only:
+        statuses.add("failed")
+    return "running" in statuses or len(statuses) > 1 or bool(f.http_status and f.error_kind)
 
 
 def matches_flight(flight: Flight, f: ExecutionFilter, between: tuple[int, int]) -> bool:

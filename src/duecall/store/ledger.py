@@ -70,6 +70,11 @@ class Ledger:
                 return job
         return None
 
+    def key_held_by(self, trigger: Job | Generator) -> str | None:
+        """An instance, or a job that was replayed, carries a key without holding it."""
+        key = trigger.trigger.custom_key
+        return key if key is not None and self.holder(key) is trigger else None
+
     @contextmanager
     def all_or_nothing(self, dry_run: bool) -> Iterator[None]:
         """Changes to triggers inside this are dropped if it raises, or is a dry run."""
@@ -79,7 +84,9 @@ class Ledger:
             yield
             keep = not dry_run
         finally:
-            if not keep:
+            if keep:
+                self.flush()
+            else:
                 self.jobs.forget()
                 self.generators.forget()
                 self.declarations.forget()

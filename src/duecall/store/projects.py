@@ -1,6 +1,7 @@
 """The rows of projects, and the operator's changes to them."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import msgspec
 
@@ -10,10 +11,12 @@ from duecall.domain.project import Config, Project
 from duecall.errors import BadRequest, Conflict, NotFound, shown
 from duecall.shapes.projects import Plan
 from duecall.store import keys
-from duecall.store.drivers.base import Database, Row
+from duecall.store.drivers.base import Database, Row, names
 
 _OPERATORS = "id, name, plan, custom_limit, is_operator"
-_WRITERS = "config, news, quota_used, quota_resets_at, last_id, policies_version, due_at, chores_at"
+_COUNTERS = "quota_used, quota_resets_at, last_id, policies_version, due_at, chores_at"
+_WRITERS = f"config, news, {_COUNTERS}"
+_counters = attrgetter(*names(_COUNTERS))
 ACCOUNTS_LOCK = 1
 """Taken, in place of a project's lock, to change projects, keys or users."""
 

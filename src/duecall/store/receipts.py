@@ -7,8 +7,8 @@ from duecall.store.commands import Call, Reply
 from duecall.store.drivers.base import Database, Row
 
 _KEPT_MS = 86_400_000
-# After any other status nothing was changed or charged, and the same call may yet succeed.
-_FINAL = (200, 404, 410)
+# Any other status means that nothing was changed or charged.
+_FINAL = (200, 404, 409, 410)
 
 
 class Receipts:
@@ -37,7 +37,7 @@ class Receipts:
         return reply
 
     def keep(self, key: str, fingerprint: bytes, reply: Reply) -> None:
-        if reply[0] in _FINAL:
+        if reply[0] in _FINAL and key not in self._known:
             self._known[key] = (fingerprint, reply)
             self._new.append((key, self._project_id, self._now + _KEPT_MS, fingerprint, *reply))
 

@@ -9,6 +9,7 @@ from duecall.store.drivers.base import Database, Row
 
 _POSITION = re.compile(r"-?\d{1,19}(\.-?\d{1,19})?", re.ASCII)
 _ROWS_PER_WALK = 1000
+_MOST = 2**63 - 1
 
 
 @dataclass
@@ -26,29 +27,33 @@ class Search:
     branches: list[Row]
     order: tuple[str, ...] = ("d.id",)
     """Ends with the id."""
+    bounds: tuple[int, int] = (-_MOST, _MOST)
+    """Of the first column of `order`: the least value, and the first that is too great."""
     _conditions: list[str] = field(default_factory=list)
     _params: Row = ()
 
-    def within(self, bound: str, *params: object) -> None:
-        """Shorten the stretches."""
-        self.through += f" AND {bound}"
-        self.branches = [(*branch, *params) for branch in self.branches]
+    def before(self, row_id: int) -> None:
+        if len(self.order) == 1:
+            self.bounds = (self.bounds[0], min(self.bounds[1], row_id))
+        else:
+            self.also("t.id < ?", row_id)
 
     def also(self, condition: str, *params: object) -> None:
         self._conditions.append(condition)
         self._params += params
 
     def count(self, db: Database) -> int:
-        sql = f"SELECT count(*) FROM {self.source} d WHERE {self.through} AND {self._matches()}"
-        return sum(n for (n,) in db.each(sql, [(*b, *self._params) for b in self.branches]))
+        stretch, at = self._stretch("<", None)
+        sql = f"SELECT count(*) FROM {self.source} d WHERE {stretch} AND {self._matches()}"
+        return sum(n for (n,) in db.each(sql, [(*b, *at, *self._params) for b in self.branches]))
 
     def newest(self, db: Database, paging: Paging) -> list[Row]:
         """The positions of a page and of all before it, and one more if there is a next page."""
-        beyond, at = self._beyond("<", paging.cursor)
+        stretch, at = self._stretch("<", paging.cursor)
         limit = paging.offset + paging.limit + 1
         sql = f"""
             SELECT {", ".join(self.order)} FROM {self.source} d
-            WHERE {self.through} AND {beyond} AND {self._matches()}
+            WHERE {stretch} AND {self._matches()}
             ORDER BY {" DESC, ".join(self.order)} DESC LIMIT ?
         """
         rows = db.each(sql, [(*branch, *at, *self._params, limit) for branch in self.branches])
@@ -59,11 +64,11 @@ class Search:
 
         It looks at a bounded number of rows, so it may return none and still not be at the end.
         """
-        beyond, at = self._beyond(">", position)
+        stretch, at = self._stretch(">", position)
         order, limit = ", ".join(self.order), min(most * 4 + 100, _ROWS_PER_WALK)
         sql = f"""
             SELECT {order}, {self._matches()} FROM {self.source} d
-            WHERE {self.through} AND {beyond} ORDER BY {order} LIMIT ?
+            WHERE {stretch} ORDER BY {order} LIMIT ?
         """
         rows = db.each(sql, [(*self._params, *branch, *at, limit) for branch in self.branches])
         ids = []
@@ -82,11 +87,19 @@ class Search:
             WHERE t.id = d.id AND t.project_id = d.project_id
         )"""
 
-    def _beyond(self, direction: str, position: str | None) -> tuple[str, Row]:
-        if position is None:
-            return "TRUE", ()
-        at = read_cursor(position, len(self.order))
-        return f"({', '.join(self.order)}) {direction} ({', '.join('?' for _ in at)})", at
+    def _stretch(self, direction: str, position: str | None) -> tuple[str, Row]:
+        """A position takes the place of a bound. Given both, SQLite may seek to the wrong one."""
+        (least, end), first = self.bounds, self.order[0]
+        lower: tuple[str, Row] = (f"{first} >= ?", (least,))
+        upper: tuple[str, Row] = (f"{first} < ?", (end,))
+        if position is not None:
+            at = read_cursor(position, len(self.order))
+            beyond = f"({', '.join(self.order)}) {direction} ({', '.join('?' for _ in at)})"
+            if direction == "<" and at[0] < end:
+                upper = (beyond, at)
+            elif direction == ">" and at[0] >= least:
+                lower = (beyond, at)
+        return f"{self.through} AND {lower[0]} AND {upper[0]}", lower[1] + upper[1]
 
 
 def cursor(position: Row) -> str:

@@ -14,6 +14,8 @@ from duecall.store.search import Search
 
 _COLUMNS = "action, request, created_at, count, done, status, due_at, position"
 
+_EXPIRY = "SELECT 1 FROM jobs j WHERE j.id = t.job_id AND j.project_id = t.project_id"
+
 
 class Sweep(Struct):
     id: int
@@ -37,10 +39,11 @@ def search(
     if isinstance(request, ReplayMatching):
         found = filters.executions(project_id, replace(request.filter, dead_letter_only=True), now)
         found.also("t.dead_at <= ?", now)
+        found.also(f"({_EXPIRY} AND j.expires_at < ?) IS NULL", now)
     else:
         found = filters.jobs(project_id, request.filter, now)
         found.also(f"t.finished_at IS NULL AND NOT ({IS_RUNNING})")
-    found.within("d.id < ?", before_id)
+    found.before(before_id)
     return found
 
 

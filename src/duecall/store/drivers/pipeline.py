@@ -87,7 +87,7 @@ class Pipeline:
                 break
             elif result.status == pq.ExecStatus.FATAL_ERROR:
                 error = errors.error_from_result(result)
-                raise error if error.sqlstate else psycopg.OperationalError(error)
+                raise error if error.sqlstate else psycopg.OperationalError(str(error))
             else:
                 last = result
         if last is None or not last.ntuples:

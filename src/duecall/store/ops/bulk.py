@@ -49,7 +49,8 @@ def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:
             results.append(result(ledger, "unchanged", found))
         else:
             try:
-                results.append(put(ledger, intake.moved(found, when, ledger.now), found))
+                draft = intake.moved(found, ledger.key_held_by(found), when, ledger.now)
+                results.append(put(ledger, draft, found))
             except BadRequest as error:
                 problems.append(f"moves[{position}].{error}")
     if problems:

@@ -2,7 +2,6 @@
 
 from duecall.domain.alerts import News, alert_trigger
 from duecall.domain.job import Job
-from duecall.domain.project import earliest
 from duecall.domain.trigger import Draft
 from duecall.store.jobs import IS_RUNNING
 from duecall.store.ledger import Ledger
@@ -12,8 +11,9 @@ _EXPIRIES_AT_ONCE = 200
 
 
 def do_chores(ledger: Ledger) -> None:
-    next_at = earliest(_expire(ledger), sweep.step(ledger), _alert(ledger))
-    ledger.project.chores_at = next_at
+    ledger.project.chores_at = None
+    for chore in (_expire, sweep.step, _alert):
+        ledger.project.do_chores_by(chore(ledger))
     ledger.flush()
 
 

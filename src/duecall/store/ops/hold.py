@@ -72,6 +72,7 @@ def refund(ledger: Ledger, execution_ids: list[int]) -> None:
             and job.hold == "applies"
             and ledger.now < held_until
             and (not once or kind in outage.NOTHING_REACHED)
+            and not _key_cancelled_since(ledger, job.trigger.custom_key, started_at)
         ):
             if job.status == "dead":
                 project.take_back_dead_letter()
@@ -79,6 +80,15 @@ def refund(ledger: Ledger, execution_ids: list[int]) -> None:
             job.wait(started_at)
             refunded.append((number, project.id, None, ledger.now))
     ledger.db.update("executions", "id, project_id", "dead_at, next_attempt_at", refunded)
+
+
+def _key_cancelled_since(ledger: Ledger, key: str | None, since: int) -> bool:
+    sql = """
+        SELECT finished_at FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?
+        ORDER BY id DESC LIMIT 1
+    """
+    at = None if key is None else ledger.db.value(sql, key, ledger.project.id, "cancelled")
+    return at is not None and at >= since
 
 
 def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:

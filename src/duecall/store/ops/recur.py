@@ -42,7 +42,7 @@ def advance(ledger: Ledger, job: Job) -> None:
     if not (generator := generator_waiting_on(ledger, job)):
         return
     cron, now = generator.cron, ledger.now
-    at = cron.next_after(job.scheduled_at)
+    at = cron.next_after(max(job.scheduled_at, generator.last_at))
     if at is not None and at <= now:
         if generator.trigger.run_missed:
             at = cron.oldest_of_last(MOST_MISSED, at, now)
@@ -51,14 +51,16 @@ def advance(ledger: Ledger, job: Job) -> None:
         else:
             at = cron.next_after(now)
     if job.scheduled_at <= now:
-        generator.last_at = job.scheduled_at
+        generator.last_at = max(generator.last_at, job.scheduled_at)
     plan(ledger, generator, at)
 
 
 def skip_ahead(ledger: Ledger, job: Job) -> bool:
     """Move a pending instance that is too far behind up to the oldest occurrence still owed."""
     generator = generator_waiting_on(ledger, job)
-    if not generator or not generator.trigger.run_missed or job.scheduled_at > ledger.now:
+    if not generator or not generator.trigger.run_missed:
+        return False
+    if not generator.last_at < job.scheduled_at <= ledger.now:
         return False
     at = generator.cron.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
     if at == job.scheduled_at:

@@ -1,7 +1,5 @@
 """`/schedule`: a unit of quota, then an upsert or an edit by id."""
 
-from msgspec.structs import replace
-
 from duecall.domain.job import Generator, Job
 from duecall.domain.trigger import Draft
 from duecall.errors import Conflict, Gone, NotFound, shown
@@ -39,9 +37,7 @@ def _editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
 def _edit(ledger: Ledger, draft: Draft, existing: Job | Generator) -> Result:
     """A key is a trigger's name rather than part of its definition: left out, it stays."""
     if (key := draft.trigger.custom_key) is None:
-        held = existing.trigger.custom_key
-        if held is not None and ledger.holder(held) is existing:
-            draft = replace(draft, trigger=replace(draft.trigger, custom_key=held))
+        draft.trigger.custom_key = ledger.key_held_by(existing)
     elif (holder := ledger.holder(key)) is not None and holder is not existing:
         raise Conflict(f"ttr-custom-key: {shown(key)} is held by another trigger")
     return put(ledger, draft, existing)

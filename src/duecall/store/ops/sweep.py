@@ -67,6 +67,7 @@ def _step(ledger: Ledger, sweep: Sweep) -> None:
 def _replay(ledger: Ledger, execution_ids: list[int]) -> int:
     sql = "SELECT job_id FROM executions WHERE id IN ? AND project_id = ?"
     jobs = ledger.jobs.load(n for (n,) in ledger.db.rows(sql, execution_ids, ledger.project.id))
+    jobs = [job for job in jobs if not job.has_expired(ledger.now)]
     for job in jobs:
         job.run_again("replay", ledger.now)
     return len(jobs)

@@ -80,6 +80,8 @@ def _edit_generator(ledger: Ledger, generator: Generator, draft: Draft) -> tuple
     pending = recur.pending_instance(ledger, generator)
     if pending and (generator.cron == old_rule or pending.scheduled_at <= ledger.now):
         at: int | None = pending.scheduled_at
+        if generator.cron != old_rule:  # The new rule owes nothing for the time before it.
+            generator.last_at = max(generator.last_at, ledger.now)
     else:
         at = generator.cron.next_after(max(draft.at - 1, generator.last_at))
     recur.plan(ledger, generator, at, pending)

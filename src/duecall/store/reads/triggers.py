@@ -12,11 +12,16 @@ from duecall.shapes.queries import GeneratorFilter, JobFilter, Paging
 from duecall.shapes.triggers import Definition, Generator, GeneratorPage, Job, JobPage, WaitingOn
 from duecall.store import filters, generators, jobs
 from duecall.store.ledger import Ledger
+from duecall.store.reads.stats import totals
 from duecall.store.search import page
+from duecall.store.tallies import STATUS
+
+_RARE = 10_000
 
 
 def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
-    search = filters.jobs(ledger.project.id, wanted, ledger.now)
+    rare = bool(wanted.status) and totals(ledger, STATUS)[wanted.status or ""] <= _RARE
+    search = filters.jobs(ledger.project.id, wanted, ledger.now, rare)
     ids, cursor = page(search.newest(ledger.db, paging), paging)
     return JobPage(_jobs(ledger, ids), cursor)
 
