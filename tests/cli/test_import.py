@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import eventually, run_duecall
+from tests.harness import Server, eventually, run_duecall
 from tests.harness.server import DUECALL
 
 
@@ -121,3 +121,26 @@ def test_a_killed_import_carries_on_and_repeats_nothing(cli, api, saved, progres
 
     assert cli.json("import", path)["summary"] == {"created": 600}
     assert sorted(int(job["title"]) for job in api.jobs(limit=1000)) == list(range(600))
+
+
+def test_an_import_outlasts_a_crash_of_the_server(sqlite_database, saved, tmp_path):
+    path = saved("".join(line(title=str(n)) for n in range(600)))
+    with Server(sqlite_database) as server:
+        api = server.api()
+        command = [
+            *DUECALL,
+            "import",
+            path,
+            "--batch-size=1",
+            "--url",
+            api.url,
+            "--api-key",
+            api.key,
+        ]
+        with subprocess.Popen(command, env=os.environ | {"XDG_STATE_HOME": tmp_path}) as process:
+            eventually(lambda: len(api.jobs(limit=5)) == 5)
+            server.kill()
+            assert process.poll() is None
+            server.start()
+        assert process.returncode == 0
+        assert sorted(int(job["title"]) for job in api.jobs(limit=1000)) == list(range(600))

@@ -1,11 +1,11 @@
 import json
-import os
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 
-from tests.harness import Reply, eventually, instant
+from tests.harness import Reply, Server, eventually, instant
 from tests.harness.server import DUECALL
 
 LATER = "2040-01-01T00:00:00Z"
@@ -104,28 +104,43 @@ def test_replaying_one_and_then_the_rest(cli, api, target):
     assert sweep["sweepId"] in cli("sweeps").stdout
 
 
-def test_follow_shows_an_attempt_that_ends_after_later_ones(cli, api, target, tmp_path):
+@contextmanager
+def following(api, output, *options):
+    """Runs `executions --follow`. Gives a function that lists the jobs it has shown."""
+    command = [*DUECALL, "executions", "-f", "--json", "--url", api.url, "--api-key", api.key]
+    with output.open("w") as out, output.with_suffix(".err").open("w") as err:
+        follower = subprocess.Popen([*command, *options], stdout=out, stderr=err)
+    try:
+        yield lambda: [json.loads(line)["jobId"] for line in output.read_text().splitlines()]
+    finally:
+        follower.terminate()
+        follower.wait()
+
+
+def test_follow_shows_an_attempt_that_ends_after_later_ones(api, target, tmp_path):
     failing = target.script("/failing", 500)
     before = api.wait_for(api.add(failing), "dead")["id"]
     slow = api.wait_for(api.add(target.script("/slow", Reply(500, hang=True))), "running")["id"]
-    output = tmp_path / "output"
 
-    def shown():
-        return [json.loads(line)["jobId"] for line in output.read_text().splitlines()]
-
-    command = [*DUECALL, "executions", "--follow", "--dead", "--json"]
-    with output.open("w") as file:
-        follower = subprocess.Popen(command, stdout=file, env=os.environ | cli.env)
-    try:
+    with following(api, tmp_path / "output", "--dead") as shown:
         eventually(lambda: shown() == [before])
         api.wait_for(api.add(target.url("/fine")), "completed")
         quick = api.add(failing)
         eventually(lambda: shown() == [before, quick])
         target.release()
         eventually(lambda: shown() == [before, quick, slow])
-    finally:
-        follower.terminate()
-        follower.wait()
+
+
+def test_follow_outlasts_a_restart(sqlite_database, target, tmp_path):
+    with Server(sqlite_database) as server:
+        api = server.api()
+        before = api.add(target.url())
+        with following(api, tmp_path / "output") as shown:
+            eventually(lambda: shown() == [before])
+            server.stop()
+            eventually(lambda: "Still trying" in (tmp_path / "output.err").read_text())
+            after = server.start().api().add(target.url())
+            eventually(lambda: shown() == [before, after])
 
 
 def test_policies(cli, api, target):

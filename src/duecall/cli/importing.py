@@ -59,11 +59,11 @@ def import_(
     name = getattr(file, "name", "<stdin>")
     try:
         # What is written is this copy of what was checked, even if FILE is a pipe or changes.
-        with tempfile.TemporaryFile() as checked, _progress() as bar:
-            count = _check(client, name, file, checked, batch_size, bar)
+        with tempfile.TemporaryFile() as checked:
+            count = _check(client, name, file, checked, batch_size)
             if not dry_run:
                 journal = Journal(_digest(client, checked), batch_size, restart)
-                _write(client, checked, count, journal, bar)
+                _write(client, checked, count, journal)
     except OSError as error:
         raise click.ClickException(str(error)) from None
 
@@ -78,9 +78,7 @@ def import_(
     return warn_of_skipped(done.skipped)
 
 
-def _check(
-    client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: int, bar: "Progress"
-) -> int:
+def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: int) -> int:
     """Has the server try every item, and copies them. Returns how many there are."""
     count = 0
     problems: list[Problem] = []
@@ -103,30 +101,27 @@ def _check(
 
     about = os.fstat(file.fileno())
     total = about.st_size if stat.S_ISREG(about.st_mode) else None
-    task = bar.add_task("Checking", total=total, items=0)
-    for found in _overlapped(attempt, copied()):
-        problems += found
+    with _progress() as bar:
+        task = bar.add_task("Checking", total=total, items=0)
+        for found in _overlapped(attempt, copied()):
+            problems += found
     if problems:
         # A key repeated within one batch is found twice: by the server, and by the reader.
         raise refusal(name, {(p.line, p.cause.partition(":")[0]): p for p in problems}.values())
-    bar.update(task, total=1, completed=1)
     return count
 
 
 def _digest(client: "Client", checked: IO[bytes]) -> str:
     """The same for the same items on the same server with the same key."""
     checked.seek(0)
-    digest = hashlib.sha256(
-        f"{client.base_url} {click.get_current_context().params['api_key']}".encode()
-    )
+    api_key = click.get_current_context().params["api_key"]
+    digest = hashlib.sha256(f"{client.base_url} {api_key}".encode())
     while block := checked.read(2**20):
         digest.update(block)
     return digest.hexdigest()[:32]
 
 
-def _write(
-    client: "Client", checked: IO[bytes], count: int, journal: Journal, bar: "Progress"
-) -> None:
+def _write(client: "Client", checked: IO[bytes], count: int, journal: Journal) -> None:
     done = journal.progress
 
     def send(numbered: tuple[int, Batch]) -> Changes:
@@ -138,14 +133,14 @@ def _write(
     checked.seek(0)
     items = enumerate(Raw(line[:-1]) for line in checked)
     remaining = islice(enumerate(batches(items, done.batch_size)), done.batches, None)
-    task = bar.add_task("Importing", total=count, completed=done.items, items=done.items)
     client.retries = _PATIENT_RETRIES
     journal.save()
     try:
-        for changes in _overlapped(send, remaining):
-            journal.record(changes)
-            journal.save()
-            bar.update(task, completed=done.items, items=done.items)
+        with _progress() as bar:
+            task = bar.add_task("Importing", total=count, completed=done.items, items=done.items)
+            for changes in _overlapped(send, remaining):
+                journal.record(changes)
+                bar.update(task, completed=done.items, items=done.items)
     except BaseException:
         note(f"Stopped after {done.items:,} of {count:,}. Run the same command again to carry on.")
         raise

@@ -101,7 +101,10 @@ def tag(
     delete: bool,
     **values: Any,
 ) -> None:
-    """The policy of TAG (or of a pattern, 'tenant:*'), or a list of them all."""
+    """A tag's limits, pause, timeout and retries.
+
+    TAG may be a pattern, such as 'tenant:*'. Without one, lists every tag's policy.
+    """
     changes = _changes(values, clear)
     if name is None and (changes or delete):
         raise click.UsageError("Name the TAG to change.")

@@ -129,7 +129,10 @@ def cancel(
     yes: bool,
     **matching: Any,
 ) -> None:
-    """Cancel the trigger with this ID or --key, or every waiting job that the filters match."""
+    """Cancel the trigger with this ID or --key, or every waiting job that the filters match.
+
+    Filters match jobs. To end a recurring trigger, give its ID, or its --key alone.
+    """
     matching = given(matching)
     if (trigger_id is None) == (not matching):
         raise click.UsageError("Give either an ID, or --key, or filters such as --tag.")

@@ -39,6 +39,7 @@ class Journal:
         progress.items += len(changes.results)
         progress.skipped += sum(change.status == "skipped" for change in changes.results)
         progress.summary = dict(Counter[str](progress.summary) + Counter(changes.summary))
+        self.save()
 
     def save(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
