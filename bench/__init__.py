@@ -1,0 +1,1 @@
+"""Black-box benchmarks of real servers. `scripts/bench` runs them."""

@@ -1,0 +1,92 @@
+"""What a workload runs on: its size, and fresh databases, servers and sinks."""
+
+import re
+import tempfile
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bench.sink import Sink
+from bench.usage import Usage
+from tests.harness import Api, Postgres, Server
+
+# PostgreSQL's own defaults, where the tests trade them for speed.
+_POSTGRES = {"fsync": "on", "shared_buffers": "128MB", "dynamic_shared_memory_type": "posix"}
+
+
+class _QuietServer(Server):
+    @property
+    def stderr(self):
+        """The harness prints this at the end, and only trouble should come between the figures."""
+        return re.sub(r"(?m)^\S+ INFO .*\n", "", super().stderr)
+
+
+@dataclass
+class Node:
+    """A server under test, and the sink that its requests go to. `usage` covers its database."""
+
+    api: Api
+    usage: Usage
+    sink: Sink
+
+
+class Rig(ExitStack):
+    def __init__(self, kind, scale, other=None):
+        """`other` is the URL, key and process ids of a server that is running already."""
+        super().__init__()
+        self.kind, self.scale, self.other = kind, scale, other
+
+    def count(self, full):
+        return max(10, round(full * self.scale))
+
+    def seconds(self, full):
+        return max(1, round(full * min(self.scale, 1)))
+
+    @cached_property
+    def postgres(self):
+        return self.enter_context(Postgres(**_POSTGRES))
+
+    @contextmanager
+    def folder(self):
+        with tempfile.TemporaryDirectory(prefix="duecall-bench-") as name:
+            yield Path(name)
+
+    @contextmanager
+    def sink(self, **options):
+        with self.folder() as folder, Sink(folder, **options) as sink:
+            yield sink
+
+    @contextmanager
+    def database(self, kind=None):
+        """An empty one, as `--database` takes it."""
+        if (kind or self.kind) == "sqlite":
+            with self.folder() as folder:
+                yield str(folder / "duecall.db")
+            return
+        # A restart forgets the memory of earlier workloads, and takes on this one's environment.
+        self.postgres.stop()
+        url = self.postgres.start().create_database()
+        try:
+            yield url
+        finally:
+            self.postgres.drop_database(url)
+
+    @contextmanager
+    def serve(self, database, sink, key=None):
+        """`duecall serve` with default settings, except that it may call the sink."""
+        trust = ["--ca-file", sink.ca_file] if sink.ca_file.exists() else []
+        with _QuietServer(database, *trust, env={"DUECALL_WORKERS": ""}) as server:
+            beside = [self.postgres.process.pid] if "://" in database else []
+            yield Node(server.api(key), Usage([server.process.pid, *beside]), sink)
+
+    @contextmanager
+    def node(self, **sink_options):
+        with self.sink(**sink_options) as sink:
+            if self.other:
+                url, key, pids = self.other
+                with Api(url, key) as api:
+                    yield Node(api, Usage(pids), sink)
+            else:
+                with self.database() as database, self.serve(database, sink) as node:
+                    yield node

@@ -1,0 +1,55 @@
+"""Work that is held back must cost other jobs nothing, and limits must not slow a burst."""
+
+import socket
+
+from bench import calls, firing
+
+
+def _pile_up(node, count, url, **fields):
+    size = min(count, 5000)
+    (body,) = calls.bulk_bodies([calls.item(url, "now", **fields)] * size)
+    calls.bulk(node.api, [body] * (count // size))
+    return count // size * size
+
+
+def _beside(rig, node, what):
+    yield f"lateness beside {what}", firing.lateness(node, rig.seconds(5))
+    yield f"idle beside {what}", node.usage.idle(rig.seconds(2))
+
+
+def held(rig):
+    """Other jobs beside 1,000,000 due ones that are paused, and then rate-limited."""
+    with rig.node() as node:
+        node.api.set_tag_policy("held", paused=True)
+        count = _pile_up(node, rig.count(1_000_000), node.sink.url("held/0"), tags=["held"])
+        yield from _beside(rig, node, "paused")
+        yield "paused", {"jobs": count, "errors": node.sink.count("held")}
+        node.api.set_tag_policy("held", paused=False, rateLimit={"count": 1, "perSeconds": 1})
+        yield from _beside(rig, node, "rate-limited")
+        yield "rate-limited to 1/s", {"jobs": count, "sent": node.sink.count("held")}
+
+
+def hung(rig):
+    """Other jobs beside 5,000 for a target that never answers."""
+    with rig.node() as node, socket.create_server(("127.0.0.1", 0), backlog=4096) as silent:
+        count = _pile_up(node, rig.count(5000), f"http://127.0.0.1:{silent.getsockname()[1]}/")
+        yield from _beside(rig, node, "hung")
+        yield "hung", {"jobs": count, "open": len(node.api.jobs(status="running", limit=1000))}
+
+
+def tenants(rig):
+    """A burst of 100,000, each job of another tenant, under one `tenant:*` limit."""
+    for label, limit in (
+        ("maxConcurrency 2", {"maxConcurrency": 2}),
+        ("rateLimit 10/s", {"rateLimit": {"count": 10, "perSeconds": 1}}),
+    ):
+        with rig.node() as node:
+            node.api.set_tag_policy("tenant:*", **limit)
+            store = firing.through_bulk(lambda number: {"tags": [f"tenant:{number}"]})
+            yield label, firing.burst(node, rig.count(100_000), store)
+
+
+def generators(rig):
+    """10,000 generators that tick at the same instant."""
+    with rig.node() as node:
+        yield "one tick", firing.burst(node, rig.count(10_000), firing.as_generators)

@@ -1,0 +1,53 @@
+"""Bursts for other kinds of target and request."""
+
+from bench import calls, firing
+from tests.harness import ok
+
+
+def https(rig):
+    """A burst of 20,000 over TLS, handshakes included."""
+    with rig.node(tls=True) as node:
+        yield "burst", firing.burst(node, rig.count(20_000))
+
+
+def origins(rig):
+    """A burst of 20,000 over 1,000 origins."""
+    with rig.node(origins=1000) as node:
+        yield "burst", firing.burst(node, rig.count(20_000))
+
+
+def slow_targets(rig):
+    """Targets that take 200 ms: one origin, and fifty."""
+    for label, many, count in (("one origin", 1, 3000), ("fifty origins", 50, 30_000)):
+        with rig.node(origins=many) as node:
+            yield label, firing.burst(node, rig.count(count), route="slow")
+
+
+def big_bodies(rig):
+    """Bodies of 100 KB: a burst of 3,000, and ingest."""
+    body = f'"{"x" * 99_998}"'
+    with rig.node() as node, node.usage.watching_memory() as memory:
+        store = firing.through_bulk(lambda _: {"body": body}, per_call=50)
+        yield "burst", firing.burst(node, rig.count(3000), store)
+        yield "ingest", calls.ingest(node, rig.seconds(3), calls.scheduling(node, body))
+    yield "memory", memory
+
+
+def retries(rig):
+    """A burst of 20,000 that each fail twice, and are retried after a second."""
+    retry = {"maxAttempts": 3, "strategy": "fixed", "initialDelaySeconds": 1, "jitter": False}
+    with rig.node() as node:
+        store = firing.through_bulk(lambda _: {"retry": retry})
+        volley = firing.arm(node, rig.count(20_000), store, route="third-try")
+        figures, attempts = volley.collect().as_burst(), node.sink.count(volley.name)
+        rate = {"attempts_per_s": attempts / figures["seconds"]}
+        yield "storm", figures | rate | {"errors": abs(attempts - 3 * volley.count)}
+
+
+def signing(rig):
+    """Bursts of 20,000 with signing off and on, taking turns."""
+    with rig.node() as plain, rig.node() as signed:
+        ok(signed.api.post("/project/signing-secrets"))
+        for _ in range(2):
+            yield "off", firing.burst(plain, rig.count(20_000))
+            yield "on", firing.burst(signed, rig.count(20_000))
