@@ -41,6 +41,8 @@ class Gate(Struct, gc=False):
     down_since: int | None = None
     probe_at: int = 0
     probes: int = 0
+    last_probe: int = 0
+    """The job that was last let out as the probe."""
     recovered_at: int = 0
 
     @property
@@ -125,7 +127,8 @@ class Gatekeeper(Struct):
             return self._paced(gate, "outage")
         if gate.oldest is None:
             return Opening(0, "outage", gate.probe_at)
-        return Opening(0, "outage", min(gate.probe_at, gate.oldest + self.hold_seconds * 1000))
+        held_since = max(gate.oldest, gate.down_since)
+        return Opening(0, "outage", min(gate.probe_at, held_since + self.hold_seconds * 1000))
 
     def _paced(self, gate: Gate, reason: Reason) -> Opening:
         """Starts are spread evenly, in steps of one, or of a few when the rate is high.

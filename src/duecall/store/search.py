@@ -79,6 +79,13 @@ class Search:
                 return ids, cursor(tuple(place))
         return ids, None
 
+    def among(self, db: Database, ids: list[int]) -> set[int]:
+        stretch, at = self._stretch("<", None)
+        sql = (
+            f"SELECT d.id FROM {self.source} d WHERE d.id IN ? AND {stretch} AND {self._matches()}"
+        )
+        return {n for b in self.branches for (n,) in db.rows(sql, ids, *b, *at, *self._params)}
+
     def _matches(self) -> str:
         if not self._conditions:
             return "TRUE"

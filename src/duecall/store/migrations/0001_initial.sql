@@ -156,6 +156,7 @@ CREATE TABLE gates (
     down_since   BIGINT,
     probe_at     BIGINT NOT NULL,
     probes       BIGINT NOT NULL,
+    last_probe   BIGINT NOT NULL,
     recovered_at BIGINT NOT NULL,
     PRIMARY KEY (name, project_id)
 ) /* keyed */ /* busy */;

@@ -10,7 +10,7 @@ from duecall.domain.project import earliest
 from duecall.store import running
 from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
-from duecall.store.ops import hold, recur
+from duecall.store.ops import hold, recur, sweep
 from duecall.store.running import Flight
 
 _NEWEST_LANES = 16
@@ -97,6 +97,8 @@ def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:
                definition, body
         FROM jobs WHERE id IN ? AND project_id = ?
     """
+    if cancelled := sweep.intercept(ledger, ids):
+        ids = [number for number in ids if number not in cancelled]
     rows = {row[0]: row for row in ledger.db.rows(sql, ids, ledger.project.id)}
     special = [n for n, row in rows.items() if row[1] or (row[2] and row[2] < ledger.now)]
     if special:

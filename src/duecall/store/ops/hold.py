@@ -54,32 +54,33 @@ def observe(ledger: Ledger, landings: Sequence[Landing]) -> tuple[set[int], list
 
 def refund(ledger: Ledger, execution_ids: list[int]) -> None:
     """The failures that led up to a hold were recorded under the policy. Undo that."""
-    ledger.flush()
-    project = ledger.project
+    project, now = ledger.project, ledger.now
     sql = """
         SELECT id, job_id, attempt, started_at, error_kind FROM executions
-        WHERE id IN ? AND project_id = ?
+        WHERE id IN ? AND project_id = ? ORDER BY id DESC
     """
-    refunded = []
+    revived = []
     for number, job_id, attempt, started_at, kind in ledger.db.rows(sql, execution_ids, project.id):
         job = ledger.jobs.get(job_id)
-        if not job or job.attempts != attempt or job.running or not job.spent:
+        if not job or not job.spent or job.hold == "over":
             continue
         once = is_single_attempt(ledger.retry_policy(job.trigger.retry, job.trigger.tags))
-        held_until = started_at + (project.config.hold_seconds or 0) * 1000
+        too_old = started_at + (project.config.hold_seconds or 0) * 1000 <= now
+        if too_old or (once and kind not in outage.NOTHING_REACHED):
+            continue
+        job.spent -= 1
         if (
-            job.status in ("dead", "retrying", "expired")
-            and job.hold == "applies"
-            and ledger.now < held_until
-            and (not once or kind in outage.NOTHING_REACHED)
+            job.attempts == attempt
+            and not job.running
+            and job.status in ("dead", "retrying", "expired")
             and not _key_cancelled_since(ledger, job.trigger.custom_key, started_at)
         ):
             if job.status == "dead":
                 project.take_back_dead_letter()
-            job.spent, job.triggered_by = job.spent - 1, "retry"
+            job.triggered_by = "retry"
             job.wait(started_at)
-            refunded.append((number, project.id, None, ledger.now))
-    ledger.db.update("executions", "id, project_id", "dead_at, next_attempt_at", refunded)
+            revived.append((number, project.id, None, now))
+    ledger.db.update("executions", "id, project_id", "dead_at, next_attempt_at", revived)
 
 
 def _key_cancelled_since(ledger: Ledger, key: str | None, since: int) -> bool:
@@ -102,18 +103,25 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
             _let_out(ledger, _choose_probe(ledger, gate, lanes), "probe")
             outage.plan_probe(gate, ledger.now)
         cutoff = ledger.now - (ledger.project.config.hold_seconds or 0) * 1000
-        overdue = [lane for lane in lanes[:ROUND] if (lane.due_at or 0) <= cutoff]
-        _let_out(ledger, _due_by(ledger, overdue, ROUND, cutoff), "over")
+        if (gate.down_since or 0) <= cutoff:  # Time spent waiting before the outage does not count.
+            overdue = [lane for lane in lanes[:ROUND] if (lane.due_at or 0) <= cutoff]
+            _let_out(ledger, _due_by(ledger, overdue, ROUND, cutoff), "over")
     return bool(down)
 
 
 def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
     """The oldest few take turns, so that one broken path cannot keep the origin down."""
     usable = [n for n in lanes if not any(p.paused for p in ledger.policies.across(n.tags))]
-    preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)] or usable
+    preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)]
+    if not preferred:
+        last = ledger.jobs.get(gate.last_probe)
+        still_out = last is not None and last.hold == "probe" and last.finished_at is None
+        preferred = [] if still_out else usable
     ids = _due_by(ledger, preferred[:_PROBE_CANDIDATES], _PROBE_CANDIDATES, ledger.now)
-    gate.probes += 1
-    return [ids[(gate.probes - 1) % len(ids)]] if ids else []
+    if not ids:
+        return []
+    gate.last_probe, gate.probes = ids[gate.probes % len(ids)], gate.probes + 1
+    return [gate.last_probe]
 
 
 def _due_by(ledger: Ledger, lanes: list[Lane], count: int, at: int) -> list[int]:

@@ -7,7 +7,7 @@ flat memory, meets each job once and survives a restart. What came after it bega
 import math
 
 from duecall.domain.project import earliest
-from duecall.errors import NotFound
+from duecall.errors import Conflict, NotFound
 from duecall.shapes.queries import ReplayMatching
 from duecall.store import sweeps
 from duecall.store.commands import StartCancel, StartReplay, StopSweep
@@ -18,11 +18,14 @@ from duecall.store.sweeps import Sweep
 _STEP_MS = 20
 _MOST_PER_STEP = 200
 _SWEEPS_AT_ONCE = 4
+_MOST_RUNNING = 100
 
 
 def start(ledger: Ledger, command: StartReplay | StartCancel) -> tuple[int, int | None]:
     if not command.count:
         return 0, None
+    if len(sweeps.soonest(ledger.db, ledger.project.id, _MOST_RUNNING)) == _MOST_RUNNING:
+        raise Conflict(f"{_MOST_RUNNING} sweeps are running already; stop one, or wait")
     sweep = Sweep(ledger.next_id(), command.request, ledger.now, command.count, due_at=ledger.now)
     sweeps.save(ledger.db, ledger.project.id, sweep)
     ledger.project.do_chores_by(ledger.now)
@@ -49,6 +52,21 @@ def step(ledger: Ledger) -> int | None:
     return earliest(*(sweep.due_at for sweep in running))
 
 
+def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
+    """Cancel the jobs, about to start, that a cancel at full speed has not got round to yet."""
+    db, project = ledger.db, ledger.project
+    caught: set[int] = set()
+    if project.chores_at is not None and project.chores_at <= ledger.now:
+        for sweep in sweeps.soonest(db, project.id, _MOST_RUNNING):
+            if sweep.request.rate_per_second is None:
+                search = sweeps.search(project.id, sweep.request, sweep.created_at, sweep.id)
+                ids = search.among(db, claimed) - caught
+                sweep.done += _cancel(ledger, list(ledger.jobs.load_unplaced(ids)))
+                sweeps.save(db, project.id, sweep)
+                caught |= ids
+    return caught
+
+
 def _step(ledger: Ledger, sweep: Sweep) -> None:
     rate, now = sweep.request.rate_per_second or math.inf, ledger.now
     most = max(int(min(rate * _STEP_MS / 1000, _MOST_PER_STEP)), 1)
@@ -61,7 +79,8 @@ def _step(ledger: Ledger, sweep: Sweep) -> None:
     if sweep.position is None:
         sweep.status, sweep.due_at = "finished", None
     else:  # A late step is made up for, but a long pause is not.
-        sweep.due_at = max(sweep.due_at or 0, now - _STEP_MS) + math.ceil(done * 1000 / rate)
+        earned = math.ceil(sweep.done * 1000 / rate) - math.ceil((sweep.done - done) * 1000 / rate)
+        sweep.due_at = max(sweep.due_at or 0, now - _STEP_MS) + earned
 
 
 def _replay(ledger: Ledger, execution_ids: list[int]) -> int:
