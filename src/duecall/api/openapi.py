@@ -80,6 +80,8 @@ def _operation(endpoint: Endpoint, path: str, schemas: Schemas) -> Json:
         for segment in re.findall(r"{(\w+)}", path)
     ]
     refusals = [*_WITH_A_KEY, *_ALSO.get(name, ())]
+    if endpoint.method != "GET":
+        refusals.append(errors.Forbidden)
     if parameters and endpoint.method != "PUT":
         refusals.append(errors.NotFound)
     for shape in endpoint.queries.values():
