@@ -71,7 +71,15 @@ class News(Struct, omit_defaults=True):
 
 
 def alert_trigger(url: str, origin: str) -> Trigger:
-    headers = ((b"content-type", b"application/json"),)
+    """It expires, so that alerts cannot pile up behind a URL that is down."""
     return Trigger(
-        "POST", url, origin, headers, "now", tags=(ALERT_TAG,), title="Alert", retry=_RETRY
+        "POST",
+        url,
+        origin,
+        ((b"content-type", b"application/json"),),
+        "now",
+        tags=(ALERT_TAG,),
+        title="Alert",
+        retry=_RETRY,
+        expires="scheduled | add 1h",
     )

@@ -38,6 +38,9 @@ class TagPolicies:
     def across(self, tags: Iterable[str]) -> list[TagPolicy]:
         return [policy for tag in tags if (policy := self.of(tag))]
 
+    def pause(self, tags: Iterable[str]) -> bool:
+        return any(policy.paused for policy in self.across(tags))
+
     def retry(self, own: Retry | None, tags: Iterable[str], project: RetryPolicy) -> AppliedRetry:
         """The first of the trigger, its tags and its project that has an opinion."""
         if own is not None:

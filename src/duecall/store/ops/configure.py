@@ -2,7 +2,7 @@
 
 import secrets
 
-from duecall.domain.alerts import News
+from duecall.domain.alerts import ALERT_TAG, News
 from duecall.domain.gate import OUTAGE
 from duecall.domain.policy import patched
 from duecall.errors import Conflict, NotFound
@@ -10,6 +10,7 @@ from duecall.shapes.policies import RetryPolicy, TagPolicy
 from duecall.store import commands as c
 from duecall.store import policies
 from duecall.store.ledger import Ledger
+from duecall.store.ops.cancel import stop
 
 _MOST_SECRETS = 10
 
@@ -50,9 +51,19 @@ def set_hold(ledger: Ledger, command: c.SetHold) -> None:
 
 def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
     project = ledger.project
+    if command.url != project.config.alerts_url:
+        _cancel_alerts(ledger)
     project.config.alerts_url, project.config.alerts_origin = command.url, command.origin
     if command.url is None:
         project.news = News(sent_at=project.news.sent_at)
+
+
+def _cancel_alerts(ledger: Ledger) -> None:
+    """One is made a minute at most, and expires in an hour, so only the latest can be waiting."""
+    sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? ORDER BY id DESC LIMIT 100"
+    for job in ledger.jobs.load(n for (n,) in ledger.db.rows(sql, ledger.project.id, ALERT_TAG)):
+        if not stop(ledger, job):
+            job.cancelling = job.running
 
 
 def add_secret(ledger: Ledger, command: c.AddSecret) -> int:

@@ -111,12 +111,14 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
 
 def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
     """The oldest few take turns, so that one broken path cannot keep the origin down."""
-    usable = [n for n in lanes if not any(p.paused for p in ledger.policies.across(n.tags))]
+    policies = ledger.policies
+    usable = [lane for lane in lanes if not policies.pause(lane.tags)]
     preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)]
     if not preferred:
+        # The last probe may be in flight, or back from it and not yet parked.
         last = ledger.jobs.get(gate.last_probe)
-        still_out = last is not None and last.hold == "probe" and last.finished_at is None
-        preferred = [] if still_out else usable
+        owed = last and last.finished_at is None and last.due_at <= ledger.now
+        preferred = [] if last and owed and not policies.pause(last.trigger.tags) else usable
     ids = _due_by(ledger, preferred[:_PROBE_CANDIDATES], _PROBE_CANDIDATES, ledger.now)
     if not ids:
         return []

@@ -69,14 +69,15 @@ def backlog(ledger: Ledger) -> tuple[Backlog, Counter[str]]:
            WHERE q.lane_id = n.id AND q.project_id = n.project_id AND q.due_at <= ?)
         FROM lanes n WHERE project_id = ? AND parked_on = ? AND due_at <= ?
     """
-    now, project_id = ledger.now, ledger.project.id
+    now, project_id, policies = ledger.now, ledger.project.id, ledger.policies
     rows = ledger.db.rows(sql, now, project_id, "", now)
     rows += ledger.db.rows(sql.replace("parked_on = ?", "parked_on > ?"), now, project_id, "", now)
     by_reason: Counter[Reason] = Counter()
     by_tag: Counter[str] = Counter()
     by_origin: Counter[str] = Counter()
     for origin, tag_list, _, reason, count in rows:
-        by_reason[reason or "capacity"] += count
+        paused = policies.pause(tag_list.split())
+        by_reason["paused" if paused else reason or "capacity"] += count
         by_origin[origin] += count
         for tag in tag_list.split():
             by_tag[tag] += count
