@@ -1,0 +1,42 @@
+"""Tests on the kit's clock, which starts at `START`. Each runs on both databases."""
+
+import logging
+from contextlib import ExitStack
+
+import pytest
+
+from duecall.testing import Kit
+from tests.timed.timeline import ALERTS, START
+
+
+@pytest.fixture(scope="session")
+def _kit_postgres(postgres):
+    """Kits leave each other's projects alone, so they can share a database."""
+    return postgres.create_database()
+
+
+@pytest.fixture
+def new_kit(request, database_kind, caplog):
+    database = None if database_kind == "sqlite" else request.getfixturevalue("_kit_postgres")
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(
+            Kit(**{"start": START, "database": database} | options)
+        )
+    assert [r.message for r in caplog.get_records("call") if r.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def kit(new_kit):
+    return new_kit()
+
+
+@pytest.fixture
+def client(kit):
+    return kit.client
+
+
+@pytest.fixture
+def alerts(kit):
+    """Turns alerts on. `alerts()` gives those that were sent."""
+    kit.client.set_alerts(ALERTS)
+    return lambda: kit.requests_to(ALERTS)
