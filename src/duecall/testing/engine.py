@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from random import Random
 
 from msgspec.structs import replace
@@ -12,8 +13,8 @@ from duecall.clock import Clock
 from duecall.domain.attempt import Claim
 from duecall.domain.project import earliest
 from duecall.engine.dispatcher import Dispatcher
-from duecall.engine.heartbeat import Heartbeat
-from duecall.errors import Forbidden
+from duecall.engine.heartbeat import Heartbeat, interrupted
+from duecall.errors import Forbidden, Unavailable
 from duecall.settings import Settings
 from duecall.store.commands import Call, Inspect, Prune, Reply
 from duecall.store.drivers import connect
@@ -87,12 +88,21 @@ class Engine:
 
     def restart(self) -> None:
         with self._lock:
-            self.close()
+            self._halt()
             self._boot()
 
     def close(self) -> None:
-        with self._lock, self._dispatcher.db:
-            self._network.close()
+        """Leaves no attempt running, for the next server on this database to find."""
+        with self._lock:
+            dispatcher, now = self._dispatcher, self._clock.ms
+            dispatcher.land([interrupted(flight, now) for flight in dispatcher.flights.values()])
+            dispatcher.draining = True
+            dispatcher.step()
+            self._halt()
+
+    def _halt(self) -> None:
+        self._network.close()
+        with self._dispatcher.db, suppress(Unavailable):
             self._heartbeat.leave()
 
     def _boot(self) -> None:
