@@ -1,6 +1,6 @@
 """A workload takes a `Rig`, and yields a label and its figures for each thing that it measures."""
 
-from bench.workloads import core, isolation, outage, size, targets, tools, writes
+from bench.workloads import core, dashboard, isolation, outage, size, targets, tools, writes
 
 WORKLOADS = {
     run.__name__.replace("_", "-"): run
@@ -30,6 +30,7 @@ WORKLOADS = {
         tools.client,
         tools.cli,
         size.million,
+        dashboard.dashboard,
         size.ten_million,
     )
 }

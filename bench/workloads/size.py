@@ -10,7 +10,7 @@ from bench.history import filled
 from bench.timing import seconds_for
 from tests.harness import ok
 
-_OLD_KEY = f"order-{0:0{len(MARK)}}-0"
+OLD_KEY = f"order-{0:0{len(MARK)}}-0"
 _WEEK = {"from": "now|add -8d", "to": "now"}
 _JOB_STATUSES = ("registered", "running", "retrying", "completed", "dead", "cancelled")
 
@@ -75,14 +75,14 @@ def _cursor_near_the_end(api, name):
 
 def _lists(api):
     """Each filter alone, and some pairs: among them pairs of common values that never meet."""
-    (job,) = api.jobs(customKey=_OLD_KEY)
+    (job,) = api.jobs(customKey=OLD_KEY)
     (generator,) = api.generators(limit=1)
     queries = {
         "jobs": [
             {},
             *({"status": status} for status in _JOB_STATUSES),
             {"id": job["id"]},
-            {"customKey": _OLD_KEY},
+            {"customKey": OLD_KEY},
             {"generatorId": generator["id"]},
             {"tag": "email"},
             {"tag": "tenant:7"},
@@ -96,12 +96,12 @@ def _lists(api):
         "executions": [
             {},
             {"jobId": job["id"]},
-            {"customKey": _OLD_KEY},
+            {"customKey": OLD_KEY},
             *({"jobStatus": status} for status in ("running", "retrying", "completed", "dead")),
             *({"executionStatus": status} for status in ("running", "succeeded", "failed")),
             {"httpStatus": 200},
             {"httpStatus": 404},
-            {"errorKind": api.executions(customKey=_OLD_KEY[:-1] + "3")[0]["errorKind"]},
+            {"errorKind": api.executions(customKey=OLD_KEY[:-1] + "3")[0]["errorKind"]},
             {"deadLetterOnly": "true"},
             {"tag": "email"},
             {"tag": "tenant:7"},

@@ -46,8 +46,9 @@ def retries(rig):
 
 def signing(rig):
     """Bursts of 20,000 with signing off and on, taking turns."""
-    with rig.node() as plain, rig.node() as signed:
-        ok(signed.api.post("/project/signing-secrets"))
+    with rig.node() as node:
         for _ in range(2):
-            yield "off", firing.burst(plain, rig.count(20_000))
-            yield "on", firing.burst(signed, rig.count(20_000))
+            yield "off", firing.burst(node, rig.count(20_000))
+            secret = ok(node.api.post("/project/signing-secrets"))
+            yield "on", firing.burst(node, rig.count(20_000))
+            ok(node.api.delete(f"/project/signing-secrets/{secret['id']}"))
