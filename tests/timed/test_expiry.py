@@ -136,6 +136,15 @@ def test_a_generator_makes_up_only_for_what_has_not_expired(
     assert owed == [f"2030-01-01T0{hour}:00:00.000Z" for hour in hours]
 
 
+def test_a_generator_sends_nothing_stale_after_an_outage(kit, client):
+    take_down(kit)
+    client.schedule(URL, at="cron(* * * * *)", expires_at="scheduled | add 20s", tags="a")
+    kit.advance(minutes=3, seconds=30)
+    bring_back(kit)
+    kit.advance(seconds=30)
+    assert statuses(client, tag="a") == {"expired": 3, "completed": 1, "registered": 1}
+
+
 def test_a_paused_generator_outlives_its_expired_instances(kit, client):
     client.set_tag_policy("a", paused=True)
     client.schedule(URL, at="cron(@hourly)", expires_at="scheduled | add 10m", tags="a")

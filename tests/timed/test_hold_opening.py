@@ -2,7 +2,7 @@
 
 import pytest
 
-from duecall import Retry
+from duecall import Retry, item
 from duecall.testing import Reply
 from tests.timed.timeline import (
     ELSEWHERE,
@@ -94,6 +94,17 @@ def test_attempts_in_flight_when_it_opens_are_free_too(kit, client):
         add(client, at=at(number / 10))
     kit.advance(seconds=4)
     assert statuses(client) == {"retrying": 12}
+
+
+def test_a_late_failure_from_before_the_recovery_is_free_and_opens_nothing(kit, client, alerts):
+    """A gateway takes half a minute to say 504, so some are still out when a probe succeeds."""
+    client.set_outage_policy(HOUR)
+    kit.on(URL, lambda request: Reply(504, seconds=30) if request.time < at(42) else 200)
+    client.bulk(item(URL, at=at(second), tags="a") for second in range(0, 70, 2))
+    kit.advance(minutes=5)
+    assert statuses(client, tag="a") == {"completed": 35}
+    told = [event["type"] for alert in alerts() for event in alert.json["events"]]
+    assert told == ["outage_started", "outage_ended"]
 
 
 def test_a_late_success_from_before_the_outage_does_not_end_it(kit, client):

@@ -76,6 +76,17 @@ def test_one_broken_path_does_not_keep_the_origin_down(kit, client):
     assert not is_down(client)
 
 
+def test_many_jobs_that_draw_a_500_do_not_keep_the_origin_down(kit, client):
+    broken = f"{ORIGIN}/broken"
+    take_down(kit, 503, url=broken)
+    add(client, 20, url=broken)
+    ids = add(client, 3, at=at(1))
+    accepted = bring_back(kit)
+    kit.on(broken, 500)
+    kit.advance(minutes=5)
+    assert sorted(job_ids(accepted)) == ids
+
+
 def test_a_paused_job_is_neither_the_probe_nor_in_its_way(kit, client):
     take_down(kit, tags="paused")
     [free] = add(client, at=at(1))
