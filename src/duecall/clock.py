@@ -23,6 +23,7 @@ class Clock:
         """Unix milliseconds, rounded down."""
         return int(self.seconds() * 1000)
 
-    def follow(self, seconds: float) -> None:
-        """Take over a reading. It is a little old by now, so this clock is never ahead of it."""
-        self._offset[0] = seconds - time.monotonic()
+    def follow(self, seconds: float | None) -> None:
+        """Take over a reading, if there is one. It is a little old, so this is never ahead."""
+        if seconds is not None:
+            self._offset[0] = seconds - time.monotonic()

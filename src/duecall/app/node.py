@@ -47,9 +47,10 @@ def run_node(
     with ExitStack() as stack:
         listeners, url = listen(settings)
         stack.enter_context(connect(settings.database).exclusive())
-        open_database(settings.database).close()  # No connection may cross a fork.
-
         clock, children = Clock(), _Children(listeners)
+        # No connection may cross a fork, and no worker may take a call on the wrong time.
+        with open_database(settings.database) as db, db.writing() as database_time:
+            clock.follow(database_time)
         stack.callback(children.kill)
         gc.freeze()  # The collector would otherwise touch, and so copy, every page it inherits.
         sender: Channel[Outcome] = Channel(children.fork(partial(_run_sender, settings)), Outcome)

@@ -56,8 +56,7 @@ class Heartbeat:
         """One heartbeat, that many seconds after the last."""
         dispatcher, db, began = self._dispatcher, self._db, time.monotonic()
         with db.writing(durable=dispatcher.trouble is not None) as database_time:
-            if database_time is not None:
-                dispatcher.clock.follow(database_time)
+            dispatcher.clock.follow(database_time)
             self._bury(nodes.beat(db, dispatcher.node_id), elapsed)
             orphans = running.orphaned(db)
             own = running.of_node(db, dispatcher.node_id) if dispatcher.in_doubt else []

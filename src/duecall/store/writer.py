@@ -89,8 +89,7 @@ class Writer:
         durable = any(work.calls or work.landings for work in batch.values())
         done = {}
         with self.db.writing(batch, durable=durable) as database_time:
-            if database_time is not None:
-                self.clock.follow(database_time)
+            self.clock.follow(database_time)
             for project_id, work in batch.items():
                 done[project_id] = self._do(project_id, work, free)
                 free -= len(done[project_id].flights)

@@ -60,16 +60,24 @@ class Pipeline:
     def __init__(self, options: dict[str, Any]) -> None:
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         self._pq = self._connection.pgconn
+        # A pooler invents a process id, and may hand each transaction to another backend, where
+        # nothing that was prepared here exists.
+        backend = self._connection.execute("SELECT pg_backend_pid()").fetchone()
+        self._pooled = backend != (self._pq.backend_pid,)
         self._pq.enter_pipeline_mode()
         self._loader = Transformer(self._connection)
         self._prepared: dict[tuple[str, tuple[int, ...]], bytes] = {}
 
     def send(self, sql: str, parameters: Sequence[Parameter] = ()) -> None:
         oids, values = zip(*parameters, strict=True) if parameters else ((), ())
+        formats = [pq.Format.BINARY] * len(oids)
+        if self._pooled:
+            self._pq.send_query_params(sql.encode(), values, oids, formats, pq.Format.BINARY)
+            return
         if (name := self._prepared.get((sql, oids))) is None:
             name = self._prepared[sql, oids] = b"duecall_%d" % len(self._prepared)
             self._pq.send_prepare(name, sql.encode(), oids)
-        self._pq.send_query_prepared(name, values, [pq.Format.BINARY] * len(oids), pq.Format.BINARY)
+        self._pq.send_query_prepared(name, values, formats, pq.Format.BINARY)
 
     def results(self) -> list[Row]:
         """Wait for all that was sent. Returns the rows of the last statement."""
