@@ -30,7 +30,7 @@ def verdict(outcome: Outcome) -> Verdict:
     return "up" if status < 500 else "unclear"
 
 
-def is_free(hold: Hold, once: bool, outcome: Outcome, gate: Gate) -> bool:
+def is_free(hold: Hold, once: bool, outcome: Outcome, in_outage: bool) -> bool:
     """Whether a failed attempt goes back to waiting without counting against its policy.
 
     A single-attempt job asked for at most once, so only a request that never arrived is repeated.
@@ -38,7 +38,7 @@ def is_free(hold: Hold, once: bool, outcome: Outcome, gate: Gate) -> bool:
     kind = outcome.failure.kind if outcome.failure else None
     if hold == "probe":
         return not once and verdict(outcome) != "up" and kind != "invalid_request"
-    if hold == "over" or gate.down_since is None or verdict(outcome) != "down":
+    if hold == "over" or not in_outage or verdict(outcome) != "down":
         return False
     return not once or kind in NOTHING_REACHED
 

@@ -118,6 +118,13 @@ class Queue:
             heads[lane_id].append((due_at, job_id))
         return dict(heads)
 
+    def newest_due(self, lane: Lane, now: int) -> list[int]:
+        sql = """
+            SELECT job_id FROM queue WHERE lane_id = ? AND project_id = ? AND due_at <= ?
+            ORDER BY due_at DESC, job_id DESC LIMIT 1
+        """
+        return [job_id for (job_id,) in self._db.rows(sql, lane.id, self._project.id, now)]
+
     def save(self, lanes: Iterable[Lane]) -> None:
         project_id, kept, empty = self._project.id, [], []
         for lane in lanes:

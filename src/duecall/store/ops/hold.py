@@ -38,16 +38,19 @@ def observe(ledger: Ledger, landings: Sequence[Landing]) -> tuple[set[int], list
     now, free, openers = ledger.now, set(), []
     for flight, outcome, _ in landings:
         gate, verdict = gates[OUTAGE + flight.origin], outage.verdict(outcome)
+        straggler = flight.started_at < gate.recovered_at  # It belongs to an outage that is over.
         if verdict != "down":
             gate.streak = ""
-        elif (earlier := outage.note_failure(gate, flight.id, now)) is not None:
+        elif not straggler and (earlier := outage.note_failure(gate, flight.id, now)) is not None:
             openers += earlier
             ledger.project.report(Event("outage_started", origin=flight.origin), now)
         # An attempt from before the outage began says nothing of whether it is over.
         if verdict == "up" and gate.down_since is not None and flight.started_at > gate.down_since:
             outage.note_recovery(gate, now)
             ledger.project.report(Event("outage_ended", origin=flight.origin), now)
-        if outage.is_free(flight.hold, flight.once, outcome, gate):
+        if outage.is_free(
+            flight.hold, flight.once, outcome, straggler or gate.down_since is not None
+        ):
             free.add(flight.id)
     return free, openers
 
@@ -110,7 +113,7 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
 
 
 def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
-    """The oldest few take turns, so that one broken path cannot keep the origin down."""
+    """The oldest few and the newest take turns, so no broken path can keep the origin down."""
     policies = ledger.policies
     usable = [lane for lane in lanes if not policies.pause(lane.tags)]
     preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)]
@@ -122,7 +125,10 @@ def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
     ids = _due_by(ledger, preferred[:_PROBE_CANDIDATES], _PROBE_CANDIDATES, ledger.now)
     if not ids:
         return []
-    gate.last_probe, gate.probes = ids[gate.probes % len(ids)], gate.probes + 1
+    turn, of_the_newest = divmod(gate.probes, 2)
+    if of_the_newest:
+        ids = ledger.queue.newest_due(preferred[-1 - turn % len(preferred)], ledger.now) or ids
+    gate.last_probe, gate.probes = ids[turn % len(ids)], gate.probes + 1
     return [gate.last_probe]
 
 
