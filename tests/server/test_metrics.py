@@ -84,8 +84,7 @@ def test_quota_is_shown_and_a_scrape_uses_none(api, new_project, target):
     for _ in range(2):
         series = scrape(limited)
         assert (series["duecall_quota_used"], series["duecall_quota_limit"]) == (1, 7)
-    series = scrape(api)
-    assert (series["duecall_quota_used"], series["duecall_quota_limit"]) == (0, math.inf)
+    assert "duecall_quota_limit" not in scrape(api)
 
 
 def test_an_origin_under_an_outage_hold_is_counted(api, refusing_url):
@@ -115,8 +114,8 @@ def test_nodes_agree_on_a_project_and_each_reports_on_itself(postgres_database, 
 
 
 @pytest.mark.parametrize("database_kind", ["sqlite"])
-def test_every_series_that_an_alert_rule_names_exists(server):
-    series = scrape(server.api())
+def test_every_series_that_an_alert_rule_names_exists(server, new_project):
+    series = scrape(server.api()) | scrape(new_project(plan="free"))
     names = {key[0] if isinstance(key, tuple) else key for key in series}
     groups = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"]
     rules = " ".join(rule["expr"] for group in groups for rule in group["rules"])

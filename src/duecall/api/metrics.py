@@ -1,4 +1,4 @@
-"""`GET /metrics`. Every label has a fixed set of values, and every series is there from zero."""
+"""`GET /metrics`. Every label has a fixed set of values, each of which is there from zero."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
@@ -30,15 +30,17 @@ _OUTCOMES = ("succeeded", "http_error", *get_args(ErrorKind))
 @endpoint("GET", "/metrics")
 async def get_metrics(caller: Caller) -> Response:
     """Read the project's series for Prometheus. The first project also sees the node's own."""
-    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+    text = await caller.read(_written, await caller.send(Inspect()))
+    return Response(text, 200, {"cache-control": "no-store"}, "text/plain; version=0.0.4")
 
-    metrics, is_operator = await caller.read(
-        lambda ledger: (list(_of_project(ledger)), ledger.project.is_operator)
-    )
-    if is_operator:
-        metrics += _of_node(await caller.send(Inspect()), caller.backend.settings.max_in_flight)
-    text = generate_latest(SimpleNamespace(collect=lambda: metrics))
-    return Response(text, 200, {"cache-control": "no-store"}, CONTENT_TYPE_PLAIN_0_0_4)
+
+def _written(ledger: Ledger, report: NodeReport) -> bytes:
+    from prometheus_client import generate_latest
+
+    metrics = list(_of_project(ledger))
+    if ledger.project.is_operator:
+        metrics += _of_node(report, ledger.settings.max_in_flight)
+    return generate_latest(SimpleNamespace(collect=lambda: metrics))
 
 
 def _of_project(ledger: Ledger) -> Iterator["Metric"]:
@@ -69,9 +71,8 @@ def _of_project(ledger: Ledger) -> Iterator["Metric"]:
     yield GaugeMetricFamily("duecall_origins_down", "Origins under an outage hold.", down)
 
     quota = usage(ledger)
-    limit = float("inf") if quota.limit is None else quota.limit
     yield GaugeMetricFamily("duecall_quota_used", "Quota used this month.", quota.used)
-    yield GaugeMetricFamily("duecall_quota_limit", "The monthly quota, or +Inf.", limit)
+    yield GaugeMetricFamily("duecall_quota_limit", "The monthly quota, if any.", quota.limit)
 
 
 def _of_node(report: NodeReport, most_in_flight: int) -> Iterator["Metric"]:

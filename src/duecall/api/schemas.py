@@ -23,10 +23,16 @@ class Schemas:
         )
         self.components: dict[str, Json] = {}
 
-    def of(self, shape: Any) -> Json:
-        """A reference to the shape."""
-        self.components[shape.__name__] = self._object(shape)
-        return {"$ref": _PREFIX + shape.__name__}
+    def of(self, shape: Any, in_reply: bool = False) -> Json:
+        """A reference to the shape. An input that replies quote in full has a name for that."""
+        schema, name = self._object(shape), shape.__name__
+        if issubclass(shape, Shape):
+            schema = _as_replied(shape, schema)
+        elif in_reply and schema["required"] != list(schema["properties"]):
+            name = f"Full{name}"
+            schema = _as_replied(shape, schema) | {"title": name}
+        self.components[name] = schema
+        return {"$ref": _PREFIX + name}
 
     def parameters(self, shape: Any, place: str) -> list[Json]:
         """A parameter for each field. One that is left out is null; none can be sent as null."""
@@ -41,19 +47,14 @@ class Schemas:
             [shape], schema_hook=lambda _: _INSTANT, ref_template=_PREFIX + "{name}"
         )
         schema: Json = found[shape.__name__]
-        fields = msgspec.structs.fields(shape)
-        for field in fields:
-            name, one = field.encode_name, schema["properties"][field.encode_name]
-            one |= self._words(shape, name)
+        for field in msgspec.structs.fields(shape):
+            one = schema["properties"][field.encode_name]
+            one |= self._words(shape, field.encode_name)
             for inner in _shapes_in(field.type):
-                self.of(inner)
-            if issubclass(shape, Shape):
-                one.pop("default", None)
-                if shape.__struct_config__.omit_defaults:
-                    schema["properties"][name] = _without_null(one)
-        # msgspec requires what a reader could not do without. A reply has its defaults too.
-        if issubclass(shape, Shape) and not shape.__struct_config__.omit_defaults:
-            schema["required"] = [f.encode_name for f in fields if f.default is not msgspec.UNSET]
+                reference = self.of(inner, issubclass(shape, Shape))
+                for option in one.get("anyOf", [one]):
+                    if option.get("$ref") == _PREFIX + inner.__name__:
+                        option |= reference
         return schema
 
     def _words(self, shape: type, name: str) -> Json:
@@ -70,6 +71,18 @@ def parameter(name: str, place: str, schema: Json, required: bool = False) -> Js
     schema = dict(schema)
     said = {"description": schema.pop("description")} if "description" in schema else {}
     return {"name": name, "in": place, "required": required, **said, "schema": schema}
+
+
+def _as_replied(shape: Any, schema: Json) -> Json:
+    """msgspec requires only what a reader could not do without. A reply has its defaults too."""
+    schema.pop("additionalProperties", None)
+    properties = schema["properties"]
+    for one in properties.values():
+        one.pop("default", None)
+    if shape.__struct_config__.omit_defaults:
+        return schema | {"properties": {name: _without_null(s) for name, s in properties.items()}}
+    fields = msgspec.structs.fields(shape)
+    return schema | {"required": [f.encode_name for f in fields if f.default is not msgspec.UNSET]}
 
 
 def _shapes_in(annotation: Any) -> list[type]:
