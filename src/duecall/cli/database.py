@@ -1,0 +1,49 @@
+"""`duecall backup` and `duecall copy`: a database as a whole."""
+
+from pathlib import Path
+
+import click
+
+from duecall.cli.output import count_of
+from duecall.cli.project import database_option
+from duecall.store.backup import back_up
+from duecall.store.transfer import copy_database
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@database_option
+def backup(file: Path, database: str) -> None:
+    """Write a consistent copy of a SQLite database to FILE, also while a server runs.
+
+    FILE must not exist yet. It is a database itself: to restore it, serve it.
+    """
+    file = file.expanduser().absolute()
+    try:
+        back_up(database, file)
+    except OSError as error:
+        raise click.ClickException(f"{file} cannot be written: {error.strerror}") from None
+    click.echo(f"Wrote {file} ({count_of(file.stat().st_size, 'byte')}).")
+
+
+@click.command()
+@click.option("--from", "origin", required=True, help="A SQLite file, or a postgresql:// URL.")
+@click.option("--to", "destination", required=True, help="A new file, or an empty database's URL.")
+def copy(origin: str, destination: str) -> None:
+    """Copy everything from one database to an empty one, and verify it.
+
+    Stop every server on both first. If anything fails, nothing is copied.
+    """
+    # Late, for the sake of `--help`.
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Checking", total=None)
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=stage, completed=done, total=total)
+
+        rows = copy_database(origin, destination, show)
+    click.echo(f"Copied and verified {count_of(rows, 'row')}.")
