@@ -1,0 +1,179 @@
+"""The reference model of one project's attempts: what may start, what must, and what follows."""
+
+from collections import defaultdict, namedtuple
+
+from duecall.domain.attempt import INTERRUPTED
+from duecall.domain.trigger import unpack_trigger
+from tests.model.triggers import MOST_MISSED, Triggers
+from tests.store.rig import REFUSED
+
+PER_ORIGIN = 3
+PROJECT_RETRY = (3, 2000)
+
+Started = namedtuple("Started", "id node once")
+
+
+def origin(job):
+    return job.spec.url.rpartition("/")[0]
+
+
+class Deliveries(Triggers):
+    """Where the contract leaves the store a choice, this checks the choice and then follows it."""
+
+    def __init__(self, clock, project_id):
+        super().__init__(clock)
+        self.project_id, self.retry, self.hold_ms = project_id, PROJECT_RETRY, None
+        self.policies, self.starts, self.fired, self.sweep = {}, defaultdict(list), set(), None
+
+    def policy(self, tag):
+        return self.policies.get(tag, self.policies.get(tag.partition(":")[0] + ":*", {}))
+
+    def set_policy(self, tag, policy):
+        """A rate counts the starts since it was set."""
+        before = {name: self.policy(name).get("rate") for name in self.starts}
+        self.policies = {t: p for t, p in (self.policies | {tag: policy}).items() if p is not None}
+        for name, rate in before.items():
+            if self.policy(name).get("rate") != rate:
+                self.forget_windows([name])
+
+    def forget_windows(self, tags=None):
+        for tag in tags or self.starts:
+            self.starts[tag] = [(at, False) for at, _ in self.starts[tag]]
+
+    def retry_of(self, job):
+        opinions = [retry for tag in job.spec.tags if (retry := self.policy(tag).get("retry"))]
+        if job.spec.retry or not opinions:
+            return job.spec.retry or self.retry
+        return min(attempts for attempts, _ in opinions), max(delay for _, delay in opinions)
+
+    def running(self):
+        return [job for job in self.jobs if job.flight]
+
+    def obstacle(self, job):
+        """The limit that forbids starting it now."""
+        for tag in job.spec.tags:
+            policy = self.policy(tag)
+            count, window = policy.get("rate") or (2**31, 0)
+            if policy.get("paused"):
+                return "paused"
+            if sum(tag in j.spec.tags for j in self.running()) >= (policy.get("most") or 2**31):
+                return "concurrency"
+            if sum(counts and at > self.now - window for at, counts in self.starts[tag]) >= count:
+                return "rate"
+        if sum(origin(other) == origin(job) for other in self.running()) >= PER_ORIGIN:
+            return "capacity"
+        return None
+
+    def is_paced(self, job):
+        """Starts are spread over a rate's window, so one may wait though the window has room."""
+        rates = [(tag, rate) for tag in job.spec.tags if (rate := self.policy(tag).get("rate"))]
+        return any(at > self.now - rate[1] for tag, rate in rates for at, _ in self.starts[tag])
+
+    def start(self, attempt, node):
+        job, sent = self.find(attempt.job_id), unpack_trigger(attempt.definition)
+        assert job.waiting, f"started though it is {job.status}"
+        assert job.due <= self.now and (job.manual or job.at <= self.now), "started early"
+        assert not job.has_expired(self.now), "started after its expiry"
+        assert self.obstacle(job) is None
+        assert (sent.url, attempt.body.decode()) == (job.spec.url, job.spec.body)
+        assert (attempt.number, attempt.scheduled_at) == (job.attempts + 1, job.at)
+        assert attempt.once == (self.retry_of(job)[0] == 1)
+        if job.generator and job.generator.pending is job:
+            assert (job.generator, job.at) not in self.fired, "an occurrence fired twice"
+            self.fired.add((job.generator, job.at))
+            missed = job.generator.owed(job.at, self.now)
+            is_of_an_earlier_rule = job.at <= job.generator.last
+            assert not job.spec.run_missed or is_of_an_earlier_rule or len(missed) < MOST_MISSED
+        job.flight = Started(attempt.execution_id, node, attempt.once)
+        for tag in job.spec.tags:
+            self.starts[tag].append((self.now, True))
+        self.advance(job)
+
+    def land(self, flight, outcome, at):
+        job = self.find(flight.job_id)
+        if not job or not job.flight or job.flight.id != flight.id:
+            return  # It was rescued, so this outcome is too late.
+        once, job.flight = job.flight.once, None
+        attempts, delay = self.retry_of(job)
+        again = None if once else at
+        if not outcome.unsent:
+            job.attempts, job.failed_at = job.attempts + 1, at
+        if not outcome.unsent and outcome.http_status != 200 and outcome.failure != INTERRUPTED:
+            job.spent += 1
+            again = at + delay if job.spent < attempts else None
+            may_repeat = outcome.failure == REFUSED or not once or attempts > 1
+            job.excusable += bool(self.hold_ms) and may_repeat and outcome.http_status != 404
+        if outcome.http_status == 200:
+            self.finish(job, "completed")
+        elif job.doomed:
+            self.finish(job, "cancelled")
+        elif not outcome.unsent:
+            self._try_again(job, again, at)
+
+    def _try_again(self, job, again, at):
+        if again is None:
+            self.finish(job, "dead")
+        elif job.has_expired(max(again, at)):
+            self.finish(job, "expired")
+        else:
+            job.wait(again)
+
+    def follow_hold(self, rows):
+        """An outage hold may excuse failures that could mean that the origin is down."""
+        for job in self.jobs:
+            row = rows[job.id]
+            if excused := job.spent - row.spent:
+                assert 0 < excused <= job.excusable
+                job.spent, job.excusable = row.spent, job.excusable - excused
+                if job.status in ("dead", "retrying", "expired") and not job.flight:
+                    if row.status == "retrying":
+                        job.wait(row.due_at)
+                    elif row.status == "expired":
+                        assert job.status == "expired" or job.has_expired(
+                            max(self.now, job.failed_at)
+                        )
+                        self.finish(job, "expired")
+                        job.ended = row.finished_at
+
+    def do_chores(self):
+        for job in [job for job in self.jobs if job.waiting and job.has_expired(self.now)]:
+            self.finish(job, "expired")
+            self.advance(job)
+        (action, jobs), self.sweep = self.sweep or (None, ()), None
+        for job in jobs:
+            if action == "cancel":
+                self.stop(job)
+            elif job.status == "dead" and job.failed_at <= self.now:
+                if not job.has_expired(self.now):
+                    self.run_again(job.id)
+
+    def learn_ids(self, rows):
+        """Instances get their ids from the store, in the order in which they were made."""
+        unknown = sorted(rows.keys() - {job.id for job in self.jobs})
+        for job in self.jobs:
+            if job.id is None:
+                ids = [n for n in unknown if rows[n].generator_id == job.generator.id]
+                assert ids, f"the store lacks {job}"
+                unknown.remove(ids[0])
+                job.id = ids[0]
+
+    def follow_skips(self, rows):
+        """An instance that is too far behind moves up when its turn comes."""
+        for generator in self.generators:
+            job = generator.pending
+            if job and job.spec.run_missed and rows[job.id].scheduled_at != job.at:
+                job.due = job.at = generator.owed(job.at, self.now)[-MOST_MISSED]
+
+    def compare(self, tables):
+        flying = {flight.job_id: flight.id for flight in tables.running}
+        assert flying == {job.id: job.flight.id for job in self.running()}
+        assert {row.id: (row.status, row.scheduled_at, row.attempts) for row in tables.jobs} == {
+            job.id: (job.status, job.at, job.attempts) for job in self.jobs
+        }
+        assert {row.id: (row.status, row.pending_id) for row in tables.generators} == {
+            g.id: (g.status, g.pending and g.pending.id) for g in self.generators
+        }
+        for row in tables.jobs:
+            job = self.find(row.id)
+            assert (row.custom_key, row.expires_at) == (job.spec.key, job.expires_at)
+            assert (row.body.decode(), row.spent) == (job.spec.body, job.spent)

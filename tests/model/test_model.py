@@ -1,0 +1,158 @@
+"""Random histories, played on the real store and engine and on a reference model.
+
+For a longer run: `MODEL_EXAMPLES=5000 MODEL_SEED=1 pytest tests/model`.
+"""
+
+import logging
+import os
+import sys
+from contextlib import ExitStack
+from random import Random
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    rule,
+    run_state_machine_as_test,
+)
+
+from duecall.store import open_database
+from duecall.store.commands import Cancel, Named
+from tests.model import calls
+from tests.model.cluster import Cluster
+from tests.model.triggers import MOST_MISSED
+from tests.store.rig import REFUSED, TIMED_OUT
+
+_EXAMPLES = {"sqlite": 100, "postgresql": 20}
+_ENDINGS = (200, 200, 200, 404, 500, 503, REFUSED, TIMED_OUT, "unsent")
+
+# Hypothesis picks the rules, and a seed the details: drawing each of those costs more than the step.
+randoms = st.integers(0, 2**32).map(Random)
+
+
+class History(RuleBasedStateMachine):
+    def __init__(self, connections):
+        super().__init__()
+        self.cluster = Cluster(connections)
+
+    def _send(self, random, kinds):
+        cluster = self.cluster
+        models = random.choices(cluster.models, (6, 1), k=len(kinds))
+        batch = [(m, *kind(m, random)) for m, kind in zip(models, kinds, strict=True)]
+        hypothesis.note(f"  {[command for _, command, _ in batch]}")
+        cluster.step(random.choice(cluster.nodes), batch)
+
+    @initialize(random=randoms)
+    def begin(self, random):
+        self._send(random, [calls.tag_policy] * 3 + [calls.hold, calls.bulk, calls.bulk])
+
+    @rule(random=randoms, count=st.integers(1, 6))
+    def change_triggers(self, random, count):
+        self._send(random, random.choices(calls.TRIGGER_CALLS, k=count))
+
+    @rule(random=randoms, count=st.integers(1, 6), sweep=st.booleans())
+    def change_anything(self, random, count, sweep):
+        kinds = random.choices(calls.TRIGGER_CALLS + calls.PROJECT_CALLS, k=count)
+        self._send(random, kinds + [calls.sweep] * sweep)
+
+    @rule(random=randoms)
+    def end_some_attempts(self, random):
+        """Their outcomes wait for the node's next step. The other attempts are slow."""
+        for node in self.cluster.nodes:
+            for key in list(node.flights):
+                if random.random() < 0.6:
+                    self.cluster.end(node, [key], random.choice(_ENDINGS))
+
+    @rule(ending=st.sampled_from((REFUSED, 503, 200)), rounds=st.integers(1, 3))
+    def end_all_attempts(self, ending, rounds):
+        for _ in range(rounds):
+            for node in self.cluster.nodes:
+                self.cluster.end(node, list(node.flights), ending)
+            self.cluster.settle()
+
+    @rule(ms=st.sampled_from((0, 1, 300, 999, 1000, 5000, 11_000, 70_000)), settle=st.booleans())
+    def wait(self, ms, settle):
+        self.cluster.move_clock(ms)
+        if settle:
+            self.cluster.settle()
+
+    @rule(early_by=st.sampled_from((0, 1)))
+    def wait_until_due(self, early_by):
+        cluster = self.cluster
+        cluster.move_clock(max((cluster.next_due() or 0) - early_by - cluster.clock.now(), 0))
+        cluster.step(cluster.nodes[-1])
+        cluster.settle()
+
+    @rule(random=randoms, mishap=st.sampled_from(("crash", "freeze", "clock", "rescue")))
+    def suffer(self, random, mishap):
+        cluster = self.cluster
+        index = random.randrange(len(cluster.nodes))
+        if mishap == "crash":
+            cluster.restart(index)
+        elif mishap == "clock":
+            cluster.move_clock(-random.choice((1, 2000, 15_000)))
+            for model in cluster.models:  # A window that has closed is not opened again.
+                model.forget_windows()
+        else:
+            can_freeze = mishap == "freeze" and len(cluster.nodes) > 1
+            cluster.rescue(cluster.nodes[index] if can_freeze else None)
+
+    def drain(self):
+        """With pauses lifted, generators stopped and targets up, every job comes to an end."""
+        cluster, batch = self.cluster, []
+        cluster.rescue()
+        for model in cluster.models:
+            for tag, policy in model.policies.items():
+                if policy["paused"]:
+                    batch.append((model, *calls.set_tag_policy(model, tag, policy | _UNPAUSED)))
+            for number in [g.id for g in model.generators if g.editable]:
+                play = lambda model=model, number=number: model.cancel(number)  # noqa: E731
+                batch.append((model, Cancel(Named(None, number)), play))
+        cluster.step(cluster.nodes[0], batch)
+        for _ in range(500):
+            self.end_all_attempts(200, 1)
+            if not any(node.flights for node in cluster.nodes):
+                if (due := cluster.next_due()) is None:
+                    break
+                cluster.move_clock(due - cluster.clock.now())
+        assert [job for model in cluster.models for job in model.jobs if job.ended is None] == []
+
+    def teardown(self):
+        if sys.exception() is None:
+            self.drain()
+
+
+_UNPAUSED = {"paused": None}
+
+
+class _Raising(logging.Handler):
+    """The dispatcher survives a fault by logging it. Here it must not."""
+
+    def emit(self, record):
+        if record.exc_info:
+            raise AssertionError(record.getMessage()) from record.exc_info[1]
+
+
+def test_random_histories_agree_with_the_model(database, database_kind, monkeypatch):
+    for module in ("domain.admission", "store.ops.claim", "store.ops.hold"):
+        monkeypatch.setattr(f"duecall.{module}.ROUND", 3)
+    monkeypatch.setattr("duecall.store.ops.recur.MOST_MISSED", MOST_MISSED)
+    monkeypatch.setattr("duecall.domain.outage.FAILURES_TO_OPEN", 3)
+    monkeypatch.setattr(logging.getLogger("duecall"), "handlers", [_Raising()])
+    options = settings(
+        max_examples=int(os.environ.get("MODEL_EXAMPLES", _EXAMPLES[database_kind])),
+        stateful_step_count=40,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+    with ExitStack() as stack:
+        count = 1 if database_kind == "sqlite" else 2
+        connections = [stack.enter_context(open_database(database)) for _ in range(count)]
+        seeded = hypothesis.seed(int(os.environ.get("MODEL_SEED", 0)))
+        run_state_machine_as_test(seeded(lambda: History(connections)), settings=options)

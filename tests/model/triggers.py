@@ -1,0 +1,281 @@
+"""The reference model of one project's triggers: what each call means, in plain lists.
+
+It shares no code with the store. Times are milliseconds, and a cron rule is a period.
+"""
+
+from dataclasses import dataclass, replace
+
+MOST_MISSED = 3
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A definition, as its caller wrote it."""
+
+    delay: int = 0
+    period: int | None = None
+    key: str | None = None
+    tags: tuple = ()
+    url: str = ""
+    body: str = ""
+    retry: tuple | None = None
+    """Attempts, and the delay between them."""
+    run_missed: bool = False
+    expires: tuple | None = None
+    """("now" or "scheduled", how long after that)."""
+
+    @property
+    def when(self):
+        return ("every", self.period) if self.period else ("in", self.delay)
+
+    def deadline(self, now):
+        return now + self.expires[1] if self.expires and self.expires[0] == "now" else None
+
+
+@dataclass(eq=False)
+class Job:
+    spec: Spec
+    deadline: int | None
+    at: int = 0
+    due: int = 0
+    id: int | None = None
+    status: str = "registered"
+    ended: int | None = None
+    generator: object = None
+    attempts: int = 0
+    spent: int = 0
+    manual: bool = False
+    doomed: bool = False
+    flight: object = None
+    failed_at: int = 0
+    excusable: int = 0
+
+    @property
+    def expires_at(self):
+        expires = self.spec.expires
+        return self.at + expires[1] if expires and expires[0] == "scheduled" else self.deadline
+
+    @property
+    def waiting(self):
+        return self.ended is None and not self.flight
+
+    @property
+    def editable(self):
+        return self.waiting and not self.attempts
+
+    def has_expired(self, at):
+        return self.expires_at is not None and at > self.expires_at
+
+    def wait(self, until):
+        self.status = "retrying" if self.attempts else "registered"
+        self.due, self.ended = until, None
+
+
+@dataclass(eq=False)
+class Generator:
+    spec: Spec
+    deadline: int | None
+    id: int | None = None
+    status: str = "active"
+    ended: int | None = None
+    pending: Job | None = None
+    last: int = 0
+    """No occurrence up to here is made any more."""
+    manual = False
+
+    @property
+    def editable(self):
+        return self.ended is None
+
+    def after(self, at):
+        return (at // self.spec.period + 1) * self.spec.period
+
+    def owed(self, after, now):
+        return range(self.after(max(after, self.last)), now + 1, self.spec.period)
+
+
+class Refused(Exception):
+    """Its argument is the HTTP status."""
+
+
+class Triggers:
+    def __init__(self, clock):
+        self.clock, self.jobs, self.generators, self.declared = clock, [], [], {}
+
+    @property
+    def now(self):
+        return self.clock.now()
+
+    def find(self, number):
+        return next((t for t in self.jobs + self.generators if t.id == number), None)
+
+    def under(self, key):
+        return [t for t in self.generators + self.jobs if key and t.spec.key == key]
+
+    def holder(self, key):
+        editable = [t for t in self.under(key) if t.editable and not t.manual]
+        return next((t for t in editable if isinstance(t, Generator) or not t.spec.period), None)
+
+    def finish(self, trigger, status):
+        trigger.status, trigger.ended, trigger.doomed = status, self.now, False
+
+    def upsert(self, spec):
+        return self.put(spec, self.holder(spec.key))
+
+    def edit(self, number, spec):
+        trigger = self.find(number)
+        if trigger is None or isinstance(trigger, Generator) != bool(spec.period):
+            raise Refused(404)
+        if not trigger.editable:
+            raise Refused(410)
+        if self.holder(spec.key) not in (None, trigger):
+            raise Refused(409)
+        return self.put(replace(spec, key=spec.key or self._held_key(trigger)), trigger)
+
+    def move(self, trigger, delay):
+        if trigger is None or not trigger.editable:
+            return trigger
+        if isinstance(trigger, Generator) or (trigger.deadline or 2**63) <= self.now + delay:
+            raise Refused(400)
+        spec = replace(trigger.spec, delay=delay, period=None, key=self._held_key(trigger))
+        return self.put(spec, trigger, deadline=trigger.deadline)
+
+    def _held_key(self, trigger):
+        return trigger.spec.key if self.holder(trigger.spec.key) is trigger else None
+
+    def put(self, spec, trigger, at=None, deadline=None):
+        deadline = deadline or spec.deadline(self.now)
+        if trigger and isinstance(trigger, Generator) != bool(spec.period):
+            self.stop(trigger)
+            trigger = None
+        if spec.period:
+            return self._put_generator(spec, deadline, trigger)
+        if trigger:
+            self.advance(trigger)
+        else:
+            self.jobs.append(trigger := Job(spec, deadline))
+        at = at or self.now + spec.delay
+        if at != trigger.at or trigger.due < at:
+            trigger.at = trigger.due = at
+            if at < self.now - 60_000 and not spec.run_missed:
+                self.finish(trigger, "skipped")
+        trigger.spec, trigger.deadline, trigger.manual = spec, deadline, False
+        return trigger
+
+    def _put_generator(self, spec, deadline, generator):
+        if generator is None:
+            self.generators.append(generator := Generator(spec, deadline))
+        pending, same_rule = generator.pending, generator.spec.period == spec.period
+        generator.spec, generator.deadline = spec, deadline
+        if pending and (same_rule or pending.at <= self.now):
+            if not same_rule:  # The new rule has no occurrences before the edit.
+                generator.last = max(generator.last, self.now)
+            self._plan(generator, pending.at)
+        else:
+            self._plan(generator, generator.after(max(self.now, generator.last)))
+        return generator
+
+    def _plan(self, generator, at):
+        job = generator.pending
+        if generator.deadline and at >= generator.deadline:
+            return self._end(generator, "expired")
+        if job is None:
+            self.jobs.append(job := Job(generator.spec, None, generator=generator))
+        if at != job.at:
+            job.at = job.due = at
+        job.spec, job.deadline, generator.pending = generator.spec, generator.deadline, job
+        return None
+
+    def _end(self, generator, status):
+        for trigger in filter(None, (generator, generator.pending)):
+            self.finish(trigger, status)
+        generator.pending = None
+
+    def advance(self, job):
+        """The job has started or never will, so its generator needs another."""
+        generator = job.generator
+        if not generator or generator.pending is not job:
+            return
+        kept = MOST_MISSED if generator.spec.run_missed else int(job.status == "expired")
+        owed = generator.owed(job.at, self.now)[-kept:] if kept else ()
+        if job.at <= self.now:
+            generator.last = max(generator.last, job.at)
+        generator.pending = None
+        upcoming = generator.after(max(job.at, self.now, generator.last))
+        self._plan(generator, owed[0] if owed else upcoming)
+
+    def stop(self, trigger):
+        if isinstance(trigger, Generator) and trigger.editable:
+            self._end(trigger, "cancelled")
+        elif isinstance(trigger, Job) and trigger.waiting:
+            self.advance(trigger)
+            self.finish(trigger, "cancelled")
+        else:
+            return False
+        _, declared, _ = self.declared.get(trigger.spec.key, (None, None, None))
+        if declared is trigger and not getattr(trigger, "attempts", 0):
+            del self.declared[trigger.spec.key]
+        return True
+
+    def cancel(self, name):
+        """By key if `name` is text, else by id."""
+        named = self.under(name) if isinstance(name, str) else [*filter(None, [self.find(name)])]
+        if not [trigger for trigger in named if self.stop(trigger)]:
+            raise Refused(410 if named else 404)
+        for trigger in named:
+            trigger.doomed = trigger.ended is None
+
+    def run_again(self, number):
+        job = self.find(number)
+        if not isinstance(job, Job):
+            raise Refused(404)
+        if job.flight or job.status == "registered":
+            raise Refused(400)
+        if job.has_expired(self.now):
+            raise Refused(410)
+        if job.ended is not None:
+            job.spent, job.due = 0, self.now
+        job.manual = True
+        job.wait(min(job.due, self.now))
+
+    def declare(self, scope, specs):
+        """Returns each item's trigger."""
+        for spec in specs:
+            owner, trigger, _ = self.declared.get(spec.key, (scope, None, None))
+            held = not self._stands_for(trigger, spec.key) and self.holder(spec.key)
+            if owner != scope or held:
+                raise Refused(409)
+        triggers = [self._reconcile(scope, spec) for spec in specs]
+        for key, (owner, trigger, _) in sorted(self.declared.items()):
+            if owner == scope and key not in [spec.key for spec in specs]:
+                del self.declared[key]
+                if trigger.spec.key == key and not self.stop(trigger):
+                    trigger.doomed = trigger.ended is None
+        return triggers
+
+    def _stands_for(self, trigger, key):
+        return trigger and trigger.spec.key == key and trigger.editable and not trigger.manual
+
+    def _reconcile(self, scope, spec):
+        _, trigger, before = self.declared.get(spec.key, (None, None, None))
+        if self._stands_for(trigger, spec.key):
+            same_time = trigger.spec.when == spec.when
+            at = trigger.at if same_time and not spec.period else None
+            keeps_deadline = same_time and trigger.spec.expires == spec.expires
+            trigger = self.put(spec, trigger, at, trigger.deadline if keeps_deadline else None)
+        elif before is None or before.when != spec.when:
+            trigger = self.put(spec, None)
+        elif trigger in self.jobs + self.generators:
+            never_ran = isinstance(trigger, Generator) or trigger.status == "skipped"
+            if trigger.spec.key != spec.key or (never_ran and before != spec):
+                trigger = self.put(spec, None)
+        self.declared[spec.key] = (scope, trigger, spec)
+        return trigger
+
+    def prune(self, kept_ms, dead_kept_ms):
+        def is_kept(trigger):
+            ms = dead_kept_ms if trigger.status == "dead" else kept_ms
+            return trigger.ended is None or trigger.ended > self.now - ms
+
+        self.jobs = list(filter(is_kept, self.jobs))
+        self.generators = list(filter(is_kept, self.generators))

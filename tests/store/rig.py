@@ -1,0 +1,123 @@
+"""A node that a test drives by hand: the real store and engine, on a clock that the test moves."""
+
+import math
+from contextlib import contextmanager
+from random import Random
+
+import msgspec
+
+from duecall.api.items import draft_of
+from duecall.clock import Clock
+from duecall.domain.attempt import Failure, Outcome
+from duecall.domain.guard import Guard
+from duecall.domain.intake import Intake
+from duecall.engine.dispatcher import Dispatcher
+from duecall.engine.heartbeat import Heartbeat
+from duecall.settings import Settings
+from duecall.shapes.triggers import Item
+from duecall.store import projects
+from duecall.store.commands import Call, Schedule
+from duecall.store.ledger import Ledger
+
+START = 1_893_456_000_000  # 2030-01-01
+URL = "https://one.example/hook"
+REFUSED = Failure("connection_refused", "ECONNREFUSED", "Refused")
+TIMED_OUT = Failure("timeout", "ETIMEDOUT", "Timed out")
+
+_INTAKE = Intake(Settings(), Guard(()))
+
+
+class StillClock(Clock):
+    def __init__(self):
+        self.ms = START
+
+    def seconds(self):
+        return self.ms / 1000
+
+    def now(self):
+        return self.ms
+
+    def follow(self, seconds):
+        """The database's time is the real one, which tests have no use for."""
+
+
+def draft(now, url=URL, body=None, **fields):
+    raw = msgspec.Raw() if body is None else msgspec.Raw(msgspec.json.encode(body))
+    return draft_of(_INTAKE, Item(url=url, body=raw, **fields), now)
+
+
+def outcome(project_id, execution_id, ending):
+    """`ending` is an HTTP status, a failure, or "unsent"."""
+    if ending == "unsent":
+        return Outcome(project_id, execution_id, 0, unsent=True)
+    if isinstance(ending, Failure):
+        return Outcome(project_id, execution_id, 1, failure=ending)
+    return Outcome(project_id, execution_id, 1, ending, b"", b"")
+
+
+def value_of(command, reply):
+    status, packed = reply
+    assert status == 200, msgspec.msgpack.decode(packed)
+    return msgspec.msgpack.decode(packed, type=command.returns)
+
+
+class Node(Dispatcher):
+    """Its lease never runs out, however slow the machine is."""
+
+    def __init__(self, db, clock, **settings):
+        super().__init__(db, Settings(**settings), clock, Random(0))
+        self._heartbeat = Heartbeat(self)
+        self.beat()
+
+    def beat(self, elapsed=0):
+        self._heartbeat.beat(elapsed)
+        self.lease = math.inf
+
+    def is_busy(self):
+        due = self.next_due()
+        return bool(self.landings) or (due is not None and due <= self.clock.now())
+
+
+class Rig:
+    """A project on a node. `sent` has every attempt that the node has claimed for it."""
+
+    def __init__(self, node, name="test"):
+        self.node, self.db, self.clock, self.sent = node, node.db, node.clock, []
+        self.project_id = projects.create_project(node.db, name, "flex").number
+
+    def step(self, *commands):
+        replies, claims = self.node.step([Call(self.project_id, c) for c in commands])
+        self.sent += [a for c in claims if c.project_id == self.project_id for a in c.attempts]
+        return replies
+
+    def do(self, command):
+        return value_of(command, *self.step(command))
+
+    def draft(self, **fields):
+        return draft(self.clock.now(), **fields)
+
+    def schedule(self, **fields):
+        return self.do(Schedule(self.draft(**fields), None)).id
+
+    def settle(self, after_ms=0):
+        self.clock.ms += after_ms
+        for _ in range(1000):
+            if not self.node.is_busy():
+                return
+            self.step()
+        raise AssertionError("The node never comes to rest")
+
+    def end(self, ending, attempts=None):
+        """End those attempts, or all that are in flight."""
+        attempts = self.sent if attempts is None else attempts
+        self.node.land(outcome(self.project_id, a.execution_id, ending) for a in attempts)
+        self.settle()
+
+    @contextmanager
+    def ledger(self):
+        with self.db.reading():
+            yield Ledger(self.db, self.project_id, self.clock.now(), self.node.settings)
+
+    def job(self, number):
+        with self.ledger() as ledger:
+            return ledger.jobs.get(number)
