@@ -6,6 +6,7 @@ import resource
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import uvloop
 from starlette.routing import BaseRoute
@@ -16,11 +17,14 @@ from duecall.api.backend import Backend
 from duecall.api.link import Link
 from duecall.api.server import create_server
 from duecall.clock import Clock
+from duecall.dashboard.app import dashboard_routes
+from duecall.dashboard.protection import project_of_session
 from duecall.settings import Settings
 
 
 def web_app(backend: Backend, routes: Sequence[BaseRoute] = ()) -> ASGIApp:
-    return create_app(backend, routes)
+    every_route = [*dashboard_routes(backend), *routes]
+    return create_app(backend, every_route, partial(project_of_session, backend))
 
 
 def run_web(

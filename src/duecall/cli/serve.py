@@ -11,9 +11,11 @@ from starlette.routing import BaseRoute
 from duecall.app import receiver
 from duecall.app.logs import start_logging
 from duecall.app.node import run_node
+from duecall.clock import Clock
+from duecall.dashboard.pages.account import OWNER_LINK, SIGN_IN_LINK
 from duecall.errors import DuecallError
 from duecall.settings import Settings
-from duecall.store import keys, projects
+from duecall.store import accounts, keys, projects, sessions
 from duecall.store.drivers.base import Database
 
 _LOOPBACK = ("127.0.0.0/8", "::1")
@@ -83,7 +85,16 @@ def _announce(db: Database, url: str) -> None:
     if first := projects.create_first_project(db):
         click.echo(f"Created the project {first.name!r}. Its key is shown only this once.")
         click.echo(f"API key: {first.api_key}")
+    with db.writing([projects.ACCOUNTS_LOCK]):
+        token = sessions.owner_link(db, Clock().now())
+    if token:
+        click.echo("Open this link within a day to create the dashboard's owner. It works once.")
+        click.echo(f"Dashboard: {_local(url)}{OWNER_LINK}?token={token}")
     click.echo(f"duecall is listening on {url}")
+
+
+def _local(url: str) -> str:
+    return url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
 
 
 def _announce_for_development(db: Database, url: str) -> None:
@@ -94,7 +105,9 @@ def _announce_for_development(db: Database, url: str) -> None:
         with db.writing([projects.ACCOUNTS_LOCK]):
             own = next(project for project in projects.load_all(db) if project.is_operator)
             key = keys.add(db, own.id, "duecall dev").key
-    local = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    with db.writing([projects.ACCOUNTS_LOCK]):
+        token = sessions.sign_in_link(db, accounts.developer(db), Clock().now())
+    local = _local(url)
     headers = {
         "ttr-api-key": key,
         "ttr-url": local + receiver.PATH,
@@ -104,7 +117,8 @@ def _announce_for_development(db: Database, url: str) -> None:
     options = [word for name, value in headers.items() for word in ("-H", f"{name}: {value}")]
     curl = shlex.join(["curl", f"{local}/schedule", *options, "-d", '{"hello": "world"}'])
     click.echo(
-        f"API key: {key}\n\n"
+        f"API key: {key}\n"
+        f"Dashboard: {local}{SIGN_IN_LINK}?token={token}\n\n"
         f"Paste this into another terminal, and the request arrives here 3 seconds later:\n\n"
         f"{curl}\n\n"
         f"duecall is listening on {url}"

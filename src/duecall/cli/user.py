@@ -1,0 +1,128 @@
+"""`duecall user`: who may sign in to the dashboard, straight on the database."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from duecall.cli.project import database_option
+from duecall.dashboard.passwords import hash_password
+from duecall.store import accounts, open_database, projects, sessions
+from duecall.store.drivers.base import Database
+
+_stdin_option = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input, not a prompt."
+)
+
+
+@click.group()
+def user() -> None:
+    """Manage the dashboard's users. These work while a server runs."""
+
+
+@user.command()
+@click.argument("email")
+@click.option("--project", "names", multiple=True, help="A project to give them. Repeatable.")
+@_stdin_option
+@database_option
+def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str) -> None:
+    """Add a user."""
+    accounts.checked_email(email)
+    password_hash = _ask_password(password_stdin)
+    with _changing(database) as db:
+        added = accounts.add(db, email, password_hash)
+        for name in names:
+            accounts.grant(db, added.id, projects.named(db, name).id)
+        summary = _summary(db, added)
+    click.echo(summary)
+
+
+@user.command()
+@click.argument("email")
+@click.argument("project")
+@database_option
+def grant(email: str, project: str, database: str) -> None:
+    """Give a user a project."""
+    with _changing(database) as db:
+        found = accounts.named(db, email)
+        accounts.grant(db, found.id, projects.named(db, project).id)
+        summary = _summary(db, found)
+    click.echo(summary)
+
+
+@user.command()
+@click.argument("email")
+@click.argument("project")
+@database_option
+def revoke(email: str, project: str, database: str) -> None:
+    """Take a project from a user. API keys that they made keep working."""
+    with _changing(database) as db:
+        found = accounts.named(db, email)
+        accounts.revoke(db, found.id, projects.named(db, project).id)
+        summary = _summary(db, found)
+    click.echo(summary)
+
+
+@user.command()
+@click.argument("email")
+@_stdin_option
+@database_option
+def password(email: str, password_stdin: bool, database: str) -> None:
+    """Set a new password, sign the user out everywhere, and lift any wait after wrong tries."""
+    password_hash = _ask_password(password_stdin)
+    with _changing(database) as db:
+        found = accounts.named(db, email)
+        accounts.set_password(db, found.id, password_hash)
+        sessions.forget_tries(db)
+    click.echo(f"{found.email} has a new password.")
+
+
+@user.command()
+@click.argument("email")
+@database_option
+def remove(email: str, database: str) -> None:
+    """Remove a user. Their projects stay."""
+    with _changing(database) as db:
+        found = accounts.named(db, email)
+        accounts.remove(db, found.id)
+    click.echo(f"Removed {found.email}.")
+
+
+@user.command("list")
+@database_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def list_(database: str, as_json: bool) -> None:
+    """List the users and their projects."""
+    with open_database(database, create=False) as db, db.reading():
+        found = accounts.listed(db)
+        if as_json:
+            rows = [{"email": each.email, "projects": _project_names(db, each)} for each in found]
+            click.echo(json.dumps({"users": rows}))
+            return
+        for each in found:
+            click.echo(_summary(db, each))
+
+
+@contextmanager
+def _changing(database: str) -> Iterator[Database]:
+    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
+        yield db
+
+
+def _ask_password(from_stdin: bool) -> str:
+    """Its hash. Never an argument, which other users of the machine could read."""
+    if from_stdin:
+        typed = sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+    else:
+        typed = click.prompt("Password", hide_input=True, confirmation_prompt=True)
+    return hash_password(typed)
+
+
+def _project_names(db: Database, of: accounts.User) -> list[str]:
+    return list(accounts.projects_of(db, of.id).values())
+
+
+def _summary(db: Database, of: accounts.User) -> str:
+    return f"{of.email}: {', '.join(_project_names(db, of)) or 'no project'}"

@@ -1,0 +1,188 @@
+"""Signing in, up and out, the one-time links, and a user's own account."""
+
+import math
+import re
+from collections.abc import Awaitable, Callable, Mapping
+
+from starlette.responses import Response
+
+from duecall.dashboard.passwords import hash_password, in_turn, matches
+from duecall.dashboard.protection import client_address, set_cookie
+from duecall.dashboard.routing import SIGN_IN, page
+from duecall.dashboard.visit import Visit
+from duecall.dashboard.wording import counted
+from duecall.errors import BadRequest, Conflict, DuecallError, Forbidden, NotFound
+from duecall.store import accounts, sessions
+from duecall.store.drivers.base import Database
+
+OWNER_LINK, SIGN_IN_LINK = "/ui/welcome", "/ui/enter"
+
+_OUR_PAGE = re.compile(r"/(ui/[\w/-]*)?(\?[!-~]*)?", re.ASCII)
+
+
+class _TooManyTries(Forbidden):
+    status = 429
+
+
+@page("GET", SIGN_IN, public=True)
+async def sign_in_form(visit: Visit) -> Response:
+    return visit.redirect(_next(visit)) if visit.session else await _form(visit, "sign-in")
+
+
+@page("POST", SIGN_IN, public=True)
+async def sign_in(visit: Visit) -> Response:
+    async def enter() -> str:
+        user = await _verified(visit, visit.form.get("email", ""), visit.form.get("password", ""))
+        if user is None:
+            raise BadRequest("The email or the password is wrong.")
+        return await visit.backend.change(sessions.begin, user, visit.backend.clock.now())
+
+    return await _enter(visit, "sign-in", enter)
+
+
+@page("GET", "/ui/sign-up", public=True)
+async def sign_up_form(visit: Visit) -> Response:
+    _check_sign_up(visit)
+    return await _form(visit, "sign-up")
+
+
+@page("POST", "/ui/sign-up", public=True)
+async def sign_up(visit: Visit) -> Response:
+    def create(db: Database, email: str, password_hash: str) -> str:
+        user = accounts.sign_up(db, email, password_hash)
+        return sessions.begin(db, user, visit.backend.clock.now())
+
+    async def enter() -> str:
+        await _count_try(visit, {f"sign-up {client_address(visit.request)}": 10})
+        return await visit.backend.change(create, *await _new_credentials(visit))
+
+    _check_sign_up(visit)
+    return await _enter(visit, "sign-up", enter)
+
+
+@page("GET", OWNER_LINK, public=True)
+async def owner_form(visit: Visit) -> Response:
+    await _owner_token(visit)
+    return await _form(visit, "owner")
+
+
+@page("POST", OWNER_LINK, public=True)
+async def create_owner(visit: Visit) -> Response:
+    async def enter() -> str:
+        email, password_hash = await _new_credentials(visit)
+        now = visit.backend.clock.now()
+        return await visit.backend.change(sessions.use_owner_link, token, email, password_hash, now)
+
+    token = await _owner_token(visit)
+    return await _enter(visit, "owner", enter)
+
+
+@page("GET", SIGN_IN_LINK, public=True)
+async def enter_by_link(visit: Visit) -> Response:
+    if visit.session and visit.session.email == accounts.DEVELOPER:
+        return visit.redirect("/")
+    link, now = visit.query.get("token", ""), visit.backend.clock.now()
+    await visit.backend.query(sessions.user_of_link, link, now)  # A guess takes no write lock.
+    return _signed_in(visit, await visit.backend.change(sessions.use_sign_in_link, link, now), "/")
+
+
+@page("POST", "/ui/sign-out")
+async def sign_out(visit: Visit) -> Response:
+    await visit.backend.change(sessions.end, visit.signed_in.token)
+    return _signed_in(visit, None, SIGN_IN)
+
+
+@page("POST", "/ui/project")
+async def choose_project(visit: Visit) -> Response:
+    session = visit.signed_in
+    chosen = {str(number): number for number in session.projects}.get(visit.form.get("project", ""))
+    if chosen is None:
+        raise NotFound("Project not found")
+    await visit.backend.change(sessions.choose_project, session.token, chosen)
+    return visit.redirect("/")
+
+
+@page("GET", "/ui/account")
+async def account(visit: Visit) -> Response:
+    return await visit.page("account.html")
+
+
+@page("POST", "/ui/account/password")
+async def change_password(visit: Visit) -> Response:
+    session, backend = visit.signed_in, visit.backend
+    user = await _verified(visit, session.email, visit.form.get("current", ""))
+    if user is None:
+        raise BadRequest("The current password is wrong.")
+    password_hash = await in_turn(hash_password, visit.form.get("password", ""))
+
+    def change(db: Database) -> str:
+        accounts.set_password(db, user.id, password_hash)
+        token = sessions.begin(db, accounts.named(db, user.email), backend.clock.now())
+        sessions.choose_project(db, token, session.project_id)
+        return token
+
+    return _signed_in(visit, await backend.change(change), "/ui/account?changed=1")
+
+
+async def _form(visit: Visit, purpose: str, error: DuecallError | None = None) -> Response:
+    status = error.status if error else 200
+    return await visit.html("sign_in.html", status, purpose=purpose, problem=error)
+
+
+async def _enter(visit: Visit, purpose: str, enter: Callable[[], Awaitable[str]]) -> Response:
+    """Starts the session that `enter` makes, or shows the form again with what was wrong."""
+    try:
+        return _signed_in(visit, await enter(), _next(visit))
+    except (BadRequest, Conflict, _TooManyTries) as error:
+        return await _form(visit, purpose, error)
+
+
+def _signed_in(visit: Visit, token: str | None, url: str) -> Response:
+    response = visit.redirect(url)
+    set_cookie(visit.request, response, token)
+    return response
+
+
+def _next(visit: Visit) -> str:
+    wanted = visit.query.get("next", "")
+    return wanted if _OUR_PAGE.fullmatch(wanted) else "/"
+
+
+def _check_sign_up(visit: Visit) -> None:
+    if not visit.backend.settings.allow_signup:
+        raise Forbidden("Sign-up is off on this server. Ask its operator for an account.")
+
+
+async def _owner_token(visit: Visit) -> str:
+    token = visit.query.get("token", "")
+    await visit.backend.query(sessions.check_owner_link, token, visit.backend.clock.now())
+    return token
+
+
+async def _new_credentials(visit: Visit) -> tuple[str, str]:
+    email = accounts.checked_email(visit.form.get("email", ""))
+    if email == accounts.DEVELOPER:  # Or `duecall dev` would hand them the operator's project.
+        raise BadRequest(f"email: {email} is kept for duecall dev")
+    return email, await in_turn(hash_password, visit.form.get("password", ""))
+
+
+async def _verified(visit: Visit, email: str, password: str) -> accounts.User | None:
+    """The try is counted first, so that many at once cannot slip under the limit."""
+    email, address = accounts.checked_email(email), client_address(visit.request)
+    # The tightest limit is on the pair, so that one stranger cannot lock a user out.
+    limits = {f"pair {address} {email}": 10, f"email {email}": 50, f"address {address}": 100}
+    await _count_try(visit, limits)
+    user = await visit.backend.query(accounts.find, email)
+    if not await in_turn(matches, user.password_hash if user else None, password):
+        return None
+    await visit.backend.change(sessions.take_back_try, limits)
+    return user
+
+
+async def _count_try(visit: Visit, limits: Mapping[str, int]) -> None:
+    backend, now = visit.backend, visit.backend.clock.now()
+    # Reading comes first, so that a flood of refused tries takes no write lock.
+    until = await backend.query(sessions.barred_until, limits, now)
+    if until := until or await backend.change(sessions.count_try, limits, now):
+        wait = counted(math.ceil((until - now) / 60_000), "minute")
+        raise _TooManyTries(f"Too many tries. Wait {wait}, then try again.")

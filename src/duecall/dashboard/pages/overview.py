@@ -1,0 +1,37 @@
+"""The overview, and the banner that every page has. Their backlogs are counted, so load apart."""
+
+from starlette.responses import Response
+
+from duecall.api.endpoints.project import get_stats, get_usage
+from duecall.dashboard.routing import page
+from duecall.dashboard.visit import Visit, shaped
+from duecall.shapes.projects import Stats, StatsQuery
+from duecall.store.reads.stats import outages
+
+
+@page("GET", "/")
+async def overview(visit: Visit) -> Response:
+    return await visit.page("overview.html", hours=shaped(visit.query, StatsQuery).hours)
+
+
+@page("GET", "/ui/stats")
+async def figures(visit: Visit) -> Response:
+    stats = await get_stats(visit.caller, shaped(visit.query, StatsQuery))
+    usage = await get_usage(visit.caller)
+    return await visit.html("figures.html", stats=stats, usage=usage, charts=_charts(stats))
+
+
+@page("GET", "/ui/outages")
+async def banner(visit: Visit) -> Response:
+    return await visit.page("outages.html", outages=await visit.caller.read(outages))
+
+
+def _charts(stats: Stats) -> dict[str, list[list[float | None]]]:
+    """For each chart, its times in seconds and then its series."""
+    past, coming = stats.intervals, stats.due
+    times: list[float | None] = [i.at.timestamp() for i in past]
+    return {
+        "outcomes": [times, [i.succeeded for i in past], [i.failed for i in past]],
+        "lateness": [times, [i.lateness_p50_ms for i in past], [i.lateness_p99_ms for i in past]],
+        "due": [[hour.at.timestamp() for hour in coming], [hour.count for hour in coming]],
+    }

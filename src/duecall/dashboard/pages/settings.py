@@ -1,0 +1,76 @@
+"""API keys, the outage hold, alerts and signing secrets."""
+
+from contextlib import suppress
+
+from starlette.responses import Response
+
+from duecall.api.endpoints import policies, project
+from duecall.dashboard.routing import page
+from duecall.dashboard.visit import Visit, shaped
+from duecall.dashboard.wording import duration
+from duecall.errors import BadRequest, shown
+from duecall.shapes.base import YEAR_SECONDS
+from duecall.shapes.policies import Alerts, OutagePolicy
+from duecall.shapes.projects import KeyRequest
+
+
+@page("GET", "/ui/keys")
+async def list_keys(visit: Visit) -> Response:
+    return await visit.page("keys.html", keys=(await project.list_keys(visit.caller)).keys)
+
+
+@page("POST", "/ui/keys")
+async def create_key(visit: Visit) -> Response:
+    created = await project.create_key(visit.caller, shaped(visit.fields, KeyRequest))
+    return await visit.done("Here is the new key.", "secret.html", secret=created.key)
+
+
+@page("POST", "/ui/keys/{id}/revoke")
+async def revoke_key(visit: Visit, id: str) -> Response:
+    await project.revoke_key(visit.caller, id)
+    return await visit.done("Revoked. It stops working within a second.")
+
+
+@page("GET", "/ui/settings")
+async def show_settings(visit: Visit) -> Response:
+    caller = visit.caller
+    return await visit.page(
+        "settings.html",
+        hold=(await policies.get_outage_policy(caller)).hold_seconds,
+        alerts=(await project.get_alerts(caller)).url,
+        secrets=(await project.list_signing_secrets(caller)).signing_secrets,
+        usage=await project.get_usage(caller),
+    )
+
+
+@page("POST", "/ui/settings/hold")
+async def set_hold(visit: Visit) -> Response:
+    seconds = None if "off" in visit.form else _seconds(visit.fields.get("hours", ""))
+    await policies.set_outage_policy(visit.caller, OutagePolicy(seconds))
+    return await visit.done(f"The hold is {duration(seconds) if seconds else 'off'}.")
+
+
+@page("POST", "/ui/settings/alerts")
+async def set_alerts(visit: Visit) -> Response:
+    url = None if "off" in visit.form else visit.fields.get("url", "")
+    await project.set_alerts(visit.caller, Alerts(url))
+    return await visit.done(f"Alerts are {'on' if url else 'off'}.")
+
+
+@page("POST", "/ui/settings/secrets")
+async def create_secret(visit: Visit) -> Response:
+    created = await project.create_signing_secret(visit.caller)
+    return await visit.done("Here is the new secret.", "secret.html", secret=created.secret)
+
+
+@page("POST", "/ui/settings/secrets/{id}/delete")
+async def delete_secret(visit: Visit, id: str) -> Response:
+    await project.delete_signing_secret(visit.caller, id)
+    return await visit.done("Requests are no longer signed with it.")
+
+
+def _seconds(hours: str) -> int:
+    with suppress(ValueError, OverflowError):
+        if 1 <= (seconds := round(float(hours) * 3600)) <= YEAR_SECONDS:
+            return seconds
+    raise BadRequest(f"Hours: {shown(hours)} is not a number above 0 and up to 8760")

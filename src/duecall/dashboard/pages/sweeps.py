@@ -1,0 +1,47 @@
+"""Replaying or cancelling all that a list's filter matches: a count first, and progress after."""
+
+from starlette.responses import Response
+
+from duecall.api.endpoints import sweeps
+from duecall.dashboard.routing import page
+from duecall.dashboard.searching import execution_filter, job_filter
+from duecall.dashboard.visit import Visit, shaped
+from duecall.dashboard.wording import counted
+from duecall.shapes.queries import CancelMatching, ReplayMatching
+
+_RECENT_MS = 3_600_000
+
+
+@page("POST", "/ui/dead-letters/replay")
+async def replay_matching(visit: Visit) -> Response:
+    request = shaped(visit.fields, ReplayMatching, {"ratePerSecond": "Rate"})
+    request.filter, request.dry_run = execution_filter(visit), "confirmed" not in visit.form
+    matched = await sweeps.replay_matching(visit.caller, request)
+    if request.dry_run:
+        return await visit.html("confirm_sweep.html", action="replay", count=matched.count)
+    return await visit.done(f"Replaying {counted(matched.count, 'dead letter')}.")
+
+
+@page("POST", "/ui/triggers/cancel")
+async def cancel_matching(visit: Visit) -> Response:
+    request = CancelMatching(filter=job_filter(visit), dry_run="confirmed" not in visit.form)
+    matched = await sweeps.cancel_matching(visit.caller, request)
+    if request.dry_run:
+        return await visit.html("confirm_sweep.html", action="cancel", count=matched.count)
+    return await visit.done(f"Cancelling {counted(matched.count, 'trigger')}.")
+
+
+@page("GET", "/ui/sweeps/{action}")
+async def progress(visit: Visit, action: str) -> Response:
+    """Those that are running, and the latest if it is recent."""
+    listed = [s for s in (await sweeps.list_sweeps(visit.caller)).sweeps if s.action == action]
+    since = (visit.backend.clock.now() - _RECENT_MS) / 1000
+    recent = [sweep for sweep in listed[:1] if sweep.created_at.timestamp() > since]
+    shown = [sweep for sweep in listed if sweep.status == "running" or sweep in recent]
+    return await visit.html("sweeps.html", sweeps=shown)
+
+
+@page("POST", "/ui/sweeps/{id}/stop")
+async def stop(visit: Visit, id: str) -> Response:
+    await sweeps.stop_sweep(visit.caller, id)
+    return await visit.done("Stopped.")

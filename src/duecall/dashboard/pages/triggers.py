@@ -1,0 +1,43 @@
+"""Finding jobs, one job's page, and what can be done to one."""
+
+from starlette.responses import Response
+
+from duecall.api.endpoints import executions, triggers
+from duecall.dashboard.routing import page
+from duecall.dashboard.searching import job_filter
+from duecall.dashboard.visit import Visit, shaped
+from duecall.errors import BadRequest
+from duecall.shapes.executions import ManualAttempt
+from duecall.shapes.queries import ExecutionFilter, Paging
+
+_ATTEMPTS_SHOWN = 20
+
+
+@page("GET", "/ui/triggers")
+async def list_triggers(visit: Visit) -> Response:
+    try:
+        found = await triggers.list_jobs(visit.caller, job_filter(visit), visit.paging)
+    except BadRequest as error:
+        return await visit.page("triggers.html", 400, found=None, problem=error)
+    return await visit.page("triggers.html", found=found, problem=None)
+
+
+@page("GET", "/ui/triggers/{id}")
+async def show_trigger(visit: Visit, id: str) -> Response:
+    job = await triggers.get_job(visit.caller, id)
+    attempts = await executions.list_executions(
+        visit.caller, ExecutionFilter(job_id=id), Paging(limit=_ATTEMPTS_SHOWN)
+    )
+    return await visit.page("trigger.html", job=job, attempts=attempts)
+
+
+@page("POST", "/ui/triggers/{id}/run")
+async def run_again(visit: Visit, id: str) -> Response:
+    await executions.run_again(visit.caller, id, shaped(visit.fields, ManualAttempt))
+    return await visit.done("The next attempt is due now.")
+
+
+@page("POST", "/ui/triggers/{id}/cancel")
+async def cancel(visit: Visit, id: str) -> Response:
+    await triggers.cancel(visit.caller, triggers.CancelHeaders(trigger_id=id))
+    return await visit.done("Cancelled.")

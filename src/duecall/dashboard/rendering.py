@@ -1,0 +1,42 @@
+"""Jinja, set up on first use: a server that nobody looks at never loads it."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from duecall.dashboard import wording
+from duecall.dashboard.assets import asset_url
+from duecall.domain.alerts import ALERT_TAG
+from duecall.domain.retry import as_retry
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("duecall.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(asset=asset_url, ALERT_TAG=ALERT_TAG)
+    environment.filters.update(
+        as_retry=as_retry,
+        counted=wording.counted,
+        duration=wording.duration,
+        number=wording.number,
+        result=wording.result,
+        retry_steps=wording.retry_steps,
+        rule=wording.rule,
+    )
+    return environment
+
+
+def render(template: str, values: Mapping[str, object]) -> str:
+    return _environment().get_template(template).render(values)

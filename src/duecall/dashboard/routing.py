@@ -1,0 +1,90 @@
+"""What happens around every page: the session, the form, forgery checks, errors and headers."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import parse_qsl, urlencode
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from duecall.api.backend import Backend
+from duecall.api.incoming import read_body
+from duecall.dashboard import protection
+from duecall.dashboard.visit import Visit
+from duecall.errors import BadRequest, DuecallError, InternalError, Unauthorized, Unavailable
+from duecall.settings import KIB
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[..., Awaitable[Response]]
+H = TypeVar("H", bound=Handler)
+
+SIGN_IN = "/ui/sign-in"
+
+
+@dataclass(frozen=True)
+class Page:
+    """Its handler takes the `Visit`, and then the path's segments by name."""
+
+    method: str
+    path: str
+    handler: Handler
+    public: bool
+
+    async def answer(self, backend: Backend, request: Request) -> Response:
+        visit = Visit(backend, request)
+        try:
+            await self._admit(visit)
+            response = await self.handler(visit, **request.path_params)
+        except Exception as error:
+            response = await _refusal(visit, error)
+        response.headers.update(protection.PAGE_HEADERS)
+        return response
+
+    async def _admit(self, visit: Visit) -> None:
+        request, settings = visit.request, visit.backend.settings
+        visit.session = await protection.session_of(visit.backend, request)
+        session = None if self.public else visit.signed_in
+        token = request.headers.get(protection.TOKEN_HEADER)
+        if self.method == "POST":
+            protection.check_origin(request)
+            # A byte of a trigger takes up to three in a form.
+            trigger = 3 * (settings.max_body_bytes + settings.max_header_bytes) if session else 0
+            visit.form = await _read_form(request, 64 * KIB + trigger)
+            token = token or visit.form.get("csrf", "")
+        if session and token is not None:
+            protection.check_token(session, token)
+
+
+PAGES: list[Page] = []
+
+
+def page(method: str, path: str, *, public: bool = False) -> Callable[[H], H]:
+    def register(handler: H) -> H:
+        PAGES.append(Page(method, path, handler, public))
+        return handler
+
+    return register
+
+
+async def _read_form(request: Request, most: int) -> dict[str, str]:
+    body = await read_body(request.scope["headers"], request.receive, most)
+    try:
+        return dict(parse_qsl(body.decode(), True, errors="strict", max_num_fields=100))
+    except ValueError:
+        raise BadRequest("The form is not UTF-8, or has over 100 fields") from None
+
+
+async def _refusal(visit: Visit, error: Exception) -> Response:
+    if isinstance(error, Unauthorized) and not visit.by_htmx:
+        url = visit.link() if visit.request.method == "GET" else "/"
+        return visit.redirect(SIGN_IN + ("" if url == "/" else f"?{urlencode({'next': url})}"))
+    if not isinstance(error, DuecallError):
+        log.error("A page failed", exc_info=error)
+        error = InternalError("The page failed inside duecall. The server's log has the details.")
+    # The cause of an outage can name hosts and users.
+    message = error.message.partition(": ")[0] if isinstance(error, Unavailable) else error.message
+    template = "notice.html" if visit.by_htmx else "error.html"
+    return await visit.html(template, error.status, message=message, tone="bad", code=error.status)

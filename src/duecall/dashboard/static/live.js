@@ -1,0 +1,69 @@
+// Keeps the live parts of a page fresh, without pulling them from under the reader.
+(() => {
+  const on = (name, listener) => document.addEventListener(name, listener);
+  const stale = document.getElementById("stale");
+  const pause = document.getElementById("pause");
+  const token = document.querySelector("meta[name=csrf-token]").content;
+  const shown = new WeakMap();
+  let pointed = { at: 0, part: null };
+  let toggled = new Map();
+
+  function inUse(part) {
+    const selection = getSelection();
+    const selecting = !selection.isCollapsed && part.contains(selection.anchorNode);
+    const aiming = pointed.part === part && Date.now() - pointed.at < 1500;
+    const paused = part.id === "live" && pause?.ariaPressed === "false";
+    return selecting || aiming || paused || part.matches(".htmx-request");
+  }
+
+  for (const part of document.querySelectorAll("[data-live]:not([data-live='0'])")) {
+    const refresh = () => document.hidden || inUse(part) || htmx.trigger(part, "refresh");
+    setInterval(refresh, part.dataset.live * 1000);
+    on("visibilitychange", refresh);
+  }
+
+  on("pointermove", ({ target }) => {
+    pointed = { at: Date.now(), part: target.closest?.("[data-live]") };
+  });
+  pause?.addEventListener("click", () => {
+    const live = pause.ariaPressed !== "true";
+    pause.ariaPressed = live;
+    pause.textContent = live ? "Live" : "Paused";
+  });
+
+  function warn(text) {
+    stale.textContent = text;
+    stale.hidden = !text;
+  }
+
+  on("htmx:configRequest", ({ detail }) => {
+    detail.headers["x-csrf-token"] = token;
+  });
+
+  on("htmx:beforeSwap", ({ detail }) => {
+    const { target, xhr, requestConfig } = detail;
+    if (requestConfig.verb === "get") {
+      const failed = xhr.status > 400;
+      const message = failed && new DOMParser().parseFromString(xhr.response, "text/html");
+      warn(failed ? `This page is not up to date. ${message.body.textContent.slice(0, 200)}` : "");
+      // A search always swaps, since its URL has to be recorded.
+      const same = requestConfig.elt === target && shown.get(target) === xhr.response;
+      detail.shouldSwap = !failed && !same;
+      if (!failed) shown.set(target, xhr.response);
+    }
+    toggled = new Map([...target.querySelectorAll("details[id]")].map((d) => [d.id, d.open]));
+  });
+
+  on("htmx:afterSwap", () => {
+    for (const [id, open] of toggled) document.getElementById(id)?.toggleAttribute("open", open);
+    toggled.clear();
+  });
+
+  on("htmx:sendError", ({ detail }) => {
+    if (detail.requestConfig.verb === "get") return warn("The server does not answer. Trying again.");
+    const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
+    notice.textContent = "The server did not answer, so this may or may not have happened.";
+    detail.target.replaceChildren(notice);
+    if (detail.target.matches("dialog")) detail.target.showModal();
+  });
+})();

@@ -1,0 +1,56 @@
+// Times in the viewer's zone. The server writes them in UTC, which stays in their titles.
+(() => {
+  const format = (options) => new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options });
+  const clock = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit" };
+  const thisYear = format(clock);
+  const otherYear = format({ ...clock, year: "numeric" });
+  const exact = format({ ...clock, year: "numeric", fractionalSecondDigits: 3 });
+  const zone = thisYear.resolvedOptions().timeZone;
+  const units = [["y", 31557600, 2], ["d", 86400, 2], ["h", 3600, 2], ["min", 60, 1], ["s", 1, 1]];
+
+  function relative(date) {
+    const seconds = (date - Date.now()) / 1000;
+    const unit = units.find(([, size, least]) => Math.abs(seconds) >= size * least);
+    if (!unit) return "now";
+    const amount = `${Math.round(Math.abs(seconds) / unit[1])} ${unit[0]}`;
+    return seconds > 0 ? `in ${amount}` : `${amount} ago`;
+  }
+
+  function written(date, style) {
+    if (style === "relative") return relative(date);
+    if (style === "exact") return exact.format(date);
+    return (date.getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(date);
+  }
+
+  function rewrite(selector) {
+    for (const time of document.querySelectorAll(selector)) {
+      const text = written(new Date(time.dateTime), time.dataset.style);
+      if (time.textContent !== text) time.textContent = text;
+    }
+  }
+
+  rewrite("time");
+  document.addEventListener("htmx:afterSwap", () => rewrite("time"));
+  setInterval(() => rewrite("time[data-style=relative]"), 1000);
+
+  for (const element of document.querySelectorAll("#zone")) element.textContent = zone;
+  for (const input of document.querySelectorAll("[data-own-zone]")) input.value ||= zone;
+
+  // A filter's fields show local time, and its URL holds UTC, which means the same to everyone.
+  for (const input of document.querySelectorAll("[data-instant]")) {
+    const date = new Date(input.dataset.instant);
+    if (!isNaN(date)) {
+      input.value = new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+    }
+    input.addEventListener("input", () => {
+      input.dataset.instant = (input.value && new Date(input.value).toJSON()) || "";
+    });
+  }
+  document.addEventListener("htmx:configRequest", ({ detail: { elt, parameters } }) => {
+    if (!elt.matches(".filters")) return;
+    for (const input of elt.querySelectorAll("[data-instant]")) {
+      parameters[input.name] = input.dataset.instant;
+    }
+    for (const name of Object.keys(parameters)) if (!parameters[name]) delete parameters[name];
+  });
+})();

@@ -1,0 +1,107 @@
+"""One request to the dashboard, and the ways to answer it."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from duecall.api.backend import Backend, Caller
+from duecall.api.decoding import from_text
+from duecall.api.routing import field_names
+from duecall.dashboard.protection import csrf_token
+from duecall.dashboard.rendering import render
+from duecall.errors import Forbidden, Unauthorized
+from duecall.shapes.queries import Paging
+from duecall.store.reads.stats import job_counts
+from duecall.store.sessions import Session
+
+T = TypeVar("T")
+
+ROWS = 50
+
+
+@dataclass
+class Visit:
+    backend: Backend
+    request: Request
+    session: Session | None = None
+    form: dict[str, str] = field(default_factory=dict)
+    """As it was typed."""
+
+    @property
+    def signed_in(self) -> Session:
+        if self.session is None:
+            raise Unauthorized("You are signed out. Reload the page to sign in.")
+        return self.session
+
+    @property
+    def caller(self) -> Caller:
+        if (project_id := self.signed_in.project_id) is None:
+            raise Forbidden(
+                "You have no project yet. The operator can give you one with duecall user grant."
+            )
+        return Caller(self.backend, project_id)
+
+    @property
+    def by_htmx(self) -> bool:
+        return "hx-request" in self.request.headers
+
+    @property
+    def query(self) -> dict[str, str]:
+        return _filled_in(self.request.query_params)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The form's fields that are not blank, trimmed."""
+        return _filled_in(self.form)
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(limit=ROWS, cursor=self.query.get("cursor"))
+
+    @property
+    def base_url(self) -> str:
+        """Where the browser reaches this server, for commands to copy."""
+        said = self.request.headers.get
+        scheme = "https" if said("x-forwarded-proto", "").startswith("https") else "http"
+        return said("origin") or f"{scheme}://{said('x-forwarded-host') or said('host')}"
+
+    def link(self, path: str = "", **changes: str | None) -> str:
+        """This page, or another, with this query changed. It starts again from the newest."""
+        query = {name: v for name, v in (self.query | {"cursor": None} | changes).items() if v}
+        return (path or self.request.scope["path"]) + (f"?{urlencode(query)}" if query else "")
+
+    async def page(self, template: str, status: int = 200, **values: object) -> Response:
+        """A whole page, whose navigation shows how many dead letters there are."""
+        counts = await self.caller.read(job_counts)
+        return await self.html(template, status, counts=counts, **values)
+
+    async def html(self, template: str, status: int = 200, **values: object) -> Response:
+        values |= {"visit": self, "csrf": csrf_token(self.session) if self.session else ""}
+        # On a thread, since compiling a template would hold up this worker's API calls.
+        return HTMLResponse(await asyncio.to_thread(render, template, values), status)
+
+    async def done(self, message: str, template: str = "notice.html", **values: object) -> Response:
+        """Says that a change was made, and has the page's live parts show it."""
+        response = await self.html(template, 200, message=message, tone="good", **values)
+        response.headers["hx-trigger"] = "saved"
+        return response
+
+    def redirect(self, url: str) -> Response:
+        if self.by_htmx:
+            return Response(headers={"hx-redirect": url})
+        return RedirectResponse(url, 303)
+
+
+def _filled_in(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: value.strip() for name, value in values.items() if value.strip()}
+
+
+def shaped(values: Mapping[str, str], shape: type[T], labels: Mapping[str, str] = {}) -> T:
+    """The values that the shape has a field for, checked as the API checks them."""
+    known = {name: values[name] for name in field_names(shape) if name in values}
+    return from_text(known, shape, labels)
