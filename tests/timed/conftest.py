@@ -5,19 +5,27 @@ from contextlib import ExitStack
 
 import pytest
 
+from duecall.store import open_database
 from duecall.testing import Kit
 from tests.timed.timeline import ALERTS, START
 
 
 @pytest.fixture(scope="session")
-def _kit_postgres(postgres):
+def _kits_sqlite(tmp_path_factory):
     """Kits leave each other's projects alone, so they can share a database."""
+    path = str(tmp_path_factory.mktemp("timed") / "duecall.db")
+    with open_database(path):  # The last connection to close waits for the disk.
+        yield path
+
+
+@pytest.fixture(scope="session")
+def _kits_postgresql(postgres):
     return postgres.create_database()
 
 
 @pytest.fixture
 def new_kit(request, database_kind, caplog):
-    database = None if database_kind == "sqlite" else request.getfixturevalue("_kit_postgres")
+    database = request.getfixturevalue(f"_kits_{database_kind}")
     with ExitStack() as stack:
         yield lambda **options: stack.enter_context(
             Kit(**{"start": START, "database": database} | options)
