@@ -18,7 +18,7 @@ from tests.harness import eventually
 
 SPAN_MS = 7 * DAY_MS
 _SAMPLE = 1000
-_REUSABLE_MS = DAY_MS // 2  # Nothing in the sample is due that soon.
+_REUSABLE_MS = DAY_MS // 2  # No job of the sample, and no retry, is due that soon.
 _TOMORROW = {"maxAttempts": 2, "strategy": "fixed", "initialDelaySeconds": 86_400, "jitter": False}
 
 
@@ -34,13 +34,13 @@ def filled(rig, count):
         return
     folder = Path(tempfile.gettempdir(), f"duecall-bench-{os.getuid()}", str(count))
     database, stamp = str(folder / "duecall.db"), folder / "filled.json"
-    scripts = sorted(Path(files("duecall.store.migrations")).glob("*.sql"))
-    schema = hashlib.sha256(b"".join(path.read_bytes() for path in scripts)).hexdigest()
+    sources = [*sorted(Path(files("duecall.store.migrations")).glob("*.sql")), Path(__file__)]
+    recipe = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     known = json.loads(stamp.read_text()) if stamp.exists() else {}
-    if known.get("schema") != schema or known["at"] < now_ms() - _REUSABLE_MS:
+    if known.get("recipe") != recipe or known["at"] < now_ms() - _REUSABLE_MS:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        known = {"schema": schema, "at": now_ms(), "key": _fill(rig, database, count)}
+        known = {"recipe": recipe, "at": now_ms(), "key": _fill(rig, database, count)}
         stamp.write_text(json.dumps(known))
     yield database, known["key"]
 
@@ -76,7 +76,7 @@ def _sample(sink, refusing, size):
         elif n % 100 == 2:
             url = sink.url(f"missing/{n}", n)
         elif n % 100 == 3:
-            url = refusing
+            url, more = refusing, {"retry": {"maxAttempts": 1}}
         if n % 50 == 1:
             more["retry"] = _TOMORROW
         if n % 2 == 0 or n % 3 == 0:

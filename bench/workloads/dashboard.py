@@ -4,7 +4,7 @@ import secrets
 
 from bench.history import filled
 from bench.workloads.size import OLD_KEY, page_ms
-from tests.harness import Api, run_duecall
+from tests.harness import Api, ok, run_duecall
 
 _PAGES = (
     "/",
@@ -25,7 +25,7 @@ _PAGES = (
     "/ui/recurring",
     "/ui/recurring/{generator}",
     "/ui/policies",
-    "/ui/policies/tag?tag=email",
+    "/ui/policies/tag?tag=tenant:*",
     "/ui/schedule",
     "/ui/keys",
     "/ui/settings",
@@ -42,6 +42,7 @@ def dashboard(rig):
         Api(node.api.url, None) as browser,
     ):
         _sign_in(browser, database)
+        node.api.set_tag_policy("tenant:*", maxConcurrency=2)
         examples = {
             "key": OLD_KEY,
             "job": node.api.jobs(customKey=OLD_KEY)[0]["id"],
@@ -52,6 +53,7 @@ def dashboard(rig):
         for page in _PAGES:
             slowest = max(slowest, ms := page_ms(browser, page.format(**examples)))
             yield page, {"ms": ms}
+        ok(node.api.delete("/tag-policies/tenant:*"))  # Other workloads use this database too.
         yield "slowest page", {"ms": slowest}
 
 

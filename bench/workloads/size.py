@@ -4,6 +4,8 @@ import statistics
 import time
 from urllib.parse import urlencode
 
+import httpx
+
 from bench import calls, firing
 from bench.copies import MARK
 from bench.history import filled
@@ -11,12 +13,13 @@ from bench.timing import seconds_for
 from tests.harness import ok
 
 OLD_KEY = f"order-{0:0{len(MARK)}}-0"
+_PATIENCE_SECONDS = 3
 _WEEK = {"from": "now|add -8d", "to": "now"}
 _JOB_STATUSES = ("registered", "running", "retrying", "completed", "dead", "cancelled")
 
 
 def million(rig):
-    """1,000,000 pending jobs and as many executions: start-up, lists, burst, ingest, memory."""
+    """1,000,000 pending jobs and as many executions: start-up, burst, ingest, lists, memory."""
     yield from _grown(rig, rig.count(1_000_000))
 
 
@@ -34,18 +37,26 @@ def _grown(rig, count):
             ok(node.api.get("/readyz"))
             yield "start-up", {"seconds": time.monotonic() - started}
             yield "jobs", node.api.read("/stats")["jobs"]
-            yield from _reads(node.api)
             yield "burst", firing.burst(node, rig.count(20_000))
             yield "ingest", calls.ingest(node, rig.seconds(5))
             keyed = calls.scheduling(node, custom_key="{random}", tags="email")
             yield "ingest, random keys and a tag", calls.ingest(node, rig.seconds(3), keyed)
+            # Last, because the server carries on with a list that we gave up on.
+            yield from _reads(node.api)
         yield "memory", memory
 
 
 def page_ms(caller, path):
-    """The median of three."""
-    times = [seconds_for(lambda: caller.get(path).raise_for_status()) for _ in range(3)]
+    """The median of three. One that takes longer than our patience counts as that long."""
+    try:
+        times = [seconds_for(_get, caller, path) for _ in range(3)]
+    except httpx.ReadTimeout:
+        times = [_PATIENCE_SECONDS]
     return 1000 * statistics.median(times)
+
+
+def _get(caller, path):
+    return caller.get(path, timeout=_PATIENCE_SECONDS).raise_for_status()
 
 
 def _reads(api):
@@ -55,16 +66,18 @@ def _reads(api):
         "now": api.read("/jobs", to="now | add 30d", limit=1)["nextCursor"],
         _WEEK["from"]: _cursor_near_the_end(api, "jobs"),
     }
+    for path in ("/stats", "/stats?hours=168", "/metrics"):
+        yield path, {"ms": page_ms(api, path)}
     slowest = 0
     for label, (name, query) in _lists(api).items():
         path = f"/{name}?{urlencode(query)}"
         deep = by_time.get(query.get("from"), by_id) if name == "jobs" else by_id
         times = {"first_ms": page_ms(api, path), "deep_ms": page_ms(api, f"{path}&cursor={deep}")}
         slowest = max(slowest, *times.values())
-        yield label, times | {"rows": len(ok(api.get(path))[name.rpartition("/")[2]])}
+        answered = times["first_ms"] < 1000 * _PATIENCE_SECONDS
+        rows = len(ok(api.get(path))[name.rpartition("/")[2]]) if answered else 0
+        yield label, times | {"rows": rows, "errors": int(not answered)}
     yield "slowest list", {"ms": slowest}
-    for path in ("/stats", "/stats?hours=168", "/metrics"):
-        yield path, {"ms": page_ms(api, path)}
 
 
 def _cursor_near_the_end(api, name):
@@ -74,7 +87,7 @@ def _cursor_near_the_end(api, name):
 
 
 def _lists(api):
-    """Each filter alone, and some pairs: among them pairs of common values that never meet."""
+    """Each filter alone, then some pairs: among those, common values that never meet."""
     (job,) = api.jobs(customKey=OLD_KEY)
     (generator,) = api.generators(limit=1)
     queries = {
@@ -118,4 +131,4 @@ def _lists(api):
         for query in alike:
             label = " ".join([f"/{name}", *(f"{k}={v}" for k, v in query.items())])
             listed[label.replace(job["id"], "ID").replace(generator["id"], "ID")] = (name, query)
-    return listed
+    return dict(sorted(listed.items(), key=lambda entry: len(entry[1][1]) > 1))

@@ -19,7 +19,7 @@ from tests.harness import Server, instant, ok
 
 def test_workloads_run_and_record_their_figures(tmp_path):
     results = tmp_path / "results.jsonl"
-    options = ["edits", "outage", "million", "--scale=0.002", "--results", results]
+    options = ["edits", "outage", "million", "dashboard", "--scale=0.002", "--results", results]
     env = os.environ | {"TMPDIR": str(tmp_path)}
     command = [sys.executable, "-m", "bench", "headline", *options]
     subprocess.run(command, cwd=Path(__file__).parents[2], env=env, check=True)
@@ -31,8 +31,9 @@ def test_workloads_run_and_record_their_figures(tmp_path):
     assert figures["headline"]["ingest"]["acks_per_s"] > 0
     assert figures["edits"]["left waiting"] == {"errors": 0}
     assert figures["outage"]["held"]["delivered"] == 1080
-    assert figures["million"]["jobs"]["dead"] == 60
-    assert figures["million"]["/executions deadLetterOnly=true"]["rows"] == 60
+    assert figures["million"]["jobs"]["dead"] == 80
+    assert figures["million"]["/executions deadLetterOnly=true"]["rows"] == 80
+    assert figures["dashboard"]["/ui/dead-letters"]["ms"] > 0
 
 
 def test_arrivals_count_what_is_lost_repeated_and_early():
