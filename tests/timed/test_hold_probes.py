@@ -194,17 +194,26 @@ def test_a_relapse_during_the_drain_is_held_again(kit, client):
     assert sorted(one.job_id for one in client.executions(http_status=200)) == ids
 
 
-def test_a_held_generator_owes_one_run_or_with_run_missed_each(kit, client):
+@pytest.mark.parametrize(("run_missed", "minutes"), [(False, [1]), (True, [1, 2, 3, 4])])
+def test_a_held_generator_owes_one_run_or_with_run_missed_each(kit, client, run_missed, minutes):
     take_down(kit)
-    add(client, 20)
-    for key, run_missed in (("once", False), ("each", True)):
-        client.schedule(f"{ORIGIN}/{key}", at="cron(* * * * *)", run_missed=run_missed)
+    cron = f"{ORIGIN}/cron"
+    client.schedule(cron, at="cron(* * * * *)", run_missed=run_missed, retry=ONCE)  # So no probe.
     kit.advance(minutes=4, seconds=10)
     bring_back(kit)
     kit.advance(seconds=40)
-    assert len(kit.requests_to(f"{ORIGIN}/once")) == 1
-    owed = [one.headers["duecall-scheduled-at"] for one in kit.requests_to(f"{ORIGIN}/each")]
-    assert owed == [f"2030-01-01T00:0{minute}:00.000Z" for minute in (1, 2, 3, 4)]
+    owed = [one.headers["duecall-scheduled-at"] for one in kit.requests_to(cron)]
+    assert owed == [f"2030-01-01T00:0{minute}:00.000Z" for minute in minutes]
+
+
+def test_instances_that_probe_are_each_delivered_once(kit, client):
+    take_down(kit)
+    client.schedule(f"{ORIGIN}/cron", at="cron(* * * * *)", run_missed=True)
+    kit.advance(minutes=4, seconds=10)
+    accepted = bring_back(kit)
+    kit.advance(seconds=40)
+    owed = [one.headers["duecall-scheduled-at"] for one in accepted if one.url != URL]
+    assert sorted(owed) == [f"2030-01-01T00:0{minute}:00.000Z" for minute in (1, 2, 3, 4)]
 
 
 def test_three_hours_down_end_with_no_dead_letter_and_two_alerts(kit, client, alerts):

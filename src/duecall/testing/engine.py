@@ -36,7 +36,7 @@ class StillClock(Clock):
     def now(self) -> int:
         return self.ms
 
-    def follow(self, seconds: float) -> None:
+    def follow(self, seconds: float | None) -> None:
         """A database's time is not the test's."""
 
 
