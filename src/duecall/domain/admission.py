@@ -39,6 +39,7 @@ class Admission:
         lanes: Sequence[Lane],
         gates: Mapping[str, Gate],
         woken: Collection[str],
+        unseen_from: int = LAST_INSTANT,
     ) -> None:
         self._keeper, self._lanes = keeper, lanes
         self._passages = {
@@ -48,10 +49,10 @@ class Admission:
             lane.id: [self._passages[name] for name in keeper.gates_of(lane)] for lane in lanes
         }
         self._shares: dict[int, int] = {}
-        for name in woken:
-            passage = self._passages[name]
-            if passage.ordered and passage.gate.oldest is not None:
-                passage.horizon = passage.gate.oldest
+        for name, passage in self._passages.items():
+            if passage.ordered:
+                still_parked = passage.gate.oldest if name in woken else None
+                passage.horizon = min(unseen_from, still_parked or LAST_INSTANT)
 
     def wanted(self) -> list[tuple[Lane, int]]:
         """Each lane's share, and one more job, which says when the lane is due next."""

@@ -25,6 +25,7 @@ from duecall.store.writer import Done, Work, Writer, answer, refusal
 log = logging.getLogger(__name__)
 
 _REST_SECONDS = 0.2
+_CALM_SECONDS = 2.0
 _PROJECTS_PER_BATCH = 128
 _NOT_RECORDED = Failure(
     "unknown", "ERR_NOT_RECORDED", "The outcome could not be stored [ERR_NOT_RECORDED]"
@@ -110,9 +111,10 @@ class Dispatcher:
         self.trouble, self._rest_until = error, time.monotonic() + _REST_SECONDS
 
     def recover(self) -> None:
-        if self.trouble is not None:
+        """After a heartbeat. One may still fit on a full disk, so all must have been well a while."""
+        if self.trouble is not None and time.monotonic() > self._rest_until + _CALM_SECONDS:
             log.info("The database works again")
-        self.trouble = None
+            self.trouble = None
 
     def _is_claiming(self) -> bool:
         return not self.draining and time.monotonic() < self.lease

@@ -37,7 +37,8 @@ class _Choice:
         if self.search is None:
             rows = [(self._project_id, *branch) for branch in branches]
             through = f"d.project_id = ? AND {condition}"
-            self.search = Search(self._table, source or self._table, through, rows)
+            order = ("d.id",) if source else ("d.id + 0",)
+            self.search = Search(self._table, source or self._table, through, rows, order)
         return self.search
 
     def equal(self, column: str, value: object) -> None:
@@ -56,7 +57,7 @@ class _Choice:
 
 def jobs(project_id: int, f: JobFilter, now: int, rare_status: bool = False) -> Search:
     """With `rare_status`, so few jobs have that status that looking at all of them is quick."""
-    choice = _Choice("jobs", project_id)
+    choice, timed = _Choice("jobs", project_id), f.from_ is not None or f.to is not None
     stored = UNFINISHED if f.status == "running" else (f.status,) if f.status else _STORED
     choice.equal("id", _private(project_id, f.id))
     choice.equal("generator_id", _private(project_id, f.generator_id))
@@ -66,20 +67,19 @@ def jobs(project_id: int, f: JobFilter, now: int, rare_status: bool = False) -> 
         choice.through("d.custom_key = ? AND d.status = ?", *[(f.custom_key, s) for s in stored])
     else:
         choice.equal("custom_key", f.custom_key)
-    status_first = rare_status and not choice.search
-    if status_first:
-        choice.equal("status", f.status)
-    if f.from_ is not None or f.to is not None:
-        # Without the + 0, a planner may prefer the index by time to one that was chosen above.
-        order = ("d.scheduled_at + 0" if choice.search else "d.scheduled_at", "d.id")
-        search = choice.through("TRUE", ())
-        search.order, search.bounds = order, span(f, now)
-    choice.tagged(f.tag, "job_tags")
-    if f.status == "running":
-        choice.through("TRUE").also(IS_RUNNING)
-    elif not status_first:
-        choice.equal("status", f.status)
+    by_status = choice.search is None and (timed or rare_status or f.tag is None)
+    if not by_status:
+        choice.tagged(f.tag, "job_tags")
     search = choice.through("d.status = ?", *[(status,) for status in stored])
+    if by_status:
+        choice.tagged(f.tag, "job_tags")
+    elif f.status == "running":
+        search.also(IS_RUNNING)
+    else:
+        choice.equal("status", f.status)
+    if timed:  # The + 0 keeps a planner from the index by time when another was chosen.
+        search.order = ("d.scheduled_at" if by_status else "d.scheduled_at + 0", "d.id")
+        search.bounds = span(f, now)
     if f.status in UNFINISHED:
         search.also(f"NOT ({IS_RUNNING})")
     return search

@@ -44,7 +44,7 @@ class Jobs(Book[Job]):
         return fetch(self._db, self._project_id, ids)
 
     def _unfinished_ids(self, keys: list[str]) -> list[int]:
-        sql = "SELECT id FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?"
+        sql = "SELECT id + 0 FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?"
         wanted = [(key, self._project_id, status) for key in keys for status in UNFINISHED]
         return [number for (number,) in self._db.each(sql, wanted)]
 

@@ -25,8 +25,8 @@ class Search:
     source: str
     through: str
     branches: list[Row]
-    order: tuple[str, ...] = ("d.id",)
-    """Ends with the id."""
+    order: tuple[str, ...]
+    """Ends with the id, as that index spells it."""
     bounds: tuple[int, int] = (-_MOST, _MOST)
     """Of the first column of `order`: the least value, and the first that is too great."""
     _conditions: list[str] = field(default_factory=list)
@@ -91,7 +91,7 @@ class Search:
             return "TRUE"
         return f"""(
             SELECT {" AND ".join(self._conditions)} FROM {self.table} t
-            WHERE t.id = d.id AND t.project_id = d.project_id
+            WHERE t.id = {self.order[-1]} AND t.project_id = d.project_id
         )"""
 
     def _stretch(self, direction: str, position: str | None) -> tuple[str, Row]:

@@ -18,6 +18,9 @@ from duecall.store.drivers.pipeline import Parameter, Pipeline, array, parameter
 _OUTAGES = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
+    errors.DataCorrupted,
+    errors.IndexCorrupted,
+    errors.InternalError_,  # Also a PANIC, and any errno without a code, such as a disk quota.
     errors.IdleInTransactionSessionTimeout,
     errors.InsufficientPrivilege,
     errors.ReadOnlySqlTransaction,

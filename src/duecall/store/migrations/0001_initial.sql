@@ -2,7 +2,8 @@
 --
 -- A primary key starts with the id, and every other index is partial, with a condition that only
 -- its own query implies. So a planner with no statistics, as on a young or fast-growing table,
--- cannot answer a look-up by id from an index that merely starts with the project.
+-- cannot answer a look-up by id from an index that merely starts with the project. The other way
+-- round, lists order by `id + 0`, which their own indexes can give and a primary key cannot.
 
 CREATE TABLE projects (
     id               BIGINT PRIMARY KEY,
@@ -60,13 +61,16 @@ CREATE TABLE jobs (
     PRIMARY KEY (id, project_id)
 );
 -- GET /jobs, with a status or with none.
-CREATE INDEX jobs_by_status ON jobs (project_id, status, id) WHERE status IS NOT NULL;
+CREATE INDEX jobs_by_status ON jobs (project_id, status, (id + 0))
+    WHERE status IS NOT NULL;
 -- GET /jobs?from=&to=
-CREATE INDEX jobs_by_time ON jobs (project_id, scheduled_at, id) WHERE scheduled_at IS NOT NULL;
+CREATE INDEX jobs_by_time ON jobs (project_id, status, scheduled_at, id)
+    WHERE scheduled_at IS NOT NULL;
 -- The unfinished jobs under a key, and GET /jobs?customKey=
-CREATE INDEX jobs_by_key ON jobs (custom_key, project_id, status, id) WHERE custom_key IS NOT NULL;
+CREATE INDEX jobs_by_key ON jobs (custom_key, project_id, status, (id + 0))
+    WHERE custom_key IS NOT NULL;
 -- GET /jobs?generatorId=
-CREATE INDEX jobs_by_generator ON jobs (generator_id, project_id, id)
+CREATE INDEX jobs_by_generator ON jobs (generator_id, project_id, (id + 0))
     WHERE generator_id IS NOT NULL;
 -- Expiry.
 CREATE INDEX jobs_expiring ON jobs (project_id, expires_at)
@@ -96,9 +100,10 @@ CREATE TABLE generators (
     PRIMARY KEY (id, project_id)
 );
 -- GET /generators
-CREATE INDEX generators_by_status ON generators (project_id, status, id) WHERE status IS NOT NULL;
+CREATE INDEX generators_by_status ON generators (project_id, status, (id + 0))
+    WHERE status IS NOT NULL;
 -- The generator under a key.
-CREATE INDEX generators_by_key ON generators (custom_key, project_id, status, id)
+CREATE INDEX generators_by_key ON generators (custom_key, project_id, status, (id + 0))
     WHERE custom_key IS NOT NULL;
 -- Retention.
 CREATE INDEX generators_finished ON generators (project_id, finished_at)
@@ -211,17 +216,19 @@ CREATE TABLE executions (
     PRIMARY KEY (id, project_id)
 );
 -- GET /executions, with either status or with none.
-CREATE INDEX executions_by_status ON executions (project_id, job_status, status, id)
+CREATE INDEX executions_by_status ON executions (project_id, job_status, status, (id + 0))
     WHERE job_status IS NOT NULL;
 -- The rest serve the filter that they are named for.
-CREATE INDEX executions_by_job ON executions (job_id, project_id, id) WHERE job_id IS NOT NULL;
-CREATE INDEX executions_by_key ON executions (custom_key, project_id, id)
+CREATE INDEX executions_by_job ON executions (job_id, project_id, (id + 0))
+    WHERE job_id IS NOT NULL;
+CREATE INDEX executions_by_key ON executions (custom_key, project_id, (id + 0))
     WHERE custom_key IS NOT NULL;
-CREATE INDEX executions_by_http_status ON executions (project_id, http_status, id)
+CREATE INDEX executions_by_http_status ON executions (project_id, http_status, (id + 0))
     WHERE http_status IS NOT NULL;
-CREATE INDEX executions_by_error_kind ON executions (project_id, error_kind, id)
+CREATE INDEX executions_by_error_kind ON executions (project_id, error_kind, (id + 0))
     WHERE error_kind IS NOT NULL;
-CREATE INDEX executions_dead ON executions (project_id, id) WHERE dead_at IS NOT NULL;
+CREATE INDEX executions_dead ON executions (project_id, (id + 0))
+    WHERE dead_at IS NOT NULL;
 
 -- GET /executions?tag=
 CREATE TABLE execution_tags (

@@ -23,10 +23,11 @@ def claim(ledger: Ledger, node_id: int, room: int) -> tuple[Claim | None, list[F
         ledger.flush()
         woken = ledger.gates.due(ledger.now, ROUND)
     keeper = ledger.gatekeeper(room)
-    lanes = _unpark(ledger, keeper, woken) + _due_lanes(ledger, keeper)
+    due, unseen_from = _due_lanes(ledger, keeper)
+    lanes = _unpark(ledger, keeper, woken) + due
     names = [gate.name for gate in woken]
     gates = ledger.gates.load(names + [name for lane in lanes for name in keeper.gates_of(lane)])
-    admission = Admission(keeper, lanes, gates, names)
+    admission = Admission(keeper, lanes, gates, set(names), unseen_from)
     before = [(lane.due_at, lane.parked_on) for lane in lanes]
     admitted = admission.admit(ledger.queue.heads(admission.wanted()))
     ledger.queue.take(admitted)
@@ -52,14 +53,18 @@ def _unpark(ledger: Ledger, keeper: Gatekeeper, woken: list[Gate]) -> list[Lane]
     return lanes
 
 
-def _due_lanes(ledger: Ledger, keeper: Gatekeeper) -> list[Lane]:
-    """The oldest, and a few of the newest, lest a million on their way to a gate hide those."""
+def _due_lanes(ledger: Ledger, keeper: Gatekeeper) -> tuple[list[Lane], int]:
+    """The oldest, and from when on there may be others.
+
+    A few of the newest come too, lest a million lanes on their way to a gate hide them.
+    """
     lanes = ledger.queue.due_lanes(ledger.now, ROUND)
-    if len(lanes) == ROUND:
-        seen = {lane.id for lane in lanes}
-        newest = ledger.queue.due_lanes(ledger.now, _NEWEST_LANES, "DESC")
-        lanes += [lane for lane in newest if lane.id not in seen and not keeper.limited_tags(lane)]
-    return lanes
+    if len(lanes) < ROUND:
+        return lanes, ledger.now
+    seen = {lane.id for lane in lanes}
+    newest = ledger.queue.due_lanes(ledger.now, _NEWEST_LANES, "DESC")
+    free = [lane for lane in newest if lane.id not in seen and not keeper.limited_tags(lane)]
+    return lanes + free, lanes[-1].due_at or 0
 
 
 def _start(
@@ -105,14 +110,12 @@ def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:
         jobs = ledger.jobs.load_unplaced(special).values()
         ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
         for job in jobs:
+            recur.skip_ahead(ledger, job)
             if job.has_expired(ledger.now):
                 job.finish("expired", ledger.now)
-            elif recur.skip_ahead(ledger, job):
                 del rows[job.id]
-                continue
             else:
                 job.running = True
+                rows[job.id] = (*rows[job.id][:3], job.scheduled_at, *rows[job.id][4:])
             recur.advance(ledger, job)
-            if not job.running:
-                del rows[job.id]
     return rows

@@ -89,7 +89,7 @@ def refund(ledger: Ledger, execution_ids: list[int]) -> None:
 def _key_cancelled_since(ledger: Ledger, key: str | None, since: int) -> bool:
     sql = """
         SELECT finished_at FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?
-        ORDER BY id DESC LIMIT 1
+        ORDER BY id + 0 DESC LIMIT 1
     """
     at = None if key is None else ledger.db.value(sql, key, ledger.project.id, "cancelled")
     return at is not None and at >= since

@@ -55,15 +55,10 @@ def advance(ledger: Ledger, job: Job) -> None:
     plan(ledger, generator, at)
 
 
-def skip_ahead(ledger: Ledger, job: Job) -> bool:
+def skip_ahead(ledger: Ledger, job: Job) -> None:
     """Move a pending instance that is too far behind up to the oldest occurrence still owed."""
     generator = generator_waiting_on(ledger, job)
-    if not generator or not generator.trigger.run_missed:
-        return False
-    if not generator.last_at < job.scheduled_at <= ledger.now:
-        return False
-    at = generator.cron.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
-    if at == job.scheduled_at:
-        return False
-    job.scheduled_at, job.expires_at = at, expiry(job.trigger, at)
-    return True
+    if generator and generator.trigger.run_missed and generator.last_at < job.scheduled_at:
+        at = generator.cron.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
+        job.scheduled_at, job.due_at = at, max(job.due_at, at)
+        job.expires_at = expiry(job.trigger, at)

@@ -49,7 +49,7 @@ def list_keys(ledger: Ledger) -> KeyList:
 
 def list_tag_policies(ledger: Ledger, paging: Paging) -> TagPolicyPage:
     db, project_id = ledger.db, ledger.project.id
-    search = Search("tag_policies", "tag_policies", "d.project_id = ?", [(project_id,)])
+    search = Search("tag_policies", "tag_policies", "d.project_id = ?", [(project_id,)], ("d.id",))
     ids, cursor = page(search.newest(db, paging), paging)
     sql = "SELECT policy FROM tag_policies WHERE project_id = ? AND id IN ? ORDER BY id DESC"
     return TagPolicyPage([policies.unpack(p) for (p,) in db.rows(sql, project_id, ids)], cursor)
