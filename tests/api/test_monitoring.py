@@ -3,7 +3,7 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.harness import eventually, ok
+from tests.harness import ok
 
 
 def series(api):
@@ -26,11 +26,11 @@ def test_the_openapi_document_covers_the_contract(api):
 
 
 def test_metrics_show_a_projects_own_series(api, new_project, url):
-    quiet = new_project()
+    def attempts(caller):
+        return sum(one.value for one in series(caller) if one.name == "duecall_attempts_total")
+
     api.wait_for(api.add(url), "completed")
-    eventually(
-        lambda: sum(one.value for one in series(api)) > sum(one.value for one in series(quiet))
-    )
+    assert (attempts(api), attempts(new_project())) == (1, 0)
     assert all(one.name.startswith("duecall_") for one in series(api))
 
 
