@@ -111,7 +111,7 @@ class Dispatcher:
         self.trouble, self._rest_until = error, time.monotonic() + _REST_SECONDS
 
     def recover(self) -> None:
-        """After a heartbeat. One may still fit on a full disk, so all must have been well a while."""
+        """A heartbeat may still fit on a full disk, so all must have been well for a while."""
         if self.trouble is not None and time.monotonic() > self._rest_until + _CALM_SECONDS:
             log.info("The database works again")
             self.trouble = None

@@ -226,7 +226,8 @@ def _read_url(url: str) -> dict[str, Any]:
 
 
 def _numbered(sql: str, prefix: str) -> str:
-    numbers = count(1)
+    """Also makes a subquery's rows a list to look up, which cannot be turned into a join."""
+    numbers, sql = count(1), re.sub(r"(?<!NOT) IN \((SELECT [^()]*)\)", r" = ANY(ARRAY(\1))", sql)
     return re.sub(r"\?", lambda _: f"{prefix}{next(numbers)}", sql)
 
 
