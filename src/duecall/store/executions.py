@@ -13,6 +13,9 @@ _COMMON = (
 )
 _OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message"
 
+# The + 0 leaves a planner no use for the primary key, however small it takes the table to be.
+OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
+
 Setback = tuple[Landing, JobStatus, int | None]
 """A failed attempt, what became of its job, and when that is tried again."""
 
@@ -62,15 +65,15 @@ def add(
 
 def copy_job_status(db: Database, project_id: int, job_ids: list[int], status: str) -> None:
     if job_ids:
-        sql = "UPDATE executions SET job_status = ? WHERE job_id IN ? AND project_id = ?"
+        sql = f"UPDATE executions SET job_status = ? WHERE {OF_JOBS}"
         db.rows(sql, status, job_ids, project_id)
 
 
 def mark_replayed(db: Database, project_id: int, job_ids: list[int], now: int) -> None:
     """On the execution that ended each job's last run."""
     if job_ids:
-        sql = """
+        sql = f"""
             UPDATE executions SET dead_at = NULL, replayed_at = ?
-            WHERE job_id IN ? AND project_id = ? AND next_attempt_at IS NULL AND replayed_at IS NULL
+            WHERE {OF_JOBS} AND next_attempt_at IS NULL AND replayed_at IS NULL
         """
         db.rows(sql, now, job_ids, project_id)

@@ -13,6 +13,7 @@ from duecall.store.running import Flight
 from duecall.store.search import Search
 
 _STORED = (*UNFINISHED, *FINISHED)
+_BY_ID = ("d.id + 0",)
 _RUNNING_JOBS = "(SELECT job_id FROM running WHERE project_id = ?)"
 
 
@@ -37,7 +38,7 @@ class _Choice:
         if self.search is None:
             rows = [(self._project_id, *branch) for branch in branches]
             through = f"d.project_id = ? AND {condition}"
-            order = ("d.id",) if source else ("d.id + 0",)
+            order = ("d.id",) if source else _BY_ID
             self.search = Search(self._table, source or self._table, through, rows, order)
         return self.search
 
@@ -91,7 +92,9 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
     job_status = "retrying" if f.job_status == "running" else f.job_status
     choice.equal("job_id", _private(project_id, f.job_id))
     if f.job_status == "running":
-        choice.through(f"d.job_id IN {_RUNNING_JOBS}", (project_id,))
+        through = f"d.project_id + 0 = ? AND d.job_id IN {_RUNNING_JOBS}"
+        by_job = Search("executions", "executions", through, [(project_id, project_id)], _BY_ID)
+        choice.search = choice.search or by_job
     if _none_has_ended_so(f):
         choice.through("FALSE").also("FALSE")
     if f.dead_letter_only:

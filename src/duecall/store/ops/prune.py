@@ -4,7 +4,7 @@ from collections import Counter
 
 from duecall.domain.ids import first_id_at
 from duecall.domain.job import FINISHED
-from duecall.store import jobs, tallies
+from duecall.store import executions, jobs, tallies
 from duecall.store.commands import Prune
 from duecall.store.ledger import Ledger
 
@@ -50,7 +50,7 @@ def _jobs(ledger: Ledger, cutoff: int, dead_cutoff: int) -> int:
         return 0
     old = jobs.fetch(db, project_id, ids)
     tags = {job.id: job.trigger.tags for job in old}
-    sql = "DELETE FROM executions WHERE job_id IN ? AND project_id = ? RETURNING id, job_id"
+    sql = f"DELETE FROM executions WHERE {executions.OF_JOBS} RETURNING id, job_id"
     owners = {"execution_tags": db.rows(sql, ids, project_id), "job_tags": [(n, n) for n in ids]}
     for table, pairs in owners.items():
         rows = [(project_id, tag, number) for number, job_id in pairs for tag in tags[job_id]]
