@@ -166,7 +166,7 @@ def test_a_terminal_gets_a_progress_bar(sqlite_database, tmp_path):
     shown = b""
     with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(theirs)
-        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
             while part := terminal.read(4096):
                 shown += part
     assert process.returncode == 0

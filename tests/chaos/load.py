@@ -1,0 +1,130 @@
+"""Callers that schedule numbered triggers, and repeat each call until it is acknowledged."""
+
+import threading
+import time
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from hashlib import shake_128
+from random import Random
+from typing import NamedTuple
+
+import httpx
+import msgspec
+
+from tests.harness import Api, ok
+
+_BULK_CALLERS, _SINGLE_CALLERS = 3, 1
+_PER_BULK = 250
+_SINGLE_PAUSE = 0.02
+_MOST_UNSENT = 20_000
+_MOST_SECONDS_AHEAD = 1.5
+
+
+class Promise(NamedTuple):
+    """A trigger that was acknowledged. `asked_at` is real time; `due_at` is the cluster's."""
+
+    trigger_id: str
+    asked_at: float
+    due_at: float
+
+
+def body_of(number):
+    """Any bytes, of any length up to 200."""
+    return shake_128(b"%d" % number).digest(number % 201)
+
+
+class Load:
+    """`/bulk` runs until `allowed` triggers are asked for. `/schedule` trickles all the time."""
+
+    def __init__(self, urls, keys, receiver, clock, seed):
+        self.promises = {}
+        self.allowed = self.repeated_calls = 0
+        self._urls, self._keys, self._receiver, self._clock = urls, keys, receiver, clock
+        self._seed, self._asked = seed, 0
+        self._lock = threading.Lock()
+        self._finishing, self._abandoned = threading.Event(), threading.Event()
+        self._pool = ThreadPoolExecutor(_BULK_CALLERS + _SINGLE_CALLERS)
+
+    def __enter__(self):
+        calls = [self._bulk] * _BULK_CALLERS + [self._single] * _SINGLE_CALLERS
+        self._callers = [self._pool.submit(self._run, call, n) for n, call in enumerate(calls)]
+        return self
+
+    def __exit__(self, *_):
+        self._finishing.set()
+        self._abandoned.set()
+        self._pool.shutdown()
+
+    def acknowledged(self):
+        """How many so far. Raises what a caller has died of."""
+        if errors := [one.exception() for one in self._callers if one.done() and one.exception()]:
+            raise RuntimeError("A caller failed") from errors[0]
+        return len(self.promises)
+
+    def finish(self):
+        """Starts no more calls. True once every call that was started is acknowledged."""
+        self._finishing.set()
+        return self.acknowledged() == self._asked and all(one.done() for one in self._callers)
+
+    def _run(self, call, caller):
+        random = Random(f"{self._seed} {caller}")
+        with Api(self._urls[0], None) as api:
+            api.timeout = 1.0  # Then on to another node, as a load balancer would.
+            while not self._finishing.is_set():
+                call(api, random)
+
+    def _bulk(self, api, random):
+        unsent = self._asked - self._receiver.count()
+        if self._asked >= self.allowed or unsent > _MOST_UNSENT:
+            self._finishing.wait(0.01)
+            return
+        numbers, asked_at = self._take(_PER_BULK), time.time()
+        times = random.choices([self._due(random) for _ in range(10)], k=_PER_BULK)
+        items = [
+            {
+                "url": f"{self._receiver.url}{number}",
+                "bodyBase64": b64encode(body_of(number)).decode(),
+                "scheduledAt": text,
+                "runMissed": True,
+            }
+            for number, (_, text) in zip(numbers, times, strict=True)
+        ]
+        headers, body = {"content-type": "application/json"}, {"upserts": items}
+        reply = self._insist(api, random, "/bulk", numbers[0], headers, msgspec.json.encode(body))
+        for number, (due_at, _), result in zip(numbers, times, reply["results"], strict=True):
+            self.promises[number] = Promise(result["triggerId"], asked_at, due_at)
+
+    def _single(self, api, random):
+        [number], asked_at, (due_at, text) = self._take(1), time.time(), self._due(random)
+        url = f"{self._receiver.url}{number}"
+        headers = {"ttr-url": url, "ttr-scheduled-at": text, "ttr-run-missed": "true"}
+        reply = self._insist(api, random, "/schedule", number, headers, body_of(number))
+        self.promises[number] = Promise(reply["triggerId"], asked_at, due_at)
+        self._finishing.wait(_SINGLE_PAUSE)
+
+    def _take(self, count):
+        with self._lock:
+            self._asked += count
+            return range(self._asked - count, self._asked)
+
+    def _due(self, random):
+        """A quarter are due at once."""
+        ahead = max(random.uniform(-1 / 3, 1), 0) * _MOST_SECONDS_AHEAD
+        due_at = round(self._clock.now() + ahead, 3)
+        return due_at, datetime.fromtimestamp(due_at, UTC).isoformat(timespec="milliseconds")
+
+    def _insist(self, api, random, path, number, headers, body):
+        """Any reply but a success or a 503 fails the run."""
+        headers |= {"ttr-api-key": random.choice(self._keys), "ttr-idempotency-key": str(number)}
+        while not self._abandoned.is_set():
+            try:
+                response = api.post(random.choice(self._urls) + path, content=body, headers=headers)
+                if response.status_code != 503:
+                    return ok(response)
+            except httpx.TransportError:
+                pass
+            with self._lock:
+                self.repeated_calls += 1
+            self._abandoned.wait(0.05)
+        raise TimeoutError("The run was abandoned")

@@ -1,0 +1,97 @@
+"""The chaos run: real nodes under load, through one fault after another."""
+
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from random import Random
+
+import click
+
+from duecall.domain.ids import public_id
+from tests.chaos.load import Load
+from tests.chaos.receiver import Receiver
+from tests.chaos.system import System
+from tests.chaos.verdict import judge
+from tests.harness import eventually
+
+_PATIENCE = 90
+_UNFINISHED = "SELECT (SELECT count(*) FROM queue) + (SELECT count(*) FROM running)"
+
+
+def run(kind, triggers, faults, seed):
+    """Returns the `Verdict`. With `faults` None, there is one of each kind.
+
+    The seed fixes the faults, their order, their victims and their lengths, but not the timing.
+    """
+    random, began = Random(seed), time.monotonic()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="duecall-chaos-")))
+        receiver = stack.enter_context(Receiver(folder / "arrivals"))
+        system = stack.enter_context(System(kind, random))
+        system.start()
+        load = stack.enter_context(Load(system.urls, system.keys, receiver, system.clock, seed))
+
+        def reach(count):
+            eventually(lambda: load.acknowledged() >= count, f"{count} triggers", _PATIENCE)
+
+        def see_sending():
+            count = receiver.count() + 100
+            eventually(lambda: receiver.count() >= count, "sending to go on", _PATIENCE)
+
+        plan = _plan(system.faults(), faults, random)
+        share = triggers / len(plan)
+        for done, fault in enumerate(plan):
+            # Each fault has its share of the load, and strikes while that is being taken in.
+            load.allowed = (done + 1) * share
+            reach((done + random.uniform(0.1, 0.3)) * share)
+            see_sending()
+            struck = time.monotonic()
+            fault()
+            eventually(system.is_ready, "every node to be ready", _PATIENCE)
+            print(
+                f"{done + 1:>4} {fault.__name__.replace('_', ' '):<20}"
+                f"at {struck - began:5.1f} s for {time.monotonic() - struck:3.1f} s"
+                f"{load.acknowledged():>12,} acknowledged{receiver.count():>12,} received",
+                flush=True,
+            )
+        reach(triggers)
+        eventually(load.finish, "the last calls", _PATIENCE)
+        with suppress(AssertionError):  # A job that is stranded shows as lost.
+            eventually(lambda: system.rows(_UNFINISHED) == [(0,)], timeout=_PATIENCE)
+
+        in_flight = {public_id(*key) for key in system.in_flight}
+        verdict = judge(load.promises, receiver.arrivals(), system.clock, in_flight, system.crashes)
+        print(f"\n{len(plan):>12,} faults, with seed {seed}, in {time.monotonic() - began:.0f} s")
+        print(f"{load.repeated_calls:>12,} calls repeated under their idempotency key\n{verdict}")
+        statuses = system.rows("SELECT status, count(*) FROM jobs GROUP BY status")
+        assert statuses == [("completed", verdict.acknowledged)], statuses
+        assert not any("Traceback" in node.stderr for node in system.nodes)
+    return verdict
+
+
+def _plan(kinds, count, random):
+    """Every kind has its turn before any has another."""
+    plan = []
+    while len(plan) < (count or 1):
+        plan += random.sample(kinds, len(kinds))
+    return plan[:count]
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--database", type=click.Choice(["postgresql", "sqlite"]), default="postgresql")
+@click.option("--triggers", type=click.IntRange(1), default=1_000_000)
+@click.option("--faults", type=click.IntRange(1), default=100)
+@click.option("--seed", type=int, default=1)
+def main(database, triggers, faults, seed):
+    """Run duecall through faults, and check that it keeps its delivery promise."""
+    sys.setswitchinterval(0.0005)  # The callers' threads would otherwise hold up the proxy's.
+    breaches = run(database, triggers, faults, seed).breaches()
+    for name, numbers in breaches.items():
+        print(f"FAILED: {name.replace('_', ' ')}: triggers {numbers[:10]}")
+    sys.exit(bool(breaches))
+
+
+if __name__ == "__main__":
+    main(prog_name="scripts/chaos")

@@ -1,0 +1,57 @@
+"""A short chaos run, and proof that its checks can fail."""
+
+import time
+import zlib
+
+import pytest
+
+from tests.chaos.clocks import FakeClock
+from tests.chaos.load import Promise, body_of
+from tests.chaos.run import run
+from tests.chaos.verdict import judge
+
+
+def test_the_promise_holds_through_every_kind_of_fault(database_kind):
+    verdict = run(database_kind, triggers=10_000, faults=None, seed=1)
+    assert verdict.breaches() == {}
+    assert verdict.acknowledged >= 10_000
+
+
+def arrival(at, attempt=1, body=None, trigger_id=b"id"):
+    return at, 7, attempt, zlib.crc32(body or body_of(7)), trigger_id
+
+
+@pytest.mark.parametrize(
+    ("arrivals", "in_flight", "crashes", "breach"),
+    [
+        ([arrival(10)], [], [], None),
+        ([], [], [], "lost"),
+        ([arrival(9.999)], [], [], "early"),
+        ([arrival(10, body=b"other")], [], [], "altered"),
+        ([arrival(10), arrival(10, trigger_id=b"other")], [], [], "stored_twice"),
+        ([arrival(10), arrival(20, 2)], ["id"], [], None),
+        ([arrival(10), arrival(20, 2)], ["other"], [], "repeated_without_cause"),
+        ([arrival(10), arrival(20)], [], [(11, 12)], None),
+        ([arrival(10), arrival(20, 2)], [], [(11, 12)], "repeated_without_cause"),
+        ([arrival(10), arrival(20)], [], [(15, 16)], "repeated_without_cause"),
+    ],
+)
+def test_the_verdict_names_each_breach(arrivals, in_flight, crashes, breach):
+    with FakeClock() as clock:
+        now = time.time()
+        verdict = judge(
+            {7: Promise("id", now, now + 10)},
+            [(now + at, *rest) for at, *rest in arrivals],
+            clock,
+            in_flight,
+            [(now + began, now + ended) for began, ended in crashes],
+        )
+    assert verdict.breaches() == ({breach: [7]} if breach else {})
+
+
+def test_a_clock_that_was_ahead_excuses_only_what_was_asked_for_by_then():
+    with FakeClock(100) as clock:
+        before = time.time()
+        clock.step(-100)
+        assert clock.latest_between(before, before + 10) >= before + 100
+        assert clock.latest_between(before + 9, before + 10) == before + 10
