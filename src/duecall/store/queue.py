@@ -54,7 +54,7 @@ class Queue:
                 lane = lanes[digest] = created[digest] = blanks[key]
                 lane.id = project.next_id(now)
             if lane.due_at is None or first < lane.due_at:
-                lane.due_at = first
+                lane.due_at, lane.parked_on = first, UNPARKED  # Its gate must learn its new age.
                 if digest not in created:
                     sooner[lane.id] = lane
             for job in members:

@@ -6,7 +6,7 @@ from duecall.domain.job import Job
 from duecall.errors import BadRequest
 from duecall.store.commands import ApplyBulk, Named, Result
 from duecall.store.ledger import Ledger
-from duecall.store.ops.cancel import stop_named
+from duecall.store.ops.cancel import once_held, stop_named
 from duecall.store.ops.upsert import put, result, upsert
 
 
@@ -16,7 +16,7 @@ def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
     with ledger.all_or_nothing(command.dry_run):
         ledger.load_ahead([key for key in keys if key is not None], [n.id for n in named if n.id])
         results = [upsert(ledger, draft) for draft in command.upserts]
-        results += [_cancel(ledger, name) for name in command.cancels]
+        results += _cancel(ledger, command.cancels)
         results += _move(ledger, command.moves)
     return without_new_ids(results) if command.dry_run else results
 
@@ -29,11 +29,15 @@ def without_new_ids(results: list[Result]) -> list[Result]:
     return results
 
 
-def _cancel(ledger: Ledger, named: Named) -> Result:
-    stopped, found = stop_named(ledger, named)
-    if found is None:
-        return Result("not_found", named.custom_key)
-    return result(ledger, "cancelled" if stopped else "unchanged", found)
+def _cancel(ledger: Ledger, names: list[Named]) -> list[Result]:
+    tried = [(named.custom_key, *stop_named(ledger, named)) for named in names]
+    finished = once_held(ledger, [key for key, _, found in tried if key and found is None])
+    return [
+        result(ledger, "cancelled" if stopped else "unchanged", trigger)
+        if (trigger := found or finished.get(key or ""))
+        else Result("not_found", key)
+        for key, stopped, found in tried
+    ]
 
 
 def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:

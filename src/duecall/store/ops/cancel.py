@@ -11,9 +11,9 @@ def cancel(ledger: Ledger, command: Cancel) -> None:
     stopped, found = stop_named(ledger, command.trigger)
     if stopped:
         return
-    if found is None:
+    if found is None and (key := command.trigger.custom_key) is not None:
         ledger.flush()
-        found = _any_under_key(ledger, command.trigger.custom_key)
+        found = once_held(ledger, [key]).get(key)
     if found is None:
         raise NotFound("Trigger not found")
     if isinstance(found, Generator):
@@ -55,9 +55,12 @@ def stop(ledger: Ledger, trigger: Job | Generator) -> bool:
     return True
 
 
-def _any_under_key(ledger: Ledger, key: str | None) -> Job | Generator | None:
-    for table in ("generators", "jobs") if key is not None else ():
-        sql = f"SELECT id FROM {table} WHERE custom_key = ? AND project_id = ? LIMIT 1"
-        if number := ledger.db.value(sql, key, ledger.project.id):
-            return ledger.trigger(number)
-    return None
+def once_held(ledger: Ledger, keys: list[str]) -> dict[str, Job | Generator]:
+    """For each key that the database knows, a trigger that had it."""
+    wanted = [(key, ledger.project.id) for key in keys]
+    found: dict[str, Job | Generator] = {}
+    for table, book in (("jobs", ledger.jobs), ("generators", ledger.generators)):
+        sql = f"SELECT id + 0 FROM {table} WHERE custom_key = ? AND project_id = ? LIMIT 1"
+        for trigger in book.load(number for (number,) in ledger.db.each(sql, wanted)):
+            found[trigger.trigger.custom_key or ""] = trigger
+    return found
