@@ -61,13 +61,13 @@ def _some_id(model, random):
     return random.choice(ids[-3:] if random.random() < 0.6 else ids)
 
 
-def _some_name(model, random):
-    name = random.choice(KEYS) if random.random() < 0.4 else _some_id(model, random)
+def _some_name(model, random, key=None):
+    name = key or _rarely(random, *KEYS, share=0.4) or _some_id(model, random)
     return name, c.Named(name, 0) if name in KEYS else c.Named(None, name)
 
 
-def schedule(model, random):
-    spec = random_spec(random)
+def schedule(model, random, key=None):
+    spec = random_spec(random, key)
     return c.Schedule(_draft(model, spec), None), lambda: [model.upsert(spec)]
 
 
@@ -78,8 +78,8 @@ def edit(model, random):
     return c.Schedule(_draft(model, spec), number), lambda: [model.edit(number, spec)]
 
 
-def cancel(model, random):
-    name, named = _some_name(model, random)
+def cancel(model, random, key=None):
+    name, named = _some_name(model, random, key)
     return c.Cancel(named), lambda: model.cancel(name)
 
 

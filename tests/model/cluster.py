@@ -9,7 +9,7 @@ from tests.model import calls
 from tests.model.deliveries import PER_ORIGIN, PROJECT_RETRY, Deliveries, origin
 from tests.model.triggers import Refused
 from tests.store.consistency import check_tables, read_tables
-from tests.store.rig import Node, StillClock, outcome, value_of
+from tests.store.rig import REFUSED, Node, StillClock, outcome, value_of
 
 IN_FLIGHT = 8
 RESCUE_SECONDS = 2
@@ -58,8 +58,10 @@ class Cluster:
             with node.db.reading():
                 node.refresh_agenda(LAST_INSTANT)
 
-    def end(self, node, keys, ending):
-        node.land([outcome(*key, ending) for key in keys])
+    def end_all(self, ending):
+        for node in self.nodes:
+            node.land([outcome(*key, ending) for key in node.flights])
+        self.settle()
 
     def step(self, node, batch=()):
         """`batch` holds (model, command, play). Returns whether any attempt started."""
@@ -80,13 +82,17 @@ class Cluster:
         return bool(claims)
 
     def _follow(self, model, node, landings, answered, claims):
+        was_down = _down(self.tables[model]) if model in self.tables else {}
         tables = self.tables[model] = read_tables(self.db, model.project_id)
         rows = {row.id: row for row in tables.jobs}
         landings = [landing for landing in landings if landing[0].project_id == model.project_id]
         for flight, ended, at in landings:
             if ended.failure == INTERRUPTED:
                 assert flight.node_id in [gone.node_id for gone in self.gone], "rescued too soon"
-            model.land(flight, ended, at)
+            job = model.land(flight, ended, at)
+            is_held = flight.origin in dict(was_down.items() & _down(tables).items())
+            if job and is_held and flight.hold == "applies" and ended.failure == REFUSED:
+                assert rows[job.id].spent < job.spent, "a held origin's failure cost an attempt"
         if landings and model.hold_ms:
             model.follow_hold(rows)
         for command, play, reply in answered:

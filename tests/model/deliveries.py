@@ -1,10 +1,11 @@
 """The reference model of one project's attempts: what may start, what must, and what follows."""
 
 from collections import defaultdict, namedtuple
+from contextlib import suppress
 
 from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.trigger import unpack_trigger
-from tests.model.triggers import MOST_MISSED, Triggers
+from tests.model.triggers import MOST_MISSED, Refused, Triggers
 from tests.store.rig import REFUSED
 
 PER_ORIGIN = 3
@@ -92,7 +93,7 @@ class Deliveries(Triggers):
     def land(self, flight, outcome, at):
         job = self.find(flight.job_id)
         if not job or not job.flight or job.flight.id != flight.id:
-            return  # It was rescued, so this outcome is too late.
+            return None  # It was rescued, so this outcome is too late.
         once, job.flight = job.flight.once, None
         attempts, delay = self.retry_of(job)
         again = None if once else at
@@ -101,14 +102,15 @@ class Deliveries(Triggers):
         if not outcome.unsent and outcome.http_status != 200 and outcome.failure != INTERRUPTED:
             job.spent += 1
             again = at + delay if job.spent < attempts else None
-            may_repeat = outcome.failure == REFUSED or not once or attempts > 1
-            job.excusable += bool(self.hold_ms) and may_repeat and outcome.http_status != 404
+            job.excusable += bool(self.hold_ms) and outcome.http_status != 404
+            job.arrived_once = once and outcome.failure != REFUSED
         if outcome.http_status == 200:
             self.finish(job, "completed")
         elif job.doomed:
             self.finish(job, "cancelled")
         elif not outcome.unsent:
             self._try_again(job, again, at)
+        return job
 
     def _try_again(self, job, again, at):
         if again is None:
@@ -120,20 +122,18 @@ class Deliveries(Triggers):
 
     def follow_hold(self, rows):
         """An outage hold may excuse failures that could mean that the origin is down."""
-        for job in self.jobs:
+        for job in [job for job in self.jobs if job.spent != rows[job.id].spent]:
             row = rows[job.id]
-            if excused := job.spent - row.spent:
-                assert 0 < excused <= job.excusable
-                job.spent, job.excusable = row.spent, job.excusable - excused
-                if job.status in ("dead", "retrying", "expired") and not job.flight:
-                    if row.status == "retrying":
-                        job.wait(row.due_at)
-                    elif row.status == "expired":
-                        assert job.status == "expired" or job.has_expired(
-                            max(self.now, job.failed_at)
-                        )
-                        self.finish(job, "expired")
-                        job.ended = row.finished_at
+            assert 0 < job.spent - row.spent <= job.excusable
+            job.spent, job.excusable = row.spent, job.excusable - (job.spent - row.spent)
+            if job.flight or job.status not in ("dead", "retrying", "expired"):
+                continue
+            if row.status == "retrying":
+                assert not job.arrived_once or self.retry_of(job)[0] > 1, "sent twice"
+                job.wait(row.due_at)
+            elif row.status == "expired":
+                assert job.status == "expired" or job.has_expired(max(self.now, job.failed_at))
+                job.status, job.ended = "expired", row.finished_at
 
     def do_chores(self):
         for job in [job for job in self.jobs if job.waiting and job.has_expired(self.now)]:
@@ -144,7 +144,7 @@ class Deliveries(Triggers):
             if action == "cancel":
                 self.stop(job)
             elif job.status == "dead" and job.failed_at <= self.now:
-                if not job.has_expired(self.now):
+                with suppress(Refused):
                     self.run_again(job.id)
 
     def learn_ids(self, rows):
@@ -158,7 +158,7 @@ class Deliveries(Triggers):
                 job.id = ids[0]
 
     def follow_skips(self, rows):
-        """An instance that is too far behind moves up when its turn comes."""
+        """An instance that is too far behind moves up as it starts."""
         for generator in self.generators:
             job = generator.pending
             if job and job.spec.run_missed and rows[job.id].scheduled_at != job.at:

@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 from contextlib import ExitStack
+from functools import partial
 from random import Random
 
 import hypothesis
@@ -24,12 +25,12 @@ from duecall.store.commands import Cancel, Named
 from tests.model import calls
 from tests.model.cluster import Cluster
 from tests.model.triggers import MOST_MISSED
-from tests.store.rig import REFUSED, TIMED_OUT
+from tests.store.rig import REFUSED, TIMED_OUT, outcome
 
 _EXAMPLES = {"sqlite": 100, "postgresql": 20}
 _ENDINGS = (200, 200, 200, 404, 500, 503, REFUSED, TIMED_OUT, "unsent")
 
-# Hypothesis picks the rules, and a seed the details: drawing each of those costs more than the step.
+# Hypothesis picks the rules, and a seed the details: drawing each would cost more than the step.
 randoms = st.integers(0, 2**32).map(Random)
 
 
@@ -59,18 +60,32 @@ class History(RuleBasedStateMachine):
         self._send(random, kinds + [calls.sweep] * sweep)
 
     @rule(random=randoms)
+    def reuse_a_key_in_flight(self, random):
+        keys = [job.spec.key for job in self.cluster.models[0].running()]
+        key = random.choice([key for key in keys if key in calls.KEYS] or calls.KEYS)
+        kinds = (calls.schedule, random.choice((calls.schedule, calls.cancel, calls.cancel)))
+        self._send(random, [partial(kind, key=key) for kind in kinds])
+
+    @rule(random=randoms)
     def end_some_attempts(self, random):
         """Their outcomes wait for the node's next step. The other attempts are slow."""
         for node in self.cluster.nodes:
             for key in list(node.flights):
                 if random.random() < 0.6:
-                    self.cluster.end(node, [key], random.choice(_ENDINGS))
+                    node.land([outcome(*key, random.choice(_ENDINGS))])
 
     @rule(ending=st.sampled_from((REFUSED, 503, 200)), rounds=st.integers(1, 3))
     def end_all_attempts(self, ending, rounds):
         for _ in range(rounds):
+            self.cluster.end_all(ending)
+
+    @rule(random=randoms)
+    def have_an_outage(self, random):
+        self._send(random, [calls.hold, calls.bulk])
+        for _ in range(6):
             for node in self.cluster.nodes:
-                self.cluster.end(node, list(node.flights), ending)
+                keys = random.sample(list(node.flights), min(len(node.flights), 2))
+                node.land([outcome(*key, random.choice((REFUSED, 503))) for key in keys])
             self.cluster.settle()
 
     @rule(ms=st.sampled_from((0, 1, 300, 999, 1000, 5000, 11_000, 70_000)), settle=st.booleans())
@@ -100,20 +115,20 @@ class History(RuleBasedStateMachine):
             can_freeze = mishap == "freeze" and len(cluster.nodes) > 1
             cluster.rescue(cluster.nodes[index] if can_freeze else None)
 
-    def drain(self):
-        """With pauses lifted, generators stopped and targets up, every job comes to an end."""
-        cluster, batch = self.cluster, []
+    def _drain(self):
+        """With pauses lifted and generators stopped, every job comes to an end."""
+        cluster, batch, random = self.cluster, [], Random(0)
         cluster.rescue()
         for model in cluster.models:
             for tag, policy in model.policies.items():
                 if policy["paused"]:
-                    batch.append((model, *calls.set_tag_policy(model, tag, policy | _UNPAUSED)))
+                    unpaused = policy | {"paused": None}
+                    batch.append((model, *calls.set_tag_policy(model, tag, unpaused)))
             for number in [g.id for g in model.generators if g.editable]:
-                play = lambda model=model, number=number: model.cancel(number)  # noqa: E731
-                batch.append((model, Cancel(Named(None, number)), play))
+                batch.append((model, Cancel(Named(None, number)), partial(model.cancel, number)))
         cluster.step(cluster.nodes[0], batch)
         for _ in range(500):
-            self.end_all_attempts(200, 1)
+            cluster.end_all(random.choice((200, 200, 500)))
             if not any(node.flights for node in cluster.nodes):
                 if (due := cluster.next_due()) is None:
                     break
@@ -122,10 +137,7 @@ class History(RuleBasedStateMachine):
 
     def teardown(self):
         if sys.exception() is None:
-            self.drain()
-
-
-_UNPAUSED = {"paused": None}
+            self._drain()
 
 
 class _Raising(logging.Handler):

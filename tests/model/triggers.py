@@ -49,6 +49,7 @@ class Job:
     flight: object = None
     failed_at: int = 0
     excusable: int = 0
+    arrived_once: bool = False
 
     @property
     def expires_at(self):

@@ -1,0 +1,111 @@
+"""Rare meetings of features, which random histories reach only in long runs."""
+
+from duecall.shapes.policies import RateLimit, Retry, TagPolicyPatch
+from duecall.shapes.queries import CancelMatching, ExecutionFilter, JobFilter, ReplayMatching
+from duecall.store import commands as c
+from tests.store.rig import REFUSED, START
+
+HOUR_MS = 3_600_000
+
+
+def pause(rig, paused=True):
+    rig.do(c.PatchTagPolicy("a", TagPolicyPatch(paused=paused)))
+    rig.settle()
+
+
+def cancel_and_replay(rig, number):
+    rig.step(c.Cancel(c.Named(None, number)), c.RunAgain(number, "replay"))
+
+
+def test_a_job_declared_and_cancelled_in_one_batch_can_be_declared_again(rig):
+    declare = c.DeclareScope("main", [rig.draft(custom_key="k", scheduled_at="2031-01-01")], False)
+    rig.step(declare, c.Cancel(c.Named("k", 0)))
+    assert [result.operation for result in rig.do(declare)] == ["created"]
+
+
+def test_an_edit_puts_a_replayed_job_back_at_its_time(rig):
+    pause(rig)
+    number = rig.schedule(scheduled_at="now | add 1h", tags=["a"])
+    cancel_and_replay(rig, number)
+    rig.do(c.Schedule(rig.draft(scheduled_at="now | add 1h"), number))
+    rig.settle(HOUR_MS - 1)
+    assert rig.sent == []
+    rig.settle(1)
+    assert len(rig.sent) == 1
+
+
+def test_moving_a_replayed_job_gives_its_key_no_second_holder(rig):
+    pause(rig)
+    old = rig.schedule(custom_key="k", tags=["a"])
+    cancel_and_replay(rig, old)
+    new = rig.schedule(custom_key="k", tags=["a"])
+    rig.do(c.ApplyBulk([], [], [(c.Named(None, old), "now | add 1h")], False))
+    assert rig.schedule(custom_key="k") == new != old
+
+
+def test_a_sweep_leaves_a_dead_letter_that_has_expired(rig):
+    number = rig.schedule(expires_at="now | add 1h")
+    rig.end(404)
+    rig.settle(2 * HOUR_MS)
+    rig.do(c.StartReplay(ReplayMatching(), 1))
+    rig.settle(1000)
+    assert rig.job(number).status == "dead"
+
+
+def test_a_held_job_expires_though_two_sweeps_ran_together(rig):
+    number = rig.schedule(expires_at="now | add 1h", tags=["a"])
+    rig.end(404)
+    pause(rig)
+    replay = c.StartReplay(ReplayMatching(filter=ExecutionFilter(tag="a")), 1)
+    other = c.StartCancel(CancelMatching(filter=JobFilter(tag="b")), 1)
+    rig.step(replay, other)
+    rig.settle(HOUR_MS + 1)
+    assert rig.job(number).status == "expired"
+
+
+def test_a_new_rule_owes_nothing_for_the_time_before_it(rig):
+    fields = {"custom_key": "k", "tags": ["a"], "run_missed": True}
+    pause(rig)
+    rig.schedule(scheduled_at="cron(0 9 * * *)", **fields)
+    rig.settle(15 * HOUR_MS)
+    rig.schedule(scheduled_at="cron(* * * * *)", **fields)
+    pause(rig, False)
+    for _ in range(5):
+        rig.settle(1000)
+    assert [attempt.scheduled_at for attempt in rig.sent] == [START + 9 * HOUR_MS]
+
+
+def test_a_generator_too_far_behind_its_rate_limit_still_fires_at_that_rate(rig):
+    rig.do(c.PatchTagPolicy("a", TagPolicyPatch(rate_limit=RateLimit(1, 5))))
+    rig.schedule(scheduled_at="cron(* * * * * *)", tags=["a"], run_missed=True)
+    rig.clock.ms += HOUR_MS
+    for _ in range(6):
+        rig.settle(5000)
+    assert len(rig.sent) == 6
+
+
+def test_an_outage_hold_revives_no_job_whose_key_was_cancelled(rig):
+    rig.do(c.SetHold(3600))
+    fields = {"retry": Retry(max_attempts=1)}
+    cancelled, other = rig.schedule(custom_key="k", **fields), rig.schedule(**fields)
+    rig.end(REFUSED)
+    rig.schedule(custom_key="k", scheduled_at="now | add 1h")
+    rig.do(c.Cancel(c.Named("k", 0)))
+    for _ in range(3):
+        rig.schedule()
+    rig.end(REFUSED)
+    assert (rig.job(cancelled).status, rig.job(other).status) == ("dead", "retrying")
+
+
+def test_a_job_that_returns_to_a_held_lane_waits_no_longer_than_the_hold(rig):
+    rig.do(c.SetHold(7))
+    slow = rig.schedule()
+    for _ in range(5):
+        rig.schedule(tags=["a"])
+    rig.end(REFUSED, rig.sent[1:])
+    rig.do(c.StartCancel(CancelMatching(filter=JobFilter(tag="a")), 5))
+    rig.settle(6000)
+    rig.schedule(), rig.schedule()
+    rig.end(REFUSED, rig.sent[:1])
+    rig.settle(1000)
+    assert rig.job(slow).running
