@@ -43,6 +43,16 @@
   onClick("#toast", (toast) => toast.replaceChildren());
   onClick("body", () => document.querySelector(".project[open]:not(:hover, :focus-within)")?.removeAttribute("open"));
 
+  // By the second click of a double click, another row's button may be under the pointer.
+  const once = (event) => event.detail > 1 && event.target.closest("button[hx-post]") && event.stopPropagation();
+  document.addEventListener("click", once, { capture: true });
+
+  // A form that has been accepted cannot be sent again while the next page loads.
+  document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
+    document.body.inert ||= xhr.getAllResponseHeaders().includes("hx-redirect");
+  });
+  addEventListener("pageshow", () => (document.body.inert = false));
+
   document.addEventListener("saved", () => byId("dialog").close());
   document.addEventListener("htmx:afterSwap", ({ detail: { target } }) => {
     if (target.id === "dialog") target.showModal();

@@ -5,8 +5,10 @@
   const pause = document.getElementById("pause");
   const token = document.querySelector("meta[name=csrf-token]").content;
   const shown = new WeakMap();
+  const warnings = new Map();
   let pointed = { at: 0, part: null };
   let toggled = new Map();
+  let tabsScrolled = 0;
 
   function inUse(part) {
     const selection = getSelection();
@@ -31,9 +33,10 @@
     pause.textContent = live ? "Live" : "Paused";
   });
 
-  function warn(text) {
-    stale.textContent = text;
-    stale.hidden = !text;
+  function warn(part, text) {
+    warnings.set(part, text);
+    stale.textContent = [...warnings.values()].find(Boolean) ?? "";
+    stale.hidden = !stale.textContent;
   }
 
   on("htmx:configRequest", ({ detail }) => {
@@ -44,23 +47,27 @@
     const { target, xhr, requestConfig } = detail;
     if (requestConfig.verb === "get") {
       const failed = xhr.status > 400;
-      const message = failed && new DOMParser().parseFromString(xhr.response, "text/html");
-      warn(failed ? `This page is not up to date. ${message.body.textContent.slice(0, 200)}` : "");
+      const said = failed && new DOMParser().parseFromString(xhr.response, "text/html").body;
+      warn(target, said && `This page is not up to date. ${said.textContent.slice(0, 200)}`);
       // A search always swaps, since its URL has to be recorded.
       const same = requestConfig.elt === target && shown.get(target) === xhr.response;
       detail.shouldSwap = !failed && !same;
       if (!failed) shown.set(target, xhr.response);
     }
     toggled = new Map([...target.querySelectorAll("details[id]")].map((d) => [d.id, d.open]));
+    tabsScrolled = target.querySelector(".tabs")?.scrollLeft;
   });
 
   on("htmx:afterSwap", () => {
     for (const [id, open] of toggled) document.getElementById(id)?.toggleAttribute("open", open);
     toggled.clear();
+    if (tabsScrolled) document.querySelector(".tabs")?.scrollTo(tabsScrolled, 0);
   });
 
   on("htmx:sendError", ({ detail }) => {
-    if (detail.requestConfig.verb === "get") return warn("The server does not answer. Trying again.");
+    if (detail.requestConfig.verb === "get") {
+      return warn(detail.target, "The server does not answer. Trying again.");
+    }
     const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
     notice.textContent = "The server did not answer, so this may or may not have happened.";
     detail.target.replaceChildren(notice);

@@ -2,10 +2,10 @@
 (() => {
   const format = (options) => new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options });
   const clock = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit" };
-  const thisYear = format(clock);
-  const otherYear = format({ ...clock, year: "numeric" });
+  const byYear = (options) => ({ true: format(options), false: format({ ...options, year: "numeric" }) });
+  const inThisYear = { date: byYear(clock), weekday: byYear({ ...clock, weekday: "short" }) };
   const exact = format({ ...clock, year: "numeric", fractionalSecondDigits: 3 });
-  const zone = thisYear.resolvedOptions().timeZone;
+  const zone = exact.resolvedOptions().timeZone;
   const units = [["y", 31557600, 2], ["d", 86400, 2], ["h", 3600, 2], ["min", 60, 1], ["s", 1, 1]];
 
   function relative(date) {
@@ -19,7 +19,7 @@
   function written(date, style) {
     if (style === "relative") return relative(date);
     if (style === "exact") return exact.format(date);
-    return (date.getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(date);
+    return inThisYear[style][date.getFullYear() === new Date().getFullYear()].format(date);
   }
 
   function rewrite(selector) {
