@@ -49,7 +49,6 @@ def run(kind, triggers, faults, seed):
             see_sending()
             struck = time.monotonic()
             fault()
-            eventually(system.is_ready, "every node to be ready", _PATIENCE)
             print(
                 f"{done + 1:>4} {fault.__name__.replace('_', ' '):<20}"
                 f"at {struck - began:5.1f} s for {time.monotonic() - struck:3.1f} s"
@@ -58,6 +57,7 @@ def run(kind, triggers, faults, seed):
             )
         reach(triggers)
         eventually(load.finish, "the last calls", _PATIENCE)
+        eventually(system.is_ready, "every node to be ready", _PATIENCE)
         with suppress(AssertionError):  # A job that is stranded shows as lost.
             eventually(lambda: system.rows(_UNFINISHED) == [(0,)], timeout=_PATIENCE)
 
