@@ -30,6 +30,13 @@ def test_a_job_is_sent_at_its_very_millisecond(kit):
     assert kit.client.job(job.trigger_id).status == "completed"
 
 
+def test_a_request_keeps_repeated_headers_and_their_bytes(kit):
+    kit.client.schedule(URL, headers={"X-A": ["1", "2"], "X-Name": "Zoë"})
+    [request] = kit.advance()
+    assert request.headers.getlist("X-A") == ["1", "2"]
+    assert (b"x-name", "Zoë".encode()) in request.headers.raw
+
+
 def test_jobs_retries_and_cron_interleave_in_order(kit):
     kit.on("*/once", "dns", 200)
     kit.client.schedule("https://a.test/tick", at="cron(* * * * *)")

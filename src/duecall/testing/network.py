@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from heapq import heappop, heappush
 from itertools import count
 
-import httpx
+from starlette.datastructures import Headers
 
 from duecall.domain import outgoing
 from duecall.domain.attempt import Attempt, Claim, Outcome
@@ -100,6 +100,6 @@ class Network:
 
 
 def _recorded(claim: Claim, attempt: Attempt, wire: outgoing.Request, now: int) -> Request:
-    job_id, headers = public_id(claim.project_id, attempt.job_id), httpx.Headers(wire.headers)
+    job_id, headers = public_id(claim.project_id, attempt.job_id), Headers(raw=wire.headers)
     body = wire.body or b""
     return Request(wire.method, wire.url, headers, body, Instant.at(now), attempt.number, job_id)

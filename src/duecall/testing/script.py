@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, get_args
 
-import httpx
+from starlette.datastructures import Headers
 
 from duecall.domain.target import parse_authority, request_target, split_url
 from duecall.shapes.executions import ErrorKind
@@ -19,7 +19,7 @@ class Request:
 
     method: str
     url: str
-    headers: httpx.Headers = field(repr=False)
+    headers: Headers = field(repr=False)
     body: bytes
     time: datetime
     """On the kit's clock."""
