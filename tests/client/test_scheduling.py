@@ -40,6 +40,11 @@ def test_headers_and_body_arrive_as_given(client, target):
     assert request.header("content-type") is None
 
 
+def test_a_header_spelt_in_two_ways_keeps_every_value(client, target):
+    client.schedule(target.url(), headers={"X-Role": ["a", "b"], "x-role": "c"})
+    assert target.first().values("x-role") == ["a", "b", "c"]
+
+
 def test_json_is_sent_with_its_type_unless_one_is_given(client, target):
     client.schedule(target.url("/1"), json={"on": date(2030, 1, 2), "to": "李"})
     client.schedule(target.url("/2"), json=[], headers={"Content-Type": "application/ld+json"})

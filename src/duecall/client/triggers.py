@@ -180,8 +180,9 @@ def _template(trigger: Item) -> Iterator[tuple[str, str]]:
     if trigger.retry is not None:
         settings |= {name: getattr(trigger.retry, field) for field, name in _RETRY_HEADERS.items()}
     yield from ((name, as_text(value)) for name, value in settings.items() if value is not None)
-    for name, values in trigger.headers.items():
-        if name.lower().startswith("ttr-"):
+    for written, values in trigger.headers.items():
+        name = written.lower()  # Of two spellings of a name, aiohttp sends only the last.
+        if name.startswith("ttr-"):
             raise BadRequest(f"The header {name} is duecall's own and cannot be sent to a target.")
-        if name.lower() not in _FRAMING:
+        if name not in _FRAMING:
             yield from ((name, v) for v in ([values] if isinstance(values, str) else values))
