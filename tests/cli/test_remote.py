@@ -207,3 +207,9 @@ def test_what_is_unclear_changes_nothing(cli, api, target, line):
     cli(*line.replace("URL", target.url()).replace("ID", job).split(), code=2)
     assert [(one["id"], one["status"]) for one in api.jobs()] == [(job, "registered")]
     assert cli.json("sweeps") == []
+
+
+def test_a_duration_whose_last_part_has_no_unit_is_refused(cli, api):
+    said = cli("schedule", "http://127.0.0.1:1/", "--initial-delay", "1h30", code=2).stderr
+    assert "'1h30' is not a duration" in said
+    assert api.jobs() == []

@@ -83,9 +83,9 @@ def from_now(text: str, sign: str) -> str | None:
 
 
 def seconds(text: str) -> float:
-    """An option's type: `90`, `90s` or `1h30m`."""
+    """An option's type: `90`, `90s` or `1h30m`. Not `1h30`, which could mean two things."""
     sizes = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-    if not re.fullmatch(r"(\d+(\.\d+)?(\s*[smhdw]\s*|$))+", text):
+    if not re.fullmatch(r"\d+(\.\d+)?|(\d+(\.\d+)?\s*[smhdw]\s*)+", text):
         raise ValueError(f"{text!r} is not a duration such as 30s, 5m or 1h30m.")
     total = sum(float(n) * sizes[unit[0]] for n, unit in _STEP.findall(f"{text}s"))
     return int(total) if float(total).is_integer() else total
