@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 FILE = """\
@@ -52,6 +54,22 @@ def test_a_dry_run_shows_a_coloured_diff_without_secrets(apply, api):
     assert "other-secret" not in diff
     assert "token=first-secret" not in diff
     assert api.jobs() == before
+
+
+def test_a_diff_does_not_show_the_secret_in_a_url_that_is_replaced(apply):
+    apply(FILE)
+    diff = apply(FILE.replace("?token=${TOKEN:-first-secret}", ""), "--dry-run").stdout
+    assert "- url: http://127.0.0.1:1/...\n" in diff
+    assert "first-secret" not in diff
+
+
+@pytest.mark.parametrize("secret", ["hush", "it's hush", "'\"hush\\", "hush" * 50])
+@pytest.mark.parametrize("field", ["url", "bodyBase64"])
+def test_a_refusal_quotes_the_file_and_not_the_variable(apply, field, secret):
+    item = {"customKey": "a", "url": "http://127.0.0.1:1/", field: "!${TOKEN}"}
+    said = apply(json.dumps([item]), name="a.json", env={"TOKEN": secret}, code=2).stderr
+    assert f"a.json:1: {field}: '!${{TOKEN}}' " in said
+    assert "hush" not in said
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,8 @@ ALIASES = "x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" fo
         ("yaml", "- url: a\n- just text", "f:2: an item has fields"),
         ("yaml", "- url: a\n  title: é".encode("latin-1"), "f:2: this is not UTF-8"),
         ("yaml", "- url: a".encode("utf-16"), "f:1: this is not UTF-8"),
+        ("yaml", "- url: a/${HOST:-${N}}", "f:1: '${HOST:-${N}}' is not ${NAME}"),
+        ("yaml", "items: []\nscope:", "f:2: scope must be one name"),
         ("yaml", "- &a {body: *a}", "nested too deeply"),
         pytest.param("yaml", ALIASES, "aliases stand for over", id="aliases"),
         pytest.param("json", "[" * 200_000, "f:1: ", id="deep-json"),

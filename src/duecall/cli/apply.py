@@ -1,6 +1,7 @@
 """`duecall apply`: schedules as code."""
 
 import os
+import re
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -95,6 +96,8 @@ def _print_change(change: Change, written: dict[str, Any]) -> None:
 def _print_fields(client: "Client", change: Change, written: dict[str, Any]) -> None:
     """Old and new values. One with a variable is shown as written, and its old value not at all."""
     before = _current(client, change.custom_key)
+    if "url" in before:  # An earlier file may have filled a secret into it.
+        before["url"] = re.sub(r"//(?:[^/?#]*@)?([^/?#]*).*", r"//\1/...", before["url"], count=1)
     for field in change.changed_fields:
         if field in _UNSHOWN:
             continue

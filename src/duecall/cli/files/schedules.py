@@ -14,6 +14,8 @@ from duecall.client.batches import MAX_BYTES, MAX_ITEMS
 from duecall.errors import shown
 
 _TOO_MUCH = "too much for one scope; split it, or use `duecall import`"
+# A value as `shown` quotes it: cut short, or whole.
+_QUOTED = re.compile(r"""['"].{116}\.\.\.|(['"])(?:\\.|[^\\])*?\1""")
 
 
 class Schedules:
@@ -37,12 +39,15 @@ class Schedules:
         if values.problems:
             found = values.problems[:MOST_SHOWN]
             raise refusal(name, [Problem(self._line(path), cause) for path, cause in found])
+        self._templates = values.templates
         self.items = [Raw(to_json(item)) for item in items]
 
     def place(self, index: int, cause: str) -> Problem:
         """Where the server's complaint about an item belongs. It starts with the field, if any."""
-        field = re.findall(r"[\w-]+", cause.partition(": ")[0])
-        return Problem(self._line((*self._root, index, *field)), cause)
+        path = (*self._root, index, *re.findall(r"[\w-]+", cause.partition(": ")[0]))
+        if written := self._templates.get(path):  # What was filled in may be a secret.
+            cause = _QUOTED.sub(lambda _: shown(written), cause, count=1)
+        return Problem(self._line(path), cause)
 
     def _line(self, path: Path) -> int | None:
         return self._format.line_of(self._text, path)
@@ -58,9 +63,10 @@ class Schedules:
                 if key not in ("scope", "items", "$schema") and not key.startswith("x-"):
                     cause = f"{shown(key)} is not known here; a file has items, and may have scope"
                     raise Malformed(self._line((key,)), cause)
+            # Taken for the default scope, a blank one would cancel the triggers of another file.
+            if isinstance(items.get("scope", ""), dict | list | None):
+                raise Malformed(self._line(("scope",)), "scope must be one name")
             scope, items, self._root = items.get("scope"), items.get("items"), ("items",)
-        if isinstance(scope, dict | list):
-            raise Malformed(self._line(("scope",)), "scope must be one name")
         if not isinstance(items, list | None):
             cause = "expected a list of items: [[items]] in TOML, a - before each in YAML"
             raise Malformed(self._line(self._root) or 1, cause)

@@ -11,7 +11,7 @@ from duecall.cli.files.formats import Path
 from duecall.cli.files.yaml_nodes import Bare
 from duecall.errors import shown
 
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?})?")
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?})?")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,4})?")
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # Not scheduledAt: a time that was left blank must not mean "now".
@@ -28,6 +28,8 @@ class Values:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
         self.problems: list[tuple[Path, str]] = []
+        self.templates: dict[Path, str] = {}
+        """Each value that has a variable, as it was written."""
 
     def convert(self, value: object, path: Path, field: Path = ()) -> object:
         """`path` leads to an item in the file, and `field` from there to `value`."""
@@ -82,6 +84,7 @@ class Values:
             elif re.search("[\udc80-\udcff]", value):
                 cause = f"the variable {name} is not UTF-8 text"
             else:
+                self.templates[path] = text
                 return str(value)
             self.problems.append((path, cause))
             return ""
