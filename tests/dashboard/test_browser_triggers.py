@@ -147,6 +147,7 @@ def test_the_form_and_its_curl_command_send_the_same_request(page, api, target):
         assert request.body == body.encode()
         sent = [request.values(name) for name in ("x-one", "x-empty", "content-type", "cookie")]
         assert sent == [["1", "2"], [""], [], []]
+        assert (request.values("accept"), request.header("user-agent")[:8]) == ([], "duecall/")
     assert [job["retry"]["maxAttempts"] for job in api.jobs()] == [7, 7]
     assert api.read("/project/usage")["used"] == 2
 

@@ -26,8 +26,8 @@ def curl_command(base_url: str, draft: Draft) -> str:
             headers.append(f"{RETRY_HEADERS[name]}: {str(value).lower()}")
     # To curl, "name;" is an empty header, and "name:" is none in place of its own.
     headers += [(n + b": " + v if v else n + b";").decode() for n, v in trigger.headers]
-    if body and all(name != b"content-type" for name, _ in trigger.headers):
-        headers.append("content-type:")
+    added_by_curl = ["accept", "user-agent", *(["content-type"] if body else [])]
+    headers += [f"{name}:" for name in added_by_curl if name.encode() not in dict(trigger.headers)]
     method = "--head" if trigger.method == "HEAD" else f"-X {trigger.method}"
     lines = [
         f"curl {method} {quote(f'{base_url}/schedule')}",
