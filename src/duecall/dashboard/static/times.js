@@ -33,7 +33,7 @@
   document.addEventListener("htmx:afterSwap", () => rewrite("time"));
   setInterval(() => rewrite("time[data-style=relative]"), 1000);
 
-  for (const element of document.querySelectorAll("#zone")) element.textContent = zone;
+  if (zone !== "UTC") document.getElementById("zone")?.replaceChildren(`${zone}; hover for UTC`);
   for (const input of document.querySelectorAll("[data-own-zone]")) input.value ||= zone;
 
   // A filter's fields show local time, and its URL holds UTC, which means the same to everyone.
