@@ -6,7 +6,8 @@ from dataclasses import replace
 from duecall.shapes.policies import RateLimit, Retry, RetryPolicyPatch, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, ExecutionFilter, JobFilter, ReplayMatching
 from duecall.store import commands as c
-from tests.model.triggers import Refused, Spec
+from tests.model.records import Spec
+from tests.model.triggers import Refused
 from tests.store.rig import draft
 
 KEPT_MS, DEAD_KEPT_MS = 60_000, 120_000

@@ -8,6 +8,7 @@ import os
 import sys
 from contextlib import ExitStack
 from functools import partial
+from itertools import cycle
 from random import Random
 
 import hypothesis
@@ -153,6 +154,7 @@ def test_random_histories_agree_with_the_model(database, database_kind, monkeypa
         monkeypatch.setattr(f"duecall.{module}.ROUND", 3)
     monkeypatch.setattr("duecall.store.ops.recur.MOST_MISSED", MOST_MISSED)
     monkeypatch.setattr("duecall.domain.outage.FAILURES_TO_OPEN", 3)
+    monkeypatch.setattr("duecall.store.projects.new_project_id", cycle((11, 12)).__next__)
     monkeypatch.setattr(logging.getLogger("duecall"), "handlers", [_Raising()])
     options = settings(
         max_examples=int(os.environ.get("MODEL_EXAMPLES", _EXAMPLES[database_kind])),

@@ -1,98 +1,13 @@
 """The reference model of one project's triggers: what each call means, in plain lists.
 
-It shares no code with the store. Times are milliseconds, and a cron rule is a period.
+It shares no code with the store.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from tests.model.records import Generator, Job
 
 MOST_MISSED = 3
-
-
-@dataclass(frozen=True)
-class Spec:
-    """A definition, as its caller wrote it."""
-
-    delay: int = 0
-    period: int | None = None
-    key: str | None = None
-    tags: tuple = ()
-    url: str = ""
-    body: str = ""
-    retry: tuple | None = None
-    """Attempts, and the delay between them."""
-    run_missed: bool = False
-    expires: tuple | None = None
-    """("now" or "scheduled", how long after that)."""
-
-    @property
-    def when(self):
-        return ("every", self.period) if self.period else ("in", self.delay)
-
-    def deadline(self, now):
-        return now + self.expires[1] if self.expires and self.expires[0] == "now" else None
-
-
-@dataclass(eq=False)
-class Job:
-    spec: Spec
-    deadline: int | None
-    at: int = 0
-    due: int = 0
-    id: int | None = None
-    status: str = "registered"
-    ended: int | None = None
-    generator: object = None
-    attempts: int = 0
-    spent: int = 0
-    manual: bool = False
-    doomed: bool = False
-    flight: object = None
-    failed_at: int = 0
-    excusable: int = 0
-    arrived_once: bool = False
-
-    @property
-    def expires_at(self):
-        expires = self.spec.expires
-        return self.at + expires[1] if expires and expires[0] == "scheduled" else self.deadline
-
-    @property
-    def waiting(self):
-        return self.ended is None and not self.flight
-
-    @property
-    def editable(self):
-        return self.waiting and not self.attempts
-
-    def has_expired(self, at):
-        return self.expires_at is not None and at > self.expires_at
-
-    def wait(self, until):
-        self.status = "retrying" if self.attempts else "registered"
-        self.due, self.ended = until, None
-
-
-@dataclass(eq=False)
-class Generator:
-    spec: Spec
-    deadline: int | None
-    id: int | None = None
-    status: str = "active"
-    ended: int | None = None
-    pending: Job | None = None
-    last: int = 0
-    """No occurrence up to here is made any more."""
-    manual = False
-
-    @property
-    def editable(self):
-        return self.ended is None
-
-    def after(self, at):
-        return (at // self.spec.period + 1) * self.spec.period
-
-    def owed(self, after, now):
-        return range(self.after(max(after, self.last)), now + 1, self.spec.period)
 
 
 class Refused(Exception):

@@ -78,7 +78,7 @@ def _check_timers(t, jobs):
     for lane in t.lanes:
         if lane.parked_on:
             gate = gates[lane.parked_on]
-            assert gate.oldest is not None
+            assert gate.oldest is not None and gate.oldest <= lane.due_at
             assert gate.due_at is not None or gate.reason in ("paused", "concurrency", "capacity")
             assert gate.due_at is not None or gate.reason == "paused" or t.running
             assert lane.hold == "applies" or not gate.name.startswith(OUTAGE)

@@ -3,7 +3,7 @@
 from duecall.shapes.policies import RateLimit, Retry, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, ExecutionFilter, JobFilter, ReplayMatching
 from duecall.store import commands as c
-from tests.store.rig import REFUSED, START
+from tests.store.rig import REFUSED, START, Node
 
 HOUR_MS = 3_600_000
 
@@ -109,3 +109,26 @@ def test_a_job_that_returns_to_a_held_lane_waits_no_longer_than_the_hold(rig):
     rig.end(REFUSED, rig.sent[:1])
     rig.settle(1000)
     assert rig.job(slow).running
+
+
+def test_an_edit_that_was_read_before_an_occurrence_fired_does_not_repeat_it(rig):
+    rig.schedule(scheduled_at="cron(0 * * * *)", custom_key="k")
+    rig.clock.ms += HOUR_MS - 1
+    edit = c.Schedule(rig.draft(scheduled_at="cron(*/30 * * * *)", custom_key="k"), None)
+    rig.settle(1)
+    rig.do(edit)
+    rig.settle(HOUR_MS // 2)
+    assert [attempt.scheduled_at - START for attempt in rig.sent] == [HOUR_MS, HOUR_MS * 3 // 2]
+
+
+def test_a_paced_sweep_outlives_its_node_and_replays_each_job_once(rig):
+    ids = [rig.schedule() for _ in range(10)]
+    rig.end(404)
+    rig.sent.clear()
+    rig.do(c.StartReplay(ReplayMatching(rate_per_second=1), 10))
+    for second in range(1, 15):
+        assert len(rig.sent) == min(second, 10)
+        rig.end(404)
+        rig.node = Node(rig.db, rig.clock)
+        rig.settle(1000)
+    assert [attempt.job_id for attempt in rig.sent] == ids
