@@ -152,6 +152,29 @@ def test_the_form_and_its_curl_command_send_the_same_request(page, api, target):
     assert api.read("/project/usage")["used"] == 2
 
 
+def test_a_form_whose_reply_was_lost_can_be_sent_again(page, api, target):
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    def schedule():
+        page.get_by_label("URL").fill(target.url())
+        button(page, "Schedule").click()
+
+    page.goto("/ui/schedule")
+    page.route("**/ui/schedule", lose_reply, times=1)
+    schedule()
+    expect(page.locator("output")).to_contain_text("did not answer")
+    schedule()
+    page.wait_for_url("**/ui/triggers/*")
+    assert len(api.jobs()) == 1
+
+    page.go_back()
+    schedule()
+    page.wait_for_url("**/ui/triggers/*")
+    assert len(api.jobs()) == 2
+
+
 def test_a_recurring_trigger_is_previewed_in_words_and_can_be_cancelled(page, api, target):
     page.goto("/ui/schedule?recurring=1")
     expect(page.locator("#preview h2")).to_have_text("At 09:00 on Monday through Friday")

@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from duecall.api.endpoints.triggers import preview
+from duecall.api.incoming import fingerprint
 from duecall.api.items import draft_of
 from duecall.dashboard.curl import curl_command
 from duecall.dashboard.retry_form import retry_of
@@ -40,9 +41,12 @@ async def form(visit: Visit) -> Response:
 
 @page("POST", "/ui/schedule")
 async def schedule(visit: Visit) -> Response:
-    accepted = await visit.caller.send(Schedule(_draft(visit), None))
+    caller = visit.caller
+    if "once" in visit.fields:  # The same form, sent again after a lost reply, is the same call.
+        caller.idempotency_key = f"form {fingerprint(visit.form).hex()}"
+    accepted = await caller.send(Schedule(_draft(visit), None))
     section = "recurring" if accepted.kind == "generator" else "triggers"
-    return visit.redirect(f"/ui/{section}/{public_id(visit.caller.project_id, accepted.id)}")
+    return visit.redirect(f"/ui/{section}/{public_id(caller.project_id, accepted.id)}")
 
 
 @page("POST", "/ui/schedule/preview")

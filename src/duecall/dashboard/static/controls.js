@@ -51,7 +51,12 @@
   document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
     document.body.inert ||= xhr.getAllResponseHeaders().includes("hx-redirect");
   });
-  addEventListener("pageshow", () => (document.body.inert = false));
+  addEventListener("pageshow", () => {
+    document.body.inert = false;
+    // Coming back to a form starts a new trigger, even if the browser kept the page.
+    const once = document.querySelector("[name=once]");
+    if (once) once.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  });
 
   document.addEventListener("saved", () => byId("dialog").close());
   document.addEventListener("htmx:afterSwap", ({ detail: { target } }) => {
