@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
@@ -45,11 +45,7 @@ def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str)
 @database_option
 def grant(email: str, project: str, database: str) -> None:
     """Give a user a project."""
-    with _changing(database) as db:
-        found = accounts.named(db, email)
-        accounts.grant(db, found.id, projects.named(db, project).id)
-        summary = _summary(db, found)
-    click.echo(summary)
+    _change_access(accounts.grant, email, project, database)
 
 
 @user.command()
@@ -58,11 +54,7 @@ def grant(email: str, project: str, database: str) -> None:
 @database_option
 def revoke(email: str, project: str, database: str) -> None:
     """Take a project from a user. API keys that they made keep working."""
-    with _changing(database) as db:
-        found = accounts.named(db, email)
-        accounts.revoke(db, found.id, projects.named(db, project).id)
-        summary = _summary(db, found)
-    click.echo(summary)
+    _change_access(accounts.revoke, email, project, database)
 
 
 @user.command()
@@ -109,6 +101,16 @@ def list_(database: str, as_json: bool) -> None:
 def _changing(database: str) -> Iterator[Database]:
     with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
         yield db
+
+
+def _change_access(
+    change: Callable[[Database, int, int], None], email: str, project: str, database: str
+) -> None:
+    with _changing(database) as db:
+        found = accounts.named(db, email)
+        change(db, found.id, projects.named(db, project).id)
+        summary = _summary(db, found)
+    click.echo(summary)
 
 
 def _ask_password(from_stdin: bool) -> str:
