@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.docs.pages import ROOT
 from tests.harness import Reply, eventually, ok
 
 MARKUP = "<img/src=x/onerror=alert(1)>\"'></title></pre><script>alert(2)</script>{{7*7}}"
@@ -140,3 +141,11 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(new_page, new_visit
         expect(page.locator("main")).to_contain_text("<script>alert(2)</script>{{7*7}}")
         assert page.locator("img[src^=x], script:not([src])").count() == 0, url
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), url
+
+
+def test_the_manuals_snippet_for_the_console_changes_the_policy(page, api):
+    manual = (ROOT / "docs" / "dashboard.md").read_text()
+    snippet = manual.partition("```js no-run\n")[2].partition("```")[0]
+    page.goto("/")
+    page.evaluate(f"async () => {{ {snippet} }}")
+    assert api.read("/project/retry-policy")["retryMaxAttempts"] == 5
