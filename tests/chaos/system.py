@@ -14,6 +14,7 @@ from tests.chaos.proxy import Proxy
 from tests.harness import alive, eventually
 
 _PROJECTS = 4
+# Small, because under libfaketime PostgreSQL's timeouts are off by as much as its clock is.
 _STEP_SECONDS = 3
 _WRONG_BY_SECONDS = 3600
 
