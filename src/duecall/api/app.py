@@ -17,6 +17,8 @@ from duecall.api.routing import ENDPOINTS, Dispatch, Endpoint, SessionAuth
 from duecall.api.schedule import ScheduleHandler
 from duecall.errors import BY_STATUS, BadRequest, MethodNotAllowed, NotFound, shown
 
+_SCHEDULE = ("/schedule", "/schedule/", "//schedule")
+
 
 def create_app(
     backend: Backend, routes: Sequence[BaseRoute] = (), session_auth: SessionAuth | None = None
@@ -31,8 +33,9 @@ def create_app(
     router = Router([*api, *health_routes(backend), *reference.ROUTES, *routes], False, _not_found)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == "/schedule":
+        if scope["path"] in _SCHEDULE:
             return await schedule(scope, receive, send)
+        scope["path"] = "/" + scope["path"].lstrip("/")  # A base URL may end in a slash.
         scope["app"] = router  # With this set, Starlette raises a refusal and does not write it.
         try:
             await router(scope, receive, send)

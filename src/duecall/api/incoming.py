@@ -1,7 +1,9 @@
 """The parts of a call that every endpoint reads alike."""
 
+import asyncio
 import hashlib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -11,6 +13,12 @@ from duecall.api.decoding import unknown
 from duecall.errors import BadRequest, PayloadTooLarge
 
 RawHeaders = list[tuple[bytes, bytes]]
+
+_MOST_DISCARDED = 128 << 20
+_SEND_UTF_8 = (
+    "Some clients write header text as Latin-1; give them its UTF-8 bytes, "
+    'as in Node\'s Buffer.from(text).toString("latin1")'
+)
 
 
 def split_headers(
@@ -29,7 +37,7 @@ def split_headers(
         try:
             value = header[1].decode()
         except UnicodeDecodeError:
-            raise BadRequest(f"{name}: its value is not UTF-8") from None
+            raise BadRequest(f"{name}: its value is not UTF-8. {_SEND_UTF_8}") from None
         if own.setdefault(name, value) != value:
             if name != "ttr-tags":
                 raise BadRequest(f"{name}: it was sent twice, with different values")
@@ -53,24 +61,33 @@ def read_query(query: bytes, known: Collection[str]) -> dict[str, str]:
 
 async def read_body(headers: RawHeaders, receive: Receive, most: int) -> bytes:
     """A body that says it is too large is refused before any of it is read."""
-    size = 0
+    stated = None
     for name, value in headers:
         if name == b"content-length":
-            size = int(value)
+            stated = int(value)
         elif name == b"transfer-encoding" and value.lower() != b"chunked":
             raise BadRequest("body: the only Transfer-Encoding that can be read is chunked")
     chunks: list[bytes] = []
-    received = 0
-    while size <= most:
+    size, more = 0, True
+    while more and size <= most >= (stated or 0):
         message = await receive()
-        if message["type"] != "http.request":
-            raise BadRequest("body: the connection closed before its end")
-        chunks.append(message["body"])
-        received += len(message["body"])
-        size = max(size, received)
-        if size <= most and not message["more_body"]:
-            return b"".join(chunks)
-    raise PayloadTooLarge(f"body: it has over {most:,} bytes, the most that is accepted")
+        chunks.append(message.get("body", b""))
+        size, more = size + len(chunks[-1]), message.get("more_body", False)
+    if size > most or (stated or 0) > most:
+        if more and (b"connection", b"close") in headers:
+            await _discard(receive, _MOST_DISCARDED)
+        raise PayloadTooLarge(f"body: it has over {most:,} bytes, the most that is accepted")
+    if message["type"] != "http.request" or stated not in (None, size):
+        raise BadRequest("body: it ended before all of it had arrived")
+    return b"".join(chunks)
+
+
+async def _discard(receive: Receive, most: int) -> None:
+    """Closing on unread input resets the connection, and the caller would never see the refusal."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(1):
+            while most > 0 and (message := await receive()).get("more_body"):
+                most -= len(message["body"])
 
 
 def fingerprint(*parts: object) -> bytes:

@@ -9,7 +9,13 @@ from msgspec import Raw
 from duecall.api.decoding import from_json
 from duecall.domain.forwarding import forwarded
 from duecall.domain.ids import private_id
-from duecall.domain.intake import METHODS_WITH_BODY, Intake, invalid_items
+from duecall.domain.intake import (
+    METHODS_WITH_BODY,
+    MOST_PROBLEMS,
+    Intake,
+    check_expiry,
+    invalid_items,
+)
 from duecall.domain.trigger import Draft
 from duecall.errors import BadRequest, DuecallError, shown
 from duecall.shapes.triggers import Item, Reference
@@ -37,6 +43,8 @@ class ItemReader:
     ) -> list[R]:
         found = []
         for position, raw in enumerate(raws):
+            if len(self._problems) >= MOST_PROBLEMS:
+                break
             self._position = (name, position)
             try:
                 found.append(use(from_json(raw, shape)))
@@ -50,7 +58,10 @@ class ItemReader:
         if self._problems:
             raise invalid_items(self._problems)
 
-    def draft(self, item: Item) -> Draft:
+    def upsert(self, item: Item) -> Draft:
+        return check_expiry(self._draft(item))
+
+    def _draft(self, item: Item) -> Draft:
         draft = draft_of(self._intake, item, self._now)
         if (key := draft.trigger.custom_key) is not None:
             self._only_once(key, "customKey", key)
@@ -59,7 +70,7 @@ class ItemReader:
     def keyed_draft(self, item: Item) -> Draft:
         if item.custom_key is None:
             raise BadRequest("customKey: it is required")
-        return self.draft(item)
+        return self._draft(item)
 
     def named(self, reference: Reference) -> Named:
         key, trigger_id = reference.custom_key, reference.trigger_id

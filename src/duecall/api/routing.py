@@ -1,5 +1,6 @@
 """Endpoints are plain typed functions. Their signatures say how to call and to document them."""
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from duecall.api.backend import Backend, Caller
 from duecall.api.decoding import from_json, from_text
 from duecall.api.incoming import fingerprint, read_body, read_query, split_headers
 from duecall.api.replies import json_reply
-from duecall.errors import Unauthorized, Unavailable
+from duecall.errors import BadRequest, Unauthorized, Unavailable
 from duecall.settings import MIB
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -21,7 +22,9 @@ F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 SessionAuth = Callable[[Request], Awaitable[int | None]]
 """Gives the project that a dashboard session may act on, if the request has one."""
 
-_LARGE_CALLS_AT_ONCE = 8
+_ROOM_FOR_LARGE_CALLS = 16
+"""A project's own calls count twice, so that it cannot take all the room."""
+_UPLOAD_SECONDS = 120
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Dispatch:
 
     def __init__(self, backend: Backend, session_auth: SessionAuth | None) -> None:
         self._backend, self._session_auth = backend, session_auth
-        self._large_calls = 0
+        self._large_calls: list[int] = []
 
     async def call(self, endpoint: Endpoint, request: Request) -> Response:
         known = ["ttr-api-key", *field_names(endpoint.headers)]
@@ -86,14 +89,17 @@ class Dispatch:
         own, _ = split_headers(request.scope["headers"], known)
         caller = Caller(self._backend, await self._project(request, own.pop("ttr-api-key", "")))
         large = endpoint.body_is_raw
-        if large and self._large_calls >= _LARGE_CALLS_AT_ONCE:
-            raise Unavailable("The server is overloaded, and did not take the call")
-        self._large_calls += large
+        if large:
+            mine = self._large_calls.count(caller.project_id)
+            if mine + len(self._large_calls) >= _ROOM_FOR_LARGE_CALLS:
+                raise Unavailable("The server is overloaded, and did not take the call")
+            self._large_calls.append(caller.project_id)
         try:
             arguments = await self._arguments(endpoint, request, own, caller)
             value = await endpoint.handler(caller, **arguments)
         finally:
-            self._large_calls -= large
+            if large:
+                self._large_calls.remove(caller.project_id)
         if isinstance(value, Response):
             return value
         return Response(status_code=204) if endpoint.returns is None else json_reply(value)
@@ -117,7 +123,11 @@ class Dispatch:
         body = b""
         if endpoint.body:
             most = self._backend.settings.max_bulk_bytes if endpoint.body_is_raw else MIB
-            body = await read_body(request.scope["headers"], request.receive, most)
+            try:
+                async with asyncio.timeout(_UPLOAD_SECONDS):
+                    body = await read_body(request.scope["headers"], request.receive, most)
+            except TimeoutError:
+                raise BadRequest(f"body: it took over {_UPLOAD_SECONDS} s to arrive") from None
             raw = endpoint.body_is_raw
             arguments["body"] = body if raw else from_json(body.strip() or b"{}", endpoint.body)
         if (once := own.pop("ttr-idempotency-key", None)) is not None:

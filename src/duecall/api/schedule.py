@@ -1,5 +1,6 @@
 """`/schedule`. It is the busiest call by far, so it is a bare ASGI handler."""
 
+import re
 from functools import lru_cache
 
 from starlette.types import Receive, Scope, Send
@@ -43,8 +44,11 @@ HEADERS = frozenset(
 _ANY_RETRY_HEADER = frozenset(RETRY_HEADERS.values())
 _JSON = (b"content-type", b"application/json")
 
-# Tracing libraries give these a new value on every try, also of the same request.
-_PER_TRY = (b"traceparent", b"tracestate", b"baggage", b"sentry-trace", b"x-request-id", b"date")
+# Tracers and proxies give these a new value on every try, also of the same request.
+_PER_TRY = re.compile(
+    rb"trace|span|b3|baggage|request-?(id|start|context)|correlation|^date$|retry"
+    rb"|^(cf|cloudfront|fly|x-(amzn|amz-cf|azure|datadog|envoy|vercel))-|newrelic"
+)
 
 
 class ScheduleHandler:
@@ -110,7 +114,9 @@ class ScheduleHandler:
         if once is None:
             return Call(project_id, command)
         del own["ttr-api-key"]
-        same = sorted((h for h in headers if h[0] not in _PER_TRY), key=lambda header: header[0])
+        same = sorted(
+            (h for h in headers if not _PER_TRY.search(h[0])), key=lambda header: header[0]
+        )
         asked = fingerprint(method, sorted(own.items()), same, draft.trigger.body_digest)
         return Call(project_id, command, once, asked)
 

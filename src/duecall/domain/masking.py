@@ -5,11 +5,14 @@ from collections.abc import Iterable
 
 MASK = "***"
 
-_CREDENTIAL = re.compile(r"auth(?!or(?!i[sz]ation))|cookie|key|token|secret|passw|credential|jwt")
-_PASSWORD = re.compile(r"^([^/?#]*//[^/?#:]*:)[^/?#]*@")
+_CREDENTIAL = re.compile(
+    r"auth(?!or(?!i[sz]ation))|cookie|key|token|secret|passw|credential|jwt|session"
+)
+_PASSWORD = re.compile(r"^([^/?#]*//(?:[^/?#:]*:(?=[^/?#]+@))?)[^/?#]*@")
 
 
 def mask_url(url: str) -> str:
+    """A user's name with no password is a key, as many APIs take one."""
     return _PASSWORD.sub(rf"\1{MASK}@", url) if "@" in url else url
 
 

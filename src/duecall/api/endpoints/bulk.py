@@ -36,7 +36,7 @@ async def bulk(caller: Caller, body: Annotated[bytes, Bulk]) -> Changes:
     given = from_json(body, _UnreadBulk)
     reader = _reader(caller, len(given.upserts) + len(given.cancels) + len(given.moves))
     command = ApplyBulk(
-        reader.read("upserts", given.upserts, Item, reader.draft),
+        reader.read("upserts", given.upserts, Item, reader.upsert),
         reader.read("cancels", given.cancels, Reference, reader.named),
         reader.read(
             "moves", given.moves, Move, lambda m: (reader.named(m), m.scheduled_at.strip())
