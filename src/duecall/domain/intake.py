@@ -19,6 +19,8 @@ from duecall.shapes.policies import Retry
 METHODS_WITH_BODY = ("POST", "PUT", "PATCH", "DELETE")
 METHODS = (*METHODS_WITH_BODY, "GET", "HEAD", "OPTIONS")
 PAST_DATED_MS = 60_000
+MOST_PROBLEMS = 50
+"""Reading a call stops at this many bad items, since some faults take long to find."""
 
 _TAG = re.compile(r"[\w.:/@-]+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -122,7 +124,7 @@ class Intake:
             expires,
             None if expires is None else self._fixed_expiry(expires, timezone, at, now),
         )
-        return self._timed(trigger, b"", at, now)
+        return Draft(trigger, b"", at, at < now - PAST_DATED_MS)
 
     def moved(self, existing: Job | Generator, key: str | None, when: str, now: int) -> Draft:
         """The same trigger at another time."""
@@ -132,7 +134,7 @@ class Intake:
             raise self.refusal("scheduledAt", f"the trigger is {kind}, so a move takes {takes}")
         trigger = replace(trigger, when=when, recurring=recurring, custom_key=key)
         at = self._first_firing(when, recurring, trigger.timezone, now)
-        return self._timed(trigger, None, at, now)
+        return check_expiry(Draft(trigger, None, at, at < now - PAST_DATED_MS))
 
     def _first_firing(self, when: str, recurring: bool, timezone: str | None, now: int) -> int:
         try:
@@ -154,15 +156,18 @@ class Intake:
             raise self.refusal("expiresAt", error) from None
         return None if counts_from_scheduled(expires) else expires_at
 
-    def _timed(self, trigger: Trigger, body: bytes | None, at: int, now: int) -> Draft:
-        past_dated = at < now - PAST_DATED_MS
-        if trigger.expires is not None and (expiry(trigger, at) or 0) <= at:
-            why = f"{shown(trigger.expires)} is not after the scheduled time, so nothing would fire"
-            raise self.refusal("expiresAt", why)
-        return Draft(trigger, body, at, past_dated)
+
+def check_expiry(draft: Draft, field: str = "expiresAt") -> Draft:
+    """Apart from the other checks, because a call that only repeats an earlier one is spared it."""
+    trigger = draft.trigger
+    if trigger.expires is not None and (expiry(trigger, draft.at) or 0) <= draft.at:
+        why = f"{shown(trigger.expires)} is not after the scheduled time, so nothing would fire"
+        raise BadRequest(f"{field}: {why}")
+    return draft
 
 
 def invalid_items(problems: list[str]) -> BadRequest:
     """The refusal of a whole call. Each problem starts with its item's position."""
     count = "1 item is" if len(problems) == 1 else f"{len(problems):,} items are"
+    count = f"At least {count}" if len(problems) >= MOST_PROBLEMS else count
     return BadRequest(f"{count} invalid, so nothing was written. {'; '.join(problems[:20])}")

@@ -12,7 +12,7 @@ from duecall.errors import BadRequest, shown
 
 FIRST_INSTANT = -62_135_596_800_000  # 0001-01-01T00:00:00.000Z
 LAST_INSTANT = 253_402_300_799_999  # 9999-12-31T23:59:59.999Z
-MAX_LENGTH = 4096
+MAX_LENGTH = 256
 
 # `fromisoformat` alone is too willing: it reads 1940101012345 as a day in 1940.
 _ISO = re.compile(

@@ -8,7 +8,7 @@ from duecall.store.book import Book
 from duecall.store.drivers.base import Database, Row, names
 
 _KEY = "id, project_id"
-_STATE = "status, finished_at, pending_id, last_at"
+_STATE = "status, finished_at, pending_id, last_at, taken_out"
 _WHOLE = f"created_at, custom_key, definition, body, {_STATE}"
 _state = attrgetter(*names(_STATE))
 

@@ -48,6 +48,13 @@ class Jobs(Book[Job]):
         wanted = [(key, self._project_id, status) for key in keys for status in UNFINISHED]
         return [number for (number,) in self._db.each(sql, wanted)]
 
+    def unfinished_of(self, generator_id: int) -> list[Job]:
+        """As the last flush left them."""
+        sql = """
+            SELECT id FROM jobs WHERE generator_id = ? AND project_id = ? AND finished_at IS NULL
+        """
+        return self.load(n for (n,) in self._db.rows(sql, generator_id, self._project_id))
+
     def load_unplaced(self, ids: Iterable[int]) -> dict[int, Job]:
         """Jobs that were just taken out of `queue` or `running`, and need a new place."""
         jobs = self.load(ids)

@@ -72,6 +72,9 @@ CREATE INDEX jobs_by_key ON jobs (custom_key, project_id, status, (id + 0))
 -- GET /jobs?generatorId=
 CREATE INDEX jobs_by_generator ON jobs (generator_id, project_id, (id + 0))
     WHERE generator_id IS NOT NULL;
+-- Cancelling a generator.
+CREATE INDEX jobs_unfinished_by_generator ON jobs (generator_id, project_id, finished_at)
+    WHERE generator_id IS NOT NULL AND finished_at IS NULL;
 -- Expiry.
 CREATE INDEX jobs_expiring ON jobs (project_id, expires_at)
     WHERE expires_at IS NOT NULL AND finished_at IS NULL;
@@ -94,6 +97,7 @@ CREATE TABLE generators (
     finished_at BIGINT,
     pending_id  BIGINT,
     last_at     BIGINT NOT NULL,
+    taken_out   TEXT NOT NULL,
     custom_key  TEXT,
     definition  BYTEA NOT NULL,
     body        BYTEA NOT NULL,

@@ -1,7 +1,7 @@
 """`/bulk`: upserts, cancels and moves, all or none."""
 
 from duecall.domain.guard import Guard
-from duecall.domain.intake import Intake, invalid_items
+from duecall.domain.intake import MOST_PROBLEMS, Intake, invalid_items
 from duecall.domain.job import Job
 from duecall.errors import BadRequest
 from duecall.store.commands import ApplyBulk, Named, Result
@@ -57,6 +57,8 @@ def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:
                 results.append(put(ledger, draft, found))
             except BadRequest as error:
                 problems.append(f"moves[{position}].{error}")
+                if len(problems) >= MOST_PROBLEMS:
+                    break
     if problems:
         raise invalid_items(problems)
     return results

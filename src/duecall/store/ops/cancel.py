@@ -1,5 +1,7 @@
 """Cancelling."""
 
+from collections.abc import Sequence
+
 from duecall.domain.job import Generator, Job
 from duecall.errors import Gone, NotFound
 from duecall.store.commands import Cancel, Named
@@ -22,18 +24,28 @@ def cancel(ledger: Ledger, command: Cancel) -> None:
 
 
 def stop_named(ledger: Ledger, named: Named) -> tuple[bool, Job | Generator | None]:
-    """Whether anything stopped, and the trigger that the name stands for."""
-    if named.custom_key is None:
-        found = ledger.trigger(named.id)
-        return found is not None and stop(ledger, found), found
-    jobs = ledger.jobs.under_key(named.custom_key)
-    triggers: list[Job | Generator] = [*ledger.generators.under_key(named.custom_key), *jobs[::-1]]
-    stopped = [trigger for trigger in triggers if stop(ledger, trigger)]
-    if not stopped:
+    """Whether anything stopped, and the trigger that the name stands for.
+
+    If anything did, nothing under that name is tried again, not even what is running now.
+    """
+    triggers: list[Job | Generator]
+    if (key := named.custom_key) is not None:
+        triggers = [*ledger.generators.under_key(key), *ledger.jobs.under_key(key)[::-1]]
+    elif isinstance(found := ledger.trigger(named.id), Generator) and found.status == "active":
+        triggers = [found, *ledger.jobs.unfinished_of(found.id)]
+    else:
+        triggers = [found] if found else []
+    if not (stopped := stop_all(ledger, triggers)):
         return False, next(iter(triggers), None)
-    for job in jobs:
-        job.cancelling = job.running
-    return True, stopped[0]
+    for job in triggers:
+        if isinstance(job, Job):
+            job.cancelling = job.running
+    return True, stopped
+
+
+def stop_all(ledger: Ledger, triggers: Sequence[Job | Generator]) -> Job | Generator | None:
+    """Returns the first that stopped."""
+    return next(iter([trigger for trigger in triggers if stop(ledger, trigger)]), None)
 
 
 def stop(ledger: Ledger, trigger: Job | Generator) -> bool:

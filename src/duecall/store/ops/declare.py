@@ -2,15 +2,16 @@
 
 from msgspec.structs import replace
 
+from duecall.domain.intake import check_expiry, invalid_items
 from duecall.domain.job import Generator, Job
 from duecall.domain.trigger import Draft, Trigger, changed_fields
-from duecall.errors import Conflict, shown
+from duecall.errors import BadRequest, Conflict, shown
 from duecall.shapes.triggers import Kind, Operation
 from duecall.store.commands import DeclareScope, Result
 from duecall.store.declarations import Declaration
 from duecall.store.ledger import Ledger
 from duecall.store.ops.bulk import without_new_ids
-from duecall.store.ops.cancel import stop
+from duecall.store.ops.cancel import stop_all
 from duecall.store.ops.upsert import put, result
 
 
@@ -20,6 +21,7 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
         declared = ledger.declarations.of_scope(command.scope)
         _load_ahead(ledger, drafts, declared)
         triggers = {key: _trigger_of(ledger, key, before) for key, before in declared.items()}
+        _check_new_expiries(drafts, declared)
         _refuse_foreign_keys(ledger, drafts, triggers)
         results = []
         for key, draft in drafts.items():
@@ -29,13 +31,38 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
                 after = Declaration(done.id or 0, done.scheduled_at or 0, draft.trigger)
                 ledger.declarations.put(command.scope, key, after)
             results.append(done)
-        for key in sorted(declared.keys() - drafts.keys()):
+        ledger.load_ahead(pruned := sorted(declared.keys() - drafts.keys()), [])
+        for key in pruned:
             ledger.declarations.drop(key, declared[key].trigger_id)
-            if (trigger := triggers[key]) and stop(ledger, trigger):
-                results.append(result(ledger, "cancelled", trigger))
-            elif isinstance(trigger, Job):
-                trigger.cancelling = trigger.running
+            if stopped := _prune(ledger, key, triggers[key]):
+                results.append(result(ledger, "cancelled", stopped))
     return without_new_ids(results) if command.dry_run else results
+
+
+def _prune(ledger: Ledger, key: str, own: Job | Generator | None) -> Job | Generator | None:
+    """Stop the declared trigger and the remains of earlier ones, but not a stranger."""
+    stranger = ledger.holder(key)
+    stranger = None if stranger is own else stranger
+    jobs = [job for job in ledger.jobs.under_key(key) if not stranger or job.id < stranger.id]
+    stopped = stop_all(ledger, [own, *jobs] if own else jobs)
+    for job in jobs:
+        job.cancelling = job.running
+    return stopped
+
+
+def _check_new_expiries(drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:
+    """An end date that has come is no reason to refuse the list that it has always been in."""
+    problems = []
+    for position, (key, draft) in enumerate(drafts.items()):
+        if (expires := draft.trigger.expires) is not None:
+            old = declared[key].trigger if key in declared else None
+            try:
+                if not (old and _same_time(old, draft.trigger) and old.expires == expires):
+                    check_expiry(draft)
+            except BadRequest as error:
+                problems.append(f"items[{position}].{error}")
+    if problems:
+        raise invalid_items(problems)
 
 
 def _load_ahead(ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:

@@ -21,7 +21,7 @@ def generator_waiting_on(ledger: Ledger, job: Job) -> Generator | None:
 
 def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | None = None) -> None:
     """Make the generator's pending instance the one for that occurrence, if it has one."""
-    trigger, now = generator.trigger, ledger.now
+    trigger, now, at = generator.trigger, ledger.now, generator.first_still_in(at)
     if at is None or (trigger.expires_at is not None and at >= trigger.expires_at):
         generator.finish("expired", now)
         if pending:
@@ -52,6 +52,8 @@ def advance(ledger: Ledger, job: Job) -> None:
             at = cron.next_after(now)
     if job.scheduled_at <= now:
         generator.last_at = max(generator.last_at, job.scheduled_at)
+    else:
+        generator.take_out(job.scheduled_at, now)
     plan(ledger, generator, at)
 
 

@@ -1,5 +1,6 @@
 """`/schedule`: a unit of quota, then an upsert or an edit by id."""
 
+from duecall.domain.intake import check_expiry
 from duecall.domain.job import Generator, Job
 from duecall.domain.trigger import Draft
 from duecall.errors import Conflict, Gone, NotFound, shown
@@ -9,8 +10,10 @@ from duecall.store.ops.upsert import put, upsert
 
 
 def schedule(ledger: Ledger, command: Schedule) -> Accepted:
-    remaining = ledger.project.charge(ledger.now)
     draft = command.draft
+    if draft.trigger.expires is not None:
+        check_expiry(draft, "ttr-expires-at")
+    remaining = ledger.project.charge(ledger.now)
     if command.trigger_id is None:
         done = upsert(ledger, draft)
     else:
