@@ -87,6 +87,7 @@ def test_sign_up_gives_a_free_project_and_leaves_the_owner_link_good(database):
 def test_the_link_of_dev_signs_in_once(sqlite_database):
     with Server(sqlite_database, command="dev") as server, Visitor(server.url) as visitor:
         assert visitor.get(printed_link(server), follow_redirects=True).url.path == "/"
+        assert "has no password" in visitor.get("/ui/account").text
         visitor.cookies.clear()
         assert visitor.get(printed_link(server)).status_code == 410
         assert visitor.sign_in(accounts.DEVELOPER, "").status_code == 400

@@ -104,7 +104,7 @@ async def choose_project(visit: Visit) -> Response:
 
 @page("GET", "/ui/account")
 async def account(visit: Visit) -> Response:
-    return await visit.page("account.html")
+    return await visit.page("account.html", is_dev=visit.signed_in.email == accounts.DEVELOPER)
 
 
 @page("POST", "/ui/account/password")
