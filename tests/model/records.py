@@ -45,6 +45,7 @@ class Job:
     failed_at: int = 0
     excusable: int = 0
     arrived_once: bool = False
+    scope: str | None = None
 
     @property
     def expires_at(self):
@@ -77,6 +78,8 @@ class Generator:
     pending: Job | None = None
     last: int = 0
     """No occurrence up to here is made any more."""
+    taken_out: tuple = ()
+    scope: str | None = None
     manual = False
 
     @property

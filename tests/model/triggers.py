@@ -54,18 +54,18 @@ class Triggers:
         if isinstance(trigger, Generator) or (trigger.deadline or 2**63) <= self.now + delay:
             raise Refused(400)
         spec = replace(trigger.spec, delay=delay, period=None, key=self._held_key(trigger))
-        return self.put(spec, trigger, deadline=trigger.deadline)
+        return self.put(spec, trigger, deadline=trigger.deadline, scope=trigger.scope)
 
     def _held_key(self, trigger):
         return trigger.spec.key if self.holder(trigger.spec.key) is trigger else None
 
-    def put(self, spec, trigger, at=None, deadline=None):
+    def put(self, spec, trigger, at=None, deadline=None, scope=None):
         deadline = deadline or spec.deadline(self.now)
         if trigger and isinstance(trigger, Generator) != bool(spec.period):
             self.stop(trigger)
             trigger = None
         if spec.period:
-            return self._put_generator(spec, deadline, trigger)
+            return self._put_generator(spec, deadline, trigger, scope)
         if trigger:
             self.advance(trigger)
         else:
@@ -76,13 +76,14 @@ class Triggers:
             if at < self.now - 60_000 and not spec.run_missed:
                 self.finish(trigger, "skipped")
         trigger.spec, trigger.deadline, trigger.manual = spec, deadline, False
+        trigger.scope = scope
         return trigger
 
-    def _put_generator(self, spec, deadline, generator):
+    def _put_generator(self, spec, deadline, generator, scope):
         if generator is None:
             self.generators.append(generator := Generator(spec, deadline))
         pending, same_rule = generator.pending, generator.spec.period == spec.period
-        generator.spec, generator.deadline = spec, deadline
+        generator.spec, generator.deadline, generator.scope = spec, deadline, scope
         if pending and (same_rule or pending.at <= self.now):
             if not same_rule:  # The new rule has no occurrences before the edit.
                 generator.last = max(generator.last, self.now)
@@ -93,6 +94,8 @@ class Triggers:
 
     def _plan(self, generator, at):
         job = generator.pending
+        while at in generator.taken_out:
+            at = generator.after(at)
         if generator.deadline and at >= generator.deadline:
             return self._end(generator, "expired")
         if job is None:
@@ -100,6 +103,7 @@ class Triggers:
         if at != job.at:
             job.at = job.due = at
         job.spec, job.deadline, generator.pending = generator.spec, generator.deadline, job
+        job.scope = generator.scope
         return None
 
     def _end(self, generator, status):
@@ -116,6 +120,8 @@ class Triggers:
         owed = generator.owed(job.at, self.now)[-kept:] if kept else ()
         if job.at <= self.now:
             generator.last = max(generator.last, job.at)
+        else:
+            generator.taken_out = (*(at for at in generator.taken_out if at > self.now), job.at)
         generator.pending = None
         upcoming = generator.after(max(job.at, self.now, generator.last))
         self._plan(generator, owed[0] if owed else upcoming)
@@ -136,6 +142,8 @@ class Triggers:
     def cancel(self, name):
         """By key if `name` is text, else by id."""
         named = self.under(name) if isinstance(name, str) else [*filter(None, [self.find(name)])]
+        if named and not isinstance(name, str) and named[0].editable:
+            named += [job for job in self.jobs if job.generator is named[0]]
         if not [trigger for trigger in named if self.stop(trigger)]:
             raise Refused(410 if named else 404)
         for trigger in named:
@@ -165,9 +173,15 @@ class Triggers:
         for key, (owner, trigger, _) in sorted(self.declared.items()):
             if owner == scope and key not in [spec.key for spec in specs]:
                 del self.declared[key]
-                if trigger.spec.key == key and not self.stop(trigger):
-                    trigger.doomed = trigger.ended is None
+                self._prune(scope, key, trigger if trigger.spec.key == key else None)
         return triggers
+
+    def _prune(self, scope, key, own):
+        for trigger in self.under(key):
+            is_job = isinstance(trigger, Job)
+            ours = is_job and (trigger.scope == scope or (own and trigger.generator is own))
+            if (trigger is own or ours) and not self.stop(trigger):
+                trigger.doomed = trigger.ended is None
 
     def _stands_for(self, trigger, key):
         return trigger and trigger.spec.key == key and trigger.editable and not trigger.manual
@@ -178,13 +192,14 @@ class Triggers:
             same_time = trigger.spec.when == spec.when
             at = trigger.at if same_time and not spec.period else None
             keeps_deadline = same_time and trigger.spec.expires == spec.expires
-            trigger = self.put(spec, trigger, at, trigger.deadline if keeps_deadline else None)
+            deadline = trigger.deadline if keeps_deadline else None
+            trigger = self.put(spec, trigger, at, deadline, scope)
         elif before is None or before.when != spec.when:
-            trigger = self.put(spec, None)
+            trigger = self.put(spec, None, scope=scope)
         elif trigger in self.jobs + self.generators:
             never_ran = isinstance(trigger, Generator) or trigger.status == "skipped"
             if trigger.spec.key != spec.key or (never_ran and before != spec):
-                trigger = self.put(spec, None)
+                trigger = self.put(spec, None, scope=scope)
         self.declared[spec.key] = (scope, trigger, spec)
         return trigger
 

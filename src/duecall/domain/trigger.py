@@ -39,6 +39,8 @@ class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     """What `expires` means, unless it counts from each job's scheduled time."""
     body_digest: bytes = b""
     """Lets two definitions be compared without reading their bodies."""
+    scope: str | None = None
+    """If `/declare` wrote this definition."""
 
 
 class Draft(Struct, array_like=True, gc=False):

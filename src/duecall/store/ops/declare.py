@@ -17,6 +17,8 @@ from duecall.store.ops.upsert import put, result
 
 def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
     drafts = {draft.trigger.custom_key or "": draft for draft in command.drafts}
+    for draft in command.drafts:
+        draft.trigger.scope = command.scope
     with ledger.all_or_nothing(command.dry_run):
         declared = ledger.declarations.of_scope(command.scope)
         _load_ahead(ledger, drafts, declared)
@@ -34,16 +36,20 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
         ledger.load_ahead(pruned := sorted(declared.keys() - drafts.keys()), [])
         for key in pruned:
             ledger.declarations.drop(key, declared[key].trigger_id)
-            if stopped := _prune(ledger, key, triggers[key]):
+            if stopped := _prune(ledger, command.scope, key, triggers[key]):
                 results.append(result(ledger, "cancelled", stopped))
     return without_new_ids(results) if command.dry_run else results
 
 
-def _prune(ledger: Ledger, key: str, own: Job | Generator | None) -> Job | Generator | None:
-    """Stop the declared trigger and the remains of earlier ones, but not a stranger."""
-    stranger = ledger.holder(key)
-    stranger = None if stranger is own else stranger
-    jobs = [job for job in ledger.jobs.under_key(key) if not stranger or job.id < stranger.id]
+def _prune(
+    ledger: Ledger, scope: str, key: str, own: Job | Generator | None
+) -> Job | Generator | None:
+    """Stop the declared trigger, and whatever else of the scope's is unfinished under its key."""
+    jobs = [
+        job
+        for job in ledger.jobs.under_key(key)
+        if job.trigger.scope == scope or (own and own.id in (job.id, job.generator_id))
+    ]
     stopped = stop_all(ledger, [own, *jobs] if own else jobs)
     for job in jobs:
         job.cancelling = job.running
