@@ -22,7 +22,7 @@ class Unframer(Generic[T]):
         self._decode = msgspec.msgpack.Decoder(list[item]).decode
         self._buffer = bytearray()
 
-    def feed(self, data: bytes) -> list[T]:
+    def feed(self, data: bytes | memoryview) -> list[T]:
         buffer = self._buffer
         buffer += data
         items: list[T] = []
@@ -39,6 +39,7 @@ class Channel(Generic[T]):
         sock.setblocking(False)
         self._socket = sock
         self._unframer: Unframer[T] = Unframer(incoming)
+        self._inbox = memoryview(bytearray(1 << 18))
         self.unsent = bytearray()
 
     def fileno(self) -> int:
@@ -47,14 +48,14 @@ class Channel(Generic[T]):
     def receive(self) -> list[T]:
         """What has arrived whole. Raises EOFError once the peer is gone."""
         try:
-            data = self._socket.recv(1 << 18)
+            size = self._socket.recv_into(self._inbox)
         except BlockingIOError:
             return []
         except ConnectionError:
             raise EOFError from None
-        if not data:
+        if not size:
             raise EOFError
-        return self._unframer.feed(data)
+        return self._unframer.feed(self._inbox[:size])
 
     def send(self, items: list[Any]) -> None:
         """Whatever does not fit stays in `unsent`: call `flush` when the socket is writable."""

@@ -21,7 +21,9 @@ class Settings:
         (), "A private network (CIDR) or a host that requests may go to. Repeatable."
     )
     ca_file: str | None = _setting(None, "A PEM file of CAs to trust besides the system's.")
-    workers: int = _setting(min(os.cpu_count() or 1, 4), "Processes that answer calls.", 1)
+    workers: int = _setting(
+        min(max((os.cpu_count() or 1) - 1, 1), 4), "Processes that answer calls.", 1
+    )
     grace_seconds: float = _setting(30.0, "How long a shutdown waits for attempts in flight.", 0)
     connect_timeout_seconds: float = _setting(10.0, "The limit on DNS, TCP and TLS together.", 0.01)
     rescue_seconds: float = _setting(10.0, "Silence after which a node counts as dead.", 2)

@@ -10,6 +10,8 @@ from duecall.errors import Unavailable
 from duecall.store.commands import Call, Reply
 
 _MOST_UNSENT_BYTES = 64 << 20
+_WORTH_SENDING = 16
+"""The writer starts on this many calls while the rest of a long turn are still being read."""
 
 
 class Link(asyncio.Protocol):
@@ -29,12 +31,15 @@ class Link(asyncio.Protocol):
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox.append(call)
+        if len(self._outbox) == _WORTH_SENDING:
+            self._flush()
         self._waiting.append(reply := self._loop.create_future())
         return reply
 
     def _flush(self) -> None:
-        calls, self._outbox = self._outbox, []
-        self._transport.write(frame(calls))
+        if self._outbox:
+            calls, self._outbox = self._outbox, []
+            self._transport.write(frame(calls))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

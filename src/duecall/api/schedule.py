@@ -13,7 +13,7 @@ from duecall.domain.forwarding import forwarded
 from duecall.domain.ids import private_id, public_id
 from duecall.domain.intake import METHODS_WITH_BODY, Intake
 from duecall.errors import BadRequest, shown
-from duecall.shapes.base import Instant, to_json
+from duecall.shapes.base import to_json, written
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Scheduled
 from duecall.store.commands import Accepted, Call, Schedule
@@ -124,7 +124,7 @@ class ScheduleHandler:
 def scheduled(project_id: int, accepted: Accepted) -> Scheduled:
     return Scheduled(
         public_id(project_id, accepted.id),
-        Instant.at(accepted.scheduled_at),
+        written(accepted.scheduled_at),
         "reschedule" if accepted.edited else "schedule",
         accepted.kind,
         accepted.quota_remaining,

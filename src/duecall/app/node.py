@@ -52,6 +52,7 @@ def run_node(
         with open_database(settings.database) as db, db.writing() as database_time:
             clock.follow(database_time)
         stack.callback(children.kill)
+        gc.set_threshold(20_000)  # A batch alone makes more objects than the default allows for.
         gc.freeze()  # The collector would otherwise touch, and so copy, every page it inherits.
         sender: Channel[Outcome] = Channel(children.fork(partial(_run_sender, settings)), Outcome)
         webs: list[Channel[Call]] = [

@@ -7,6 +7,7 @@ two projects, even on different servers, show the same id.
 
 import re
 import secrets
+from functools import lru_cache
 
 _COUNTER_BITS = 15
 _PROJECT_BITS = 48
@@ -28,10 +29,15 @@ def created_at(row_id: int) -> int:
 
 def public_id(project_id: int, row_id: int) -> str:
     """The UUID of a row. A project's own is that of its row 0."""
-    ms, high, low = row_id >> _COUNTER_BITS, row_id >> 3 & 0xFFF, row_id & 7
-    packed = ms << 80 | (0x7000 | high) << 64 | (0x8000 | low) << 48 | project_id
-    text = packed.to_bytes(16).hex()
-    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+    start, end = _around_the_last_bits(project_id, row_id >> 3)
+    return f"{start}{row_id & 7}{end}"
+
+
+@lru_cache(maxsize=64)
+def _around_the_last_bits(project_id: int, upper: int) -> tuple[str, str]:
+    """Ids come in runs, and eight in a row share all but one digit."""
+    text = f"{upper >> 12:012x}"
+    return f"{text[:8]}-{text[8:]}-7{upper & 0xFFF:03x}-800", f"-{project_id:012x}"
 
 
 def private_id(project_id: int, text: str) -> int:

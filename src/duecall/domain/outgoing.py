@@ -1,7 +1,6 @@
 """The request that an attempt sends."""
 
 import time
-from functools import lru_cache
 from importlib.metadata import version
 
 from msgspec import Struct
@@ -11,7 +10,7 @@ from duecall.domain.ids import public_id
 from duecall.domain.signing import signature_headers
 from duecall.domain.target import Authority, parse_authority, request_target, split_url
 from duecall.domain.trigger import unpack_trigger
-from duecall.shapes.base import Instant
+from duecall.shapes.base import written
 
 USER_AGENT = f"duecall/{version('duecall')}".encode()
 
@@ -56,17 +55,11 @@ def outgoing_request(claim: Claim, attempt: Attempt) -> Request:
     if b"user-agent" not in names:
         headers.append((b"user-agent", USER_AGENT))
     job_id = public_id(claim.project_id, attempt.job_id).encode()
-    seconds, ms = divmod(attempt.scheduled_at, 1000)
     headers += (
         (b"duecall-trigger-id", job_id),
         (b"duecall-attempt", b"%d" % attempt.number),
-        (b"duecall-scheduled-at", b"%b%03dZ" % (_up_to_the_fraction(seconds), ms)),
+        (b"duecall-scheduled-at", str(written(attempt.scheduled_at)).encode()),
     )
     if claim.secrets:
         headers += signature_headers(claim.secrets, job_id, int(time.time()), body or b"")
     return Request(method, authority, request_target(path_and_query), headers, body)
-
-
-@lru_cache(maxsize=256)
-def _up_to_the_fraction(seconds: int) -> bytes:
-    return Instant.at(seconds * 1000).text.removesuffix("000Z").encode()

@@ -50,6 +50,7 @@ _DAYS = _spellings(day=1, week=7)
 _MONTHS = _spellings(month=1, year=12)
 _UNITS = "s, m, h, d, w, or second, minute, hour, day, week, month, year"
 _EXAMPLES = "write an ISO 8601 instant such as 2031-07-01T09:30:00Z, or now, or now | add 5m"
+_PLAIN_UTC = re.compile(r"\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d(\.\d{3})?Z", re.ASCII)
 
 
 def parse_instant(
@@ -63,6 +64,11 @@ def parse_instant(
     if len(text) > MAX_LENGTH:
         raise BadRequest(f"{shown(text)} is too long; a time has at most {MAX_LENGTH} characters")
     zone: tzinfo | None = find_zone(timezone) if timezone else None
+    if _PLAIN_UTC.fullmatch(text):  # Most times come like this, and need none of the rest.
+        try:
+            return round(datetime.fromisoformat(text).timestamp() * 1000)
+        except ValueError:
+            pass
     base, *steps = text.split("|")
     base = base.strip()
     word = base.lower()

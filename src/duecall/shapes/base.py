@@ -1,7 +1,8 @@
 """What all shapes share: camelCase names, and instants to the millisecond."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Self
+from functools import lru_cache
+from typing import Annotated, Any, Self, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -45,6 +46,17 @@ Delay = Annotated[int, Meta(ge=0, le=YEAR_SECONDS)] | Annotated[float, Meta(ge=0
 Period = (
     Annotated[int, Meta(ge=1, le=YEAR_SECONDS)] | Annotated[float, Meta(ge=0.001, le=YEAR_SECONDS)]
 )
+
+
+def written(ms: int) -> Instant:
+    """`Instant.at(ms)` for a shape that goes straight to JSON: its text, at a third of the cost."""
+    minute, rest = divmod(ms, 60_000)
+    return cast(Instant, f"{_up_to_the_seconds(minute)}{rest // 1000:02}.{rest % 1000:03}Z")
+
+
+@lru_cache(maxsize=4096)
+def _up_to_the_seconds(minute: int) -> str:
+    return Instant.at(minute * 60_000).text.removesuffix("00.000Z")
 
 
 def _write_instant(value: Instant) -> str:

@@ -11,7 +11,7 @@ from duecall.api.items import ItemReader
 from duecall.api.routing import endpoint
 from duecall.domain.ids import public_id
 from duecall.errors import PayloadTooLarge
-from duecall.shapes.base import Input, Instant
+from duecall.shapes.base import Input, written
 from duecall.shapes.triggers import Bulk, Change, Changes, Declare, Item, Move, Operation, Reference
 from duecall.store.commands import ApplyBulk, DeclareScope, Result
 
@@ -74,7 +74,7 @@ def _changes(project_id: int, results: list[Result]) -> Changes:
             None if r.id is None else public_id(project_id, r.id),
             r.kind,
             r.status,
-            None if r.scheduled_at is None else Instant.at(r.scheduled_at),
+            None if r.scheduled_at is None else written(r.scheduled_at),
             r.operation,
             r.changed_fields,
         )
