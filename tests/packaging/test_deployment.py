@@ -21,7 +21,7 @@ COMPOSE = (ROOT / "compose.yaml").read_text()
 def written(setting):
     default = setting.default
     if setting.name == "workers":
-        return "one a core, at most 4"
+        return "one less than the cores, from 1 to 4"
     if isinstance(default, bool):
         return "on" if default else "off"
     if default in (None, ()):

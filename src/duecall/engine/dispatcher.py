@@ -65,15 +65,18 @@ class Dispatcher:
         for project_id, due_at, chores_at in projects.agenda(self.db, until):
             self._agenda[project_id] = (due_at, chores_at)
 
+    def shorten_agenda(self, until: int) -> None:
+        """Each step reads it all. Only for a caller that will refresh it before `until`."""
+        entries = self._agenda.items()
+        self._agenda = {project: ats for project, ats in entries if (earliest(*ats) or 0) <= until}
+
     def next_due(self) -> int | None:
         """When `step` has something to do, if no call or outcome comes first."""
         return min((at for at, _ in self._due_times()), default=None)
 
     def seconds_to_wait(self) -> float:
-        due = self.next_due()
-        wait = (
-            0 if self.landings else math.inf if due is None else due / 1000 - self.clock.seconds()
-        )
+        due = 0 if self.landings else self.next_due()
+        wait = math.inf if due is None else due / 1000 - self.clock.seconds()
         return max(wait, self._rest_until - time.monotonic(), 0)
 
     def land(self, outcomes: Iterable[Outcome]) -> None:

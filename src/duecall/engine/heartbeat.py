@@ -46,6 +46,7 @@ class Heartbeat:
             if now >= self._next_beat:
                 # If this node was frozen itself, it watched nobody in the meantime.
                 self.beat(min(now - self._last_beat, 3 * self._period))
+                self._dispatcher.shorten_agenda(self._dispatcher.clock.now() + _LOOK_AHEAD_MS)
             else:
                 self._look()
         except Unavailable as error:
