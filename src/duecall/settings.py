@@ -29,7 +29,7 @@ class Settings:
     rescue_seconds: float = _setting(10.0, "Silence after which a node counts as dead.", 2)
     max_in_flight: int = _setting(4096, "Requests that one node has open at once.", 2)
     max_per_origin: int = _setting(256, "Requests that a project has open to one origin.", 1)
-    max_waiting_calls: int = _setting(2048, "Writes that a worker queues before it says 503.", 1)
+    max_waiting_calls: int = _setting(1024, "Writes that a worker queues before it says 503.", 1)
     keep_days: float = _setting(30.0, "How long finished jobs are kept.", 0)
     keep_dead_days: float = _setting(90.0, "How long dead letters are kept.", 0)
     max_body_bytes: int = _setting(MIB, "The body of one trigger.", 0)

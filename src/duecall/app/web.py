@@ -21,6 +21,8 @@ from duecall.dashboard.app import dashboard_routes
 from duecall.dashboard.protection import project_of_session
 from duecall.settings import Settings
 
+_ACCEPTS_A_TURN = 16
+
 
 def web_app(backend: Backend, routes: Sequence[BaseRoute] = ()) -> ASGIApp:
     every_route = [*dashboard_routes(backend), *routes]
@@ -39,7 +41,10 @@ def run_web(
         link = Link(settings.max_waiting_calls, on_lost=lambda: os._exit(1))
         await asyncio.get_running_loop().connect_accepted_socket(lambda: link, to_writer)
         app = web_app(Backend(settings, clock, link.submit), routes)
-        await create_server(app, settings).serve([listener])
+        # libuv accepts one connection a turn from each socket. Under load turns are long, and new
+        # callers would wait for seconds, unseen, rather than be served or told to come back.
+        copies = [listener.dup() for _ in range(_ACCEPTS_A_TURN - 1)]
+        await create_server(app, settings).serve([listener, *copies])
 
     with suppress(ValueError):  # Some systems claim a hard limit that they do not grant.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

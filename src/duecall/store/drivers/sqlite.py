@@ -107,7 +107,7 @@ class Sqlite(Database):
         return self._cursor.execute(_dialect(sql), bindings).fetchall()
 
     def each(self, select: str, params: Rows) -> list[Row]:
-        return self._cursor.executemany(select, params).fetchall() if params else []
+        return self._cursor.executemany(_dialect(select), params).fetchall() if params else []
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
         """Many rows to a statement is a third faster. Two sizes keep the statement cache small."""
@@ -185,7 +185,9 @@ def _as_json(values: object) -> str:
 
 @lru_cache(maxsize=512)
 def _dialect(sql: str) -> str:
-    return sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
+    """SQLite compiles a statement anew for each value of a bare parameter after LIMIT."""
+    sql = sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
+    return sql.replace(" LIMIT ?", " LIMIT ? + 0")
 
 
 @lru_cache(maxsize=128)
