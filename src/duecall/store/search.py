@@ -8,7 +8,7 @@ from duecall.shapes.queries import Paging
 from duecall.store.drivers.base import Database, Row
 
 _POSITION = re.compile(r"-?\d{1,19}(\.-?\d{1,19})?", re.ASCII)
-_ROWS_PER_WALK = 1000
+_SPARE_ROWS = 100
 _MOST = 2**63 - 1
 
 
@@ -65,7 +65,7 @@ class Search:
         It looks at a bounded number of rows, so it may return none and still not be at the end.
         """
         stretch, at = self._stretch(">", position)
-        order, limit = ", ".join(self.order), min(most * 4 + 100, _ROWS_PER_WALK)
+        order, limit = ", ".join(self.order), most + _SPARE_ROWS
         sql = f"""
             SELECT {order}, {self._matches()} FROM {self.source} d
             WHERE {stretch} ORDER BY {order} LIMIT ?

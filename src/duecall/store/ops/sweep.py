@@ -16,7 +16,7 @@ from duecall.store.ops import cancel
 from duecall.store.sweeps import Sweep
 
 _STEP_MS = 20
-_MOST_PER_STEP = 200
+_MOST_PER_STEP = 100
 _SWEEPS_AT_ONCE = 4
 _MOST_RUNNING = 100
 
