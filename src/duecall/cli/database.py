@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from duecall.cli.output import count_of
 from duecall.cli.project import database_option
 from duecall.store.backup import back_up
 from duecall.store.transfer import copy_database
+from duecall.wording import counted
 
 
 @click.command()
@@ -23,7 +23,7 @@ def backup(file: Path, database: str) -> None:
         back_up(database, file)
     except OSError as error:
         raise click.ClickException(f"{file} cannot be written: {error.strerror}") from None
-    click.echo(f"Wrote {file} ({count_of(file.stat().st_size, 'byte')}).")
+    click.echo(f"Wrote {file} ({counted(file.stat().st_size, 'byte')}).")
 
 
 @click.command()
@@ -46,4 +46,4 @@ def copy(origin: str, destination: str) -> None:
             bar.update(task, description=stage, completed=done, total=total)
 
         rows = copy_database(origin, destination, show)
-    click.echo(f"Copied and verified {count_of(rows, 'row')}.")
+    click.echo(f"Copied and verified {counted(rows, 'row')}.")

@@ -16,11 +16,12 @@ from msgspec import Raw
 from duecall.cli.files.journal import Journal
 from duecall.cli.files.lines import read_lines
 from duecall.cli.files.problems import Problem, located, refusal
-from duecall.cli.output import count_of, note, print_json, tally, warn_of_skipped
+from duecall.cli.output import note, print_json, tally, warn_of_skipped
 from duecall.cli.remote import remote
 from duecall.client.batches import MAX_ITEMS, batches
 from duecall.errors import BadRequest
 from duecall.shapes.triggers import Changes
+from duecall.wording import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -68,13 +69,13 @@ def import_(
         raise click.ClickException(str(error)) from None
 
     if dry_run:
-        valid = f"{count_of(count, 'item')} passed; this was a dry run, so nothing was changed."
+        valid = f"{counted(count, 'item')} passed; this was a dry run, so nothing was changed."
         return print_json({"items": count}) if as_json else click.echo(valid)
     done = journal.progress
     if as_json:
         print_json({"items": done.items, "skipped": done.skipped, "summary": done.summary})
     else:
-        click.echo(f"Imported {count_of(done.items, 'item')}: {tally(done.summary)}.")
+        click.echo(f"Imported {counted(done.items, 'item')}: {tally(done.summary)}.")
     return warn_of_skipped(done.skipped)
 
 

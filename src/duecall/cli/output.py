@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from duecall.shapes.base import Instant, to_json
+from duecall.wording import counted
 
 T = TypeVar("T")
 
@@ -38,10 +39,6 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def tally(summary: Mapping[Any, int]) -> str:
     """`2 created, 1 updated`."""
     return ", ".join(f"{n:,} {name}" for name, n in summary.items() if n) or "nothing to do"
@@ -55,7 +52,7 @@ def note(text: str) -> None:
 def warn_of_skipped(count: int) -> None:
     if count:
         note(
-            f"Warning: {count_of(count, 'trigger')} dated in the past will not fire."
+            f"Warning: {counted(count, 'trigger')} dated in the past will not fire."
             " To fire such a trigger at once, set runMissed (--run-missed for `schedule`)."
         )
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Protocol, get_args
 import click
 
 import duecall
-from duecall.cli.output import count_of, print_json
+from duecall.cli.output import print_json
 from duecall.client import DEFAULT_URL
 from duecall.errors import Unauthorized
+from duecall.wording import counted
 
 if TYPE_CHECKING:
     from duecall.shapes.queries import Matched
@@ -145,12 +146,12 @@ def sweep(start: _Sweeper, verb: str, noun: str, dry_run: bool, yes: bool, as_js
     """Counts what a filter matches, asks, and then starts on it."""
     matched = start(dry_run=dry_run or not yes)
     if matched.count and not dry_run and not yes:
-        click.confirm(f"{verb} {count_of(matched.count, noun)}?", abort=True, err=True)
+        click.confirm(f"{verb} {counted(matched.count, noun)}?", abort=True, err=True)
         matched = start(dry_run=False)
     if as_json:
         print_json(matched)
     elif matched.sweep_id:
-        what = f"{verb.lower()} {count_of(matched.count, noun)}"
+        what = f"{verb.lower()} {counted(matched.count, noun)}"
         click.echo(f"Started to {what}. `duecall sweeps` shows the progress.")
     else:
-        click.echo(f"{count_of(matched.count, noun)} found; nothing was changed.")
+        click.echo(f"{counted(matched.count, noun)} found; nothing was changed.")

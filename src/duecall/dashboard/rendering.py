@@ -8,6 +8,7 @@ from duecall.dashboard import wording
 from duecall.dashboard.assets import asset_url
 from duecall.domain.alerts import ALERT_TAG
 from duecall.domain.retry import as_retry
+from duecall.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -28,7 +29,7 @@ def _environment() -> "Environment":
     environment.globals.update(asset=asset_url, ALERT_TAG=ALERT_TAG)
     environment.filters.update(
         as_retry=as_retry,
-        counted=wording.counted,
+        counted=counted,
         duration=wording.duration,
         number=wording.number,
         result=wording.result,

@@ -32,10 +32,6 @@ def number(value: int) -> str:
     return f"{value:,}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def result(execution: Execution) -> str:
     """The text of its badge. A failure outranks a status line that came before it."""
     words = execution.error_kind or execution.http_status or execution.status

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from duecall.domain.trigger import Trigger
 from duecall.shapes.policies import Retry
+from duecall.wording import counted
 
 ALERT_TAG = "#alert"
 """Marks the job that carries an alert. No caller can write a tag with `#`."""
@@ -27,7 +28,7 @@ class Event(Struct, omit_defaults=True):
     def sentence(self) -> str:
         match self.type:
             case "dead_letters":
-                return f"{self.count:,} new dead letter{'' if self.count == 1 else 's'}."
+                return f"{counted(self.count or 0, 'new dead letter')}."
             case "outage_started":
                 return f"{self.origin} is down, and its jobs are being held."
             case "outage_ended":

@@ -5,6 +5,7 @@ import re
 from cronsim.cronsim import CronSimError, Field
 
 from duecall.errors import BadRequest, shown
+from duecall.wording import counted
 
 MAX_LENGTH = 1000
 
@@ -62,7 +63,7 @@ def read_cron(text: str) -> tuple[str, str | None]:
     parts = ",".join(term.strip() for term in rule.split(",")).split()
     if len(parts) not in (5, 6):
         raise BadRequest(
-            f"{shown(text)} has {len(parts)} field{'' if len(parts) == 1 else 's'}; a rule has "
+            f"{shown(text)} has {counted(len(parts), 'field')}; a rule has "
             "five (minute, hour, day of the month, month, day of the week), "
             "or six with seconds first"
         )

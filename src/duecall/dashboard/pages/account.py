@@ -10,10 +10,10 @@ from duecall.dashboard.passwords import hash_password, in_turn, matches
 from duecall.dashboard.protection import client_address, set_cookie
 from duecall.dashboard.routing import SIGN_IN, page
 from duecall.dashboard.visit import Visit
-from duecall.dashboard.wording import counted
 from duecall.errors import BadRequest, Conflict, DuecallError, Forbidden, NotFound
 from duecall.store import accounts, sessions
 from duecall.store.drivers.base import Database
+from duecall.wording import counted
 
 OWNER_LINK, SIGN_IN_LINK = "/ui/welcome", "/ui/enter"
 
