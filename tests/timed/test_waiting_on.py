@@ -70,3 +70,14 @@ def test_a_retry_waits_on_nothing_until_it_is_due(kit, client):
     assert reasons(client) == []
     kit.advance(seconds=1)
     assert reasons(client) == [WaitingOn("paused", tag="a")]
+
+
+def test_a_backlog_of_too_many_lanes_says_that_it_is_partial(kit, client, monkeypatch):
+    monkeypatch.setattr("duecall.store.reads.backlog._MOST_LANES", 3)
+    client.set_tag_policy("held", paused=True)
+    for count, partial in ((2, False), (3, True)):
+        for number in range(2):
+            add(client, tags=["held", f"user:{count}:{number}"])
+        kit.advance()
+        backlog = client.stats().backlog
+        assert (backlog.total, backlog.partial) == (count, partial)

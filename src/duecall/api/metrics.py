@@ -15,6 +15,7 @@ from duecall.store import tallies
 from duecall.store.commands import COMMIT_BUCKETS, Inspect, NodeReport
 from duecall.store.ledger import Ledger
 from duecall.store.reads import stats
+from duecall.store.reads.backlog import backlog, outages
 from duecall.store.reads.project import usage
 
 # prometheus_client is imported on the first scrape, so that a server nobody scrapes stays small.
@@ -50,10 +51,10 @@ def _of_project(ledger: Ledger) -> Iterator["Metric"]:
     jobs = GaugeMetricFamily("duecall_jobs", "Stored jobs.", labels=["status"])
     yield _filled(jobs, get_args(JobStatus), stats.job_counts(ledger))
 
-    backlog = GaugeMetricFamily(
+    waiting = GaugeMetricFamily(
         "duecall_backlog_jobs", "Jobs that are due and not running.", labels=["reason"]
     )
-    yield _filled(backlog, get_args(Reason), stats.backlog(ledger)[0].by_reason)
+    yield _filled(waiting, get_args(Reason), backlog(ledger).by_reason)
 
     attempts = CounterMetricFamily("duecall_attempts", "Attempts that ended.", labels=["outcome"])
     yield _filled(attempts, _OUTCOMES, stats.totals(ledger, tallies.OUTCOME))
@@ -67,7 +68,7 @@ def _of_project(ledger: Ledger) -> Iterator["Metric"]:
         lateness["sum"] / 1000,
     )
 
-    down = len(stats.outages(ledger))
+    down = len(outages(ledger))
     yield GaugeMetricFamily("duecall_origins_down", "Origins under an outage hold.", down)
 
     quota = usage(ledger)

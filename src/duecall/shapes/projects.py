@@ -89,19 +89,26 @@ class OriginBacklog(Shape):
 
 
 class Backlog(Shape):
-    """Jobs that are due and not running. The lists hold the twenty largest."""
+    """Jobs that are due and not running. The lists hold the twenty largest.
+
+    Counting stops after 10,000 different sets of tags. It is then `partial`, and there are more.
+    """
 
     total: int
     by_reason: dict[Reason, int]
     by_tag: list[TagBacklog]
     by_origin: list[OriginBacklog]
+    partial: bool
 
 
 class Outage(Shape):
+    """An origin that is down. If `partial`, its hold has more jobs than `backlog`."""
+
     origin: str
     since: Instant
     next_probe_at: Instant
     backlog: int
+    partial: bool
 
 
 class Stats(Shape):

@@ -8,7 +8,7 @@ from duecall.domain.when import LAST_INSTANT, parse_instant
 from duecall.errors import BadRequest
 from duecall.shapes.queries import ExecutionFilter, Filter, GeneratorFilter, JobFilter
 from duecall.shapes.triggers import GeneratorStatus
-from duecall.store.jobs import IS_RUNNING
+from duecall.store.jobs import is_running
 from duecall.store.running import Flight
 from duecall.store.search import Search
 
@@ -75,14 +75,14 @@ def jobs(project_id: int, f: JobFilter, now: int, rare_status: bool = False) -> 
     if by_status:
         choice.tagged(f.tag, "job_tags")
     elif f.status == "running":
-        search.also(IS_RUNNING)
+        search.also(is_running())
     else:
         choice.equal("status", f.status)
     if timed:  # The + 0 keeps a planner from the index by time when another was chosen.
         search.order = ("d.scheduled_at" if by_status else "d.scheduled_at + 0", "d.id")
         search.bounds = span(f, now)
     if f.status in UNFINISHED:
-        search.also(f"NOT ({IS_RUNNING})")
+        search.also(f"NOT {is_running()}")
     return search
 
 
@@ -112,8 +112,8 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
     pairs = [(j, s) for j in ((job_status,) if job_status else _STORED) for s in statuses]
     search = choice.through("d.job_status = ? AND d.status = ?", *pairs)
     if job_status == "retrying":
-        of_job = IS_RUNNING.replace("= t.id", "= t.job_id")
-        search.also(of_job if f.job_status == "running" else f"NOT ({of_job})")
+        of_job = is_running("t.job_id")
+        search.also(of_job if f.job_status == "running" else f"NOT {of_job}")
     if f.from_ is not None or f.to is not None:
         since, until = span(f, now)
         search.bounds = (first_id_at(since), first_id_at(until))

@@ -20,16 +20,17 @@ _STATE = (
 )
 _state = attrgetter(*names(_STATE))
 
-# A scalar subquery is always planned as a look-up by key, which EXISTS is not.
-IS_RUNNING = (
-    "(SELECT 1 FROM running r WHERE r.job_id = t.id AND r.project_id = t.project_id) IS NOT NULL"
-)
+
+def is_running(job_id: str = "t.id") -> str:
+    """A scalar subquery is always planned as a look-up by key, which EXISTS is not."""
+    same = f"r.job_id = {job_id} AND r.project_id = t.project_id"
+    return f"((SELECT 1 FROM running r WHERE {same}) IS NOT NULL)"
 
 
 def fetch(db: Database, project_id: int, ids: list[int]) -> list[Job]:
     """Without their bodies, in no order."""
     sql = f"""
-        SELECT id, definition, created_at, {_STATE}, {IS_RUNNING}
+        SELECT id, definition, created_at, {_STATE}, {is_running()}
         FROM jobs t WHERE id IN ? AND project_id = ?
     """
     return [Job(row[0], unpack_trigger(row[1]), *row[2:]) for row in db.rows(sql, ids, project_id)]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from duecall.shapes.queries import CancelMatching, ReplayMatching
 from duecall.store import filters
 from duecall.store.drivers.base import Database
-from duecall.store.jobs import IS_RUNNING
+from duecall.store.jobs import is_running
 from duecall.store.search import Search
 
 _COLUMNS = "action, request, created_at, count, done, status, due_at, position"
@@ -42,7 +42,7 @@ def search(
         found.also(f"({_EXPIRY} AND j.expires_at < ?) IS NULL", now)
     else:
         found = filters.jobs(project_id, request.filter, now)
-        found.also(f"t.finished_at IS NULL AND NOT ({IS_RUNNING})")
+        found.also(f"t.finished_at IS NULL AND NOT {is_running()}")
     found.before(before_id)
     return found
 

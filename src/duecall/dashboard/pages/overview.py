@@ -6,7 +6,7 @@ from duecall.api.endpoints.project import get_stats, get_usage
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
 from duecall.shapes.projects import Stats, StatsQuery
-from duecall.store.reads.stats import outages
+from duecall.store.reads.backlog import outages
 
 
 @page("GET", "/")

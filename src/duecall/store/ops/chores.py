@@ -3,7 +3,7 @@
 from duecall.domain.alerts import News, alert_trigger
 from duecall.domain.job import Job
 from duecall.domain.trigger import Draft
-from duecall.store.jobs import IS_RUNNING
+from duecall.store.jobs import is_running
 from duecall.store.ledger import Ledger
 from duecall.store.ops import recur, sweep
 
@@ -22,7 +22,7 @@ def _expire(ledger: Ledger) -> int | None:
     sql = f"""
         SELECT id, expires_at FROM jobs t
         WHERE project_id = ? AND expires_at IS NOT NULL AND finished_at IS NULL
-          AND NOT ({IS_RUNNING})
+          AND NOT {is_running()}
         ORDER BY expires_at LIMIT ?
     """
     soonest = ledger.db.rows(sql, ledger.project.id, _EXPIRIES_AT_ONCE)

@@ -1,24 +1,20 @@
-"""`GET /stats`, from the running totals. Only the backlog is counted, and only while it is due."""
+"""`GET /stats`, from the running totals."""
 
 from collections import Counter, defaultdict
 from itertools import accumulate
 from typing import get_args
 
-from duecall.domain.gate import OUTAGE
 from duecall.shapes.base import Instant
 from duecall.shapes.projects import (
-    Backlog,
     DueHour,
     FailingTarget,
     Interval,
-    OriginBacklog,
-    Outage,
     Stats,
-    TagBacklog,
 )
-from duecall.shapes.triggers import JobStatus, Reason
+from duecall.shapes.triggers import JobStatus
 from duecall.store import tallies
 from duecall.store.ledger import Ledger
+from duecall.store.reads.backlog import backlog, outages
 from duecall.store.tallies import HOUR_MS, LATENESS_BOUNDS_MS, MINUTE_MS
 
 _LISTED = 20
@@ -28,7 +24,6 @@ _MOST_INTERVALS = 100
 
 def stats(ledger: Ledger, hours: int) -> Stats:
     minutes = next(m for m in _INTERVAL_MINUTES if hours * 60 <= m * _MOST_INTERVALS)
-    waiting, by_origin = backlog(ledger)
     since = ledger.now - ledger.now % HOUR_MS - hours * HOUR_MS
     failing = totals(ledger, tallies.FAILING, since).most_common(_LISTED)
     return Stats(
@@ -37,8 +32,8 @@ def stats(ledger: Ledger, hours: int) -> Stats:
         _intervals(ledger, hours * HOUR_MS, minutes * MINUTE_MS),
         _due(ledger),
         [FailingTarget(*pair) for pair in failing],
-        waiting,
-        _outages(ledger, by_origin),
+        backlog(ledger),
+        outages(ledger),
     )
 
 
@@ -58,47 +53,6 @@ def job_counts(ledger: Ledger) -> dict[JobStatus, int]:
         counts["registered" if first else "retrying"] -= count
         counts["running"] += count
     return {status: counts[status] for status in get_args(JobStatus)}
-
-
-def backlog(ledger: Ledger) -> tuple[Backlog, Counter[str]]:
-    """With its count for every origin."""
-    sql = """
-        SELECT origin, tag_list, parked_on,
-          (SELECT reason FROM gates g WHERE g.name = parked_on AND g.project_id = n.project_id),
-          (SELECT count(*) FROM queue q
-           WHERE q.lane_id = n.id AND q.project_id = n.project_id AND q.due_at <= ?)
-        FROM lanes n WHERE project_id = ? AND parked_on = ? AND due_at <= ?
-    """
-    now, project_id, policies = ledger.now, ledger.project.id, ledger.policies
-    rows = ledger.db.rows(sql, now, project_id, "", now)
-    rows += ledger.db.rows(sql.replace("parked_on = ?", "parked_on > ?"), now, project_id, "", now)
-    by_reason: Counter[Reason] = Counter()
-    by_tag: Counter[str] = Counter()
-    by_origin: Counter[str] = Counter()
-    for origin, tag_list, _, reason, count in rows:
-        paused = policies.pause(tag_list.split())
-        by_reason["paused" if paused else reason or "capacity"] += count
-        by_origin[origin] += count
-        for tag in tag_list.split():
-            by_tag[tag] += count
-    tags = [TagBacklog(*pair) for pair in by_tag.most_common(_LISTED)]
-    origins = [OriginBacklog(*pair) for pair in by_origin.most_common(_LISTED)]
-    return Backlog(by_origin.total(), dict(by_reason), tags, origins), by_origin
-
-
-def outages(ledger: Ledger) -> list[Outage]:
-    """Cheap while there is none."""
-    return _outages(ledger, backlog(ledger)[1]) if _outages(ledger, Counter()) else []
-
-
-def _outages(ledger: Ledger, backlogs: Counter[str]) -> list[Outage]:
-    found = []
-    for gate in ledger.gates.starting_with(OUTAGE):
-        if gate.down_since is not None:
-            origin = gate.name.removeprefix(OUTAGE)
-            probe_at = Instant.at(max(gate.probe_at, ledger.now))
-            found.append(Outage(origin, Instant.at(gate.down_since), probe_at, backlogs[origin]))
-    return found
 
 
 def _intervals(ledger: Ledger, span: int, step: int) -> list[Interval]:

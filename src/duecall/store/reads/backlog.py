@@ -1,0 +1,64 @@
+"""The jobs that are due and not running. They are counted, so the cost grows with their number."""
+
+from collections import Counter
+
+from duecall.domain.gate import OUTAGE
+from duecall.domain.lane import UNPARKED
+from duecall.shapes.base import Instant
+from duecall.shapes.projects import Backlog, OriginBacklog, Outage, TagBacklog
+from duecall.shapes.triggers import Reason
+from duecall.store.drivers.base import Row
+from duecall.store.ledger import Ledger
+
+_LISTED = 20
+# With a tag of its own, each job is a lane, and reading millions would slow every other call.
+_MOST_LANES = 10_000
+
+
+def backlog(ledger: Ledger) -> Backlog:
+    policies = ledger.policies
+    moving, parked = _due_lanes(ledger, "=", UNPARKED), _due_lanes(ledger, ">", UNPARKED)
+    by_reason: Counter[Reason] = Counter()
+    by_tag: Counter[str] = Counter()
+    by_origin: Counter[str] = Counter()
+    for origin, tag_list, reason, count in moving + parked:
+        tags = tag_list.split()
+        by_reason["paused" if policies.pause(tags) else reason or "capacity"] += count
+        by_origin[origin] += count
+        for tag in tags:
+            by_tag[tag] += count
+    return Backlog(
+        by_origin.total(),
+        dict(by_reason),
+        [TagBacklog(*pair) for pair in by_tag.most_common(_LISTED)],
+        [OriginBacklog(*pair) for pair in by_origin.most_common(_LISTED)],
+        partial=_MOST_LANES in (len(moving), len(parked)),
+    )
+
+
+def outages(ledger: Ledger) -> list[Outage]:
+    found = []
+    for gate in ledger.gates.starting_with(OUTAGE):
+        if gate.down_since is not None:
+            held = _due_lanes(ledger, "=", gate.name)
+            outage = Outage(
+                gate.name.removeprefix(OUTAGE),
+                Instant.at(gate.down_since),
+                Instant.at(max(gate.probe_at, ledger.now)),
+                sum(count for *_, count in held),
+                partial=len(held) == _MOST_LANES,
+            )
+            found.append(outage)
+    return found
+
+
+def _due_lanes(ledger: Ledger, comparison: str, gate: str) -> list[Row]:
+    """For each, its origin and tags, why its gate is shut, and how many of its jobs are due."""
+    sql = f"""
+        SELECT origin, tag_list,
+          (SELECT reason FROM gates g WHERE g.name = parked_on AND g.project_id = n.project_id),
+          (SELECT count(*) FROM queue q
+           WHERE q.lane_id = n.id AND q.project_id = n.project_id AND q.due_at <= ?)
+        FROM lanes n WHERE project_id = ? AND parked_on {comparison} ? AND due_at <= ? LIMIT ?
+    """
+    return ledger.db.rows(sql, ledger.now, ledger.project.id, gate, ledger.now, _MOST_LANES)
