@@ -82,3 +82,11 @@ def test_the_key_on_another_job_is_a_conflict(api, url):
     first, second = (api.wait_for(api.add(url), "completed")["id"] for _ in range(2))
     ok(api.post(f"/jobs/{first}/executions", headers=ONCE))
     refusal(api.post(f"/jobs/{second}/executions", headers=ONCE), 409)
+
+
+def test_a_repeated_conflict_over_a_custom_key_is_charged_once(api, url):
+    api.schedule(url, "2100-01-01", custom_key="taken")
+    call = {"trigger_id": api.add(url, "2100-01-01"), "custom_key": "taken"}
+    for _ in range(3):
+        refusal(api.try_schedule(url, "2100-01-01", idempotency_key="once", **call), 409)
+    assert api.read("/project/usage")["used"] == 3
