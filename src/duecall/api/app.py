@@ -1,7 +1,7 @@
 """The ASGI application."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -32,9 +32,10 @@ def create_app(
     api = [Route(path, _Resource(dispatch, methods)) for path, methods in by_path.items()]
     router = Router([*api, *health_routes(backend), *reference.ROUTES, *routes], False, _not_found)
 
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] in _SCHEDULE:
-            return await schedule(scope, receive, send)
+    def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        return (schedule if scope["path"] in _SCHEDULE else routed)(scope, receive, send)
+
+    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
         scope["path"] = "/" + scope["path"].lstrip("/")  # A base URL may end in a slash.
         scope["app"] = router  # With this set, Starlette raises a refusal and does not write it.
         try:

@@ -9,21 +9,42 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from duecall.api.replies import error_reply
 from duecall.errors import BadRequest, DuecallError, PayloadTooLarge
 
-_OK = STATUS_LINE[200]
-
 
 class Protocol(HttpToolsProtocol):
     most_head_bytes: int
     _head_bytes = 0
     """Received since the last piece of a body: a head, or trailers."""
+    _stirred = False
+    """A byte came or a reply ended since the last look for idleness."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._joined = _JoinedWrites(transport)
-        self.transport = cast(asyncio.Transport, self._joined)
+        self.transport = cast(asyncio.Transport, _JoinedWrites(transport, self.loop))
+        self._look_later()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
+
+    def _look_later(self) -> None:
+        self._stirred = False
+        self._next_look = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        """uvicorn sets a timer after each reply, which costs more and misses a stalled request."""
+        if self._stirred or self._owes_a_reply():
+            self._look_later()
+        else:
+            self.transport.close()
+
+    def on_response_complete(self) -> None:
+        self._stirred = True
+        if self.pipeline or self.flow.read_paused:
+            super().on_response_complete()
+            self._unset_keepalive_if_required()
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
+        self._stirred = True
         self._head_bytes += len(data)
         while data:
             try:
@@ -67,22 +88,21 @@ class Protocol(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             HttpToolsProtocol.on_message_complete(self)
 
-    def on_response_complete(self) -> None:
-        if self._joined.head:
-            self._joined.write(b"")
-        HttpToolsProtocol.on_response_complete(self)
-
     def eof_received(self) -> bool:  # type: ignore[override]
         """A caller that has only stopped writing still gets its reply."""
-        return self._finish_then_close()
+        if not self._finish_then_close():
+            self.transport.close()
+        return True
+
+    def _owes_a_reply(self) -> bool:
+        cycle = self.cycle
+        return not (cycle is None or cycle.response_complete or cycle.more_body)
 
     def _finish_then_close(self) -> bool:
         """Whether a whole request is still to be answered. If so, it is the last."""
-        cycle = self.cycle
-        if cycle is None or cycle.response_complete or cycle.more_body:
-            return False
-        cycle.keep_alive = False
-        return True
+        if owed := self._owes_a_reply():
+            self.cycle.keep_alive = False
+        return owed
 
     def _refuse(self, error: DuecallError) -> None:
         if self._finish_then_close():  # A call before it may be stored, and must not seem refused.
@@ -97,24 +117,29 @@ class Protocol(HttpToolsProtocol):
 
 
 class _JoinedWrites:
-    """uvicorn writes a reply's head, then its body. As one packet they cost less at both ends."""
+    """What is written in one turn of the event loop goes out after it, as one packet.
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    uvicorn writes a reply's head and body apart. And a batch of replies that leave back to back
+    wakes a caller with many connections, such as a proxy, once rather than for each.
+    """
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self.is_closing = transport, transport.is_closing
-        self.head = b""
+        self._soon, self._unsent = loop.call_soon, b""
 
     def write(self, data: bytes) -> None:
-        if self.head:
-            data, self.head = self.head + data, b""
-        elif data.startswith(_OK):
-            self.head = data
-            return
-        self._transport.write(data)
+        if not self._unsent:
+            self._soon(self._flush)
+        self._unsent += data
 
     def close(self) -> None:
-        if self.head:
-            self.write(b"")
+        self._flush()
         self._transport.close()
+
+    def _flush(self) -> None:
+        data, self._unsent = self._unsent, b""
+        if data and not self.is_closing():
+            self._transport.write(data)
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._transport, name)
