@@ -14,9 +14,10 @@ from duecall.shapes.policies import RateLimit, Retry, TagPolicyPatch
 from duecall.shapes.queries import ExecutionFilter, GeneratorFilter, JobFilter, Paging
 from duecall.shapes.triggers import JobStatus
 from duecall.store import commands as c
+from duecall.store import open_database
 from duecall.store.reads.executions import list_executions
 from duecall.store.reads.triggers import list_generators, list_jobs
-from tests.store.rig import REFUSED, START, outcome
+from tests.store.rig import REFUSED, START, Node, Rig, StillClock, outcome
 
 SMALL, BIG = 10, 250
 
@@ -171,3 +172,17 @@ def test_work_does_not_grow_with_the_tables(rig, monkeypatch):
         with rig.db.writing():
             rig.db.define("ANALYZE")
         assert not (found := grown(small, measure())), str(found)
+
+
+def test_sqlite_compiles_nothing_anew_in_a_burst(sqlite_database):
+    def burst():
+        rig.do(c.ApplyBulk([rig.draft() for _ in range(250)], [], [], False))
+        rig.settle()
+        rig.end(200)
+        return db.connection().cache_stats()["misses"]
+
+    with open_database(sqlite_database) as db:
+        rig = Rig(Node(db, StillClock()))
+        burst()
+        compiled = burst()
+        assert burst() == compiled

@@ -36,6 +36,7 @@ class Instant(datetime):
 
 _EPOCH = Instant(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+_SECONDS, _THOUSANDTHS = [f"{n:02}." for n in range(60)], [f"{n:03}Z" for n in range(1000)]
 
 YEAR_SECONDS = 365 * 86_400
 
@@ -49,9 +50,9 @@ Period = (
 
 
 def written(ms: int) -> Instant:
-    """`Instant.at(ms)` for a shape that goes straight to JSON: its text, at a third of the cost."""
-    minute, rest = divmod(ms, 60_000)
-    return cast(Instant, f"{_up_to_the_seconds(minute)}{rest // 1000:02}.{rest % 1000:03}Z")
+    """`Instant.at(ms)` for a shape that goes straight to JSON: its text, which costs far less."""
+    minute = _up_to_the_seconds(ms // 60_000)
+    return cast(Instant, minute + _SECONDS[ms // 1000 % 60] + _THOUSANDTHS[ms % 1000])
 
 
 @lru_cache(maxsize=4096)

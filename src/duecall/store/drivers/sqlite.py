@@ -38,7 +38,10 @@ _PRAGMAS = """
     PRAGMA wal_autocheckpoint = 16000;
     PRAGMA journal_size_limit = 80000000;
 """
-_WRITER_CACHE = "PRAGMA cache_size = -48000"
+_WRITER_CACHE = "PRAGMA cache_size = -8000"
+"""More is slower, since SQLite walks all of it after a commit that reordered pages."""
+_STATEMENTS_KEPT = 512
+"""apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
 _ROWS_PER_INSERT = 32
 _LOCK_TRIES = 5000
 
@@ -58,7 +61,9 @@ class Sqlite(Database):
         if self._connection is None:
             if self._create and not self.path.exists():
                 self.path.touch(mode=0o600)
-            connection = apsw.Connection(str(self.path), apsw.SQLITE_OPEN_READWRITE)
+            connection = apsw.Connection(
+                str(self.path), apsw.SQLITE_OPEN_READWRITE, statementcachesize=_STATEMENTS_KEPT
+            )
             connection.set_busy_handler(_wait_for_lock)
             if not connection.pragma("page_count"):
                 connection.pragma("auto_vacuum", "incremental")
