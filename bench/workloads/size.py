@@ -105,6 +105,7 @@ def _lists(api):
             {"status": "cancelled", "tag": "tenant:7"},
             {"status": "dead", "from": "now"},
             {"tag": "tenant:7", **_WEEK},
+            {"tag": "unused", **_WEEK},
         ],
         "executions": [
             {},

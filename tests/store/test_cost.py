@@ -1,4 +1,4 @@
-"""Nothing on the hot path, and no list with one filter, reads more as the tables grow.
+"""Nothing on the hot path, and no list with one filter or a rare one, reads more as the tables grow.
 
 Work is counted, not timed: steps of SQLite's virtual machine, or rows that PostgreSQL read. All of
 it runs on one connection, whose statements were first prepared while the tables were empty.
@@ -125,6 +125,7 @@ def lists(rig, meter, job_id, generator_id):
     shared += [{"to": now}, {"to": Instant.at(START + 1).text}]
     of_jobs = [{"id": job_id}, {"generator_id": generator_id}]
     of_jobs += [{"status": status} for status in get_args(JobStatus)]
+    of_jobs += [{"tag": "b", "to": now}, {"status": "running", "to": now}]
     of_executions = [{"job_id": job_id}, {"dead_letter_only": True}]
     of_executions += [{"job_status": status} for status in get_args(JobStatus)]
     of_executions += [{"execution_status": status} for status in get_args(ExecutionStatus)]

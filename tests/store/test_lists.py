@@ -4,6 +4,7 @@ from itertools import combinations
 from random import Random
 from typing import get_args
 
+import pytest
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
@@ -141,7 +142,10 @@ def check_executions(ledger, executions, jobs):
         check_pages(ledger, list_executions, ExecutionFilter(**wanted), expected)
 
 
-def test_lists_hold_exactly_what_their_filters_match(rig):
+@pytest.mark.parametrize("rare", [0, 20, 10_000])
+def test_lists_hold_exactly_what_their_filters_match(rig, monkeypatch, rare):
+    monkeypatch.setattr("duecall.store.reads.triggers._RARE", rare)
+    monkeypatch.setattr("duecall.store.search._FIRST_DEPTH", 1)
     jobs, executions, generators = read_everything(rig)
     jobs, generators = ([replace(t, body=UNSET) for t in some] for some in (jobs, generators))
     with rig.ledger() as ledger:

@@ -1,6 +1,6 @@
 """The API's filters as searches: the most telling one picks the index, and the rest are checked."""
 
-from typing import get_args
+from typing import Literal, get_args
 
 from duecall.domain.ids import first_id_at, private_id
 from duecall.domain.job import FINISHED, UNFINISHED
@@ -15,6 +15,10 @@ from duecall.store.search import Search
 _STORED = (*UNFINISHED, *FINISHED)
 _BY_ID = ("d.id + 0",)
 _RUNNING_JOBS = "(SELECT job_id FROM running WHERE project_id = ?)"
+_TAGGED_JOBS = "(SELECT id FROM job_tags WHERE project_id = ? AND tag = ?)"
+
+Rare = Literal["status", "tag"] | None
+"""A filter that so few jobs pass that looking at all of them is quick."""
 
 
 def span(f: Filter, now: int) -> tuple[int, int]:
@@ -42,6 +46,13 @@ class _Choice:
             self.search = Search(self._table, source or self._table, through, rows, order)
         return self.search
 
+    def among(self, column: str, few: str, *params: object) -> None:
+        """The + 0 keeps a planner from an index that merely starts with the project."""
+        if self.search is None:
+            through = f"d.project_id + 0 = ? AND d.{column} IN {few}"
+            branch = (self._project_id, self._project_id, *params)
+            self.search = Search(self._table, self._table, through, [branch], _BY_ID)
+
     def equal(self, column: str, value: object) -> None:
         if value is not None and self.search:
             self.search.also(f"t.{column} = ?", value)
@@ -50,25 +61,25 @@ class _Choice:
 
     def tagged(self, tag: str | None, source: str) -> None:
         if tag is not None and self.search:
-            found = f"SELECT 1 FROM {source} g WHERE g.project_id = t.project_id AND g.id = t.id"
-            self.search.also(f"({found} AND g.tag = ?) IS NOT NULL", tag)
+            self.search.also_in(source, "id", "tag", tag)
         elif tag is not None:
             self.through("d.tag = ?", (tag,), source=source)
 
 
-def jobs(project_id: int, f: JobFilter, now: int, rare_status: bool = False) -> Search:
-    """With `rare_status`, so few jobs have that status that looking at all of them is quick."""
+def jobs(project_id: int, f: JobFilter, now: int, rare: Rare = None) -> Search:
     choice, timed = _Choice("jobs", project_id), f.from_ is not None or f.to is not None
     stored = UNFINISHED if f.status == "running" else (f.status,) if f.status else _STORED
     choice.equal("id", _private(project_id, f.id))
     choice.equal("generator_id", _private(project_id, f.generator_id))
     if f.status == "running":
-        choice.through(f"d.id IN {_RUNNING_JOBS}", (project_id,))
+        choice.among("id", _RUNNING_JOBS)
     if f.custom_key is not None and not choice.search:
         choice.through("d.custom_key = ? AND d.status = ?", *[(f.custom_key, s) for s in stored])
     else:
         choice.equal("custom_key", f.custom_key)
-    by_status = choice.search is None and (timed or rare_status or f.tag is None)
+    if timed and rare == "tag":  # The rows of tags have no time to order by.
+        choice.among("id", _TAGGED_JOBS, f.tag)
+    by_status = choice.search is None and (timed or rare == "status" or f.tag is None)
     if not by_status:
         choice.tagged(f.tag, "job_tags")
     search = choice.through("d.status = ?", *[(status,) for status in stored])
@@ -76,8 +87,8 @@ def jobs(project_id: int, f: JobFilter, now: int, rare_status: bool = False) -> 
         choice.tagged(f.tag, "job_tags")
     elif f.status == "running":
         search.also(is_running())
-    else:
-        choice.equal("status", f.status)
+    elif f.status:
+        search.also_in("jobs", "id + 0", "status", f.status)
     if timed:  # The + 0 keeps a planner from the index by time when another was chosen.
         search.order = ("d.scheduled_at" if by_status else "d.scheduled_at + 0", "d.id")
         search.bounds = span(f, now)
@@ -92,9 +103,7 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
     job_status = "retrying" if f.job_status == "running" else f.job_status
     choice.equal("job_id", _private(project_id, f.job_id))
     if f.job_status == "running":
-        through = f"d.project_id + 0 = ? AND d.job_id IN {_RUNNING_JOBS}"
-        by_job = Search("executions", "executions", through, [(project_id, project_id)], _BY_ID)
-        choice.search = choice.search or by_job
+        choice.among("job_id", _RUNNING_JOBS)
     if _none_has_ended_so(f):
         choice.through("FALSE").also("FALSE")
     if f.dead_letter_only:

@@ -1,7 +1,7 @@
 """Walking an index in order, from any position, at a cost that does not grow with the table."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from duecall.errors import BadRequest, shown
 from duecall.shapes.queries import Paging
@@ -9,6 +9,8 @@ from duecall.store.drivers.base import Database, Row
 
 _POSITION = re.compile(r"-?\d{1,19}(\.-?\d{1,19})?", re.ASCII)
 _SPARE_ROWS = 100
+_FIRST_DEPTH = 4
+"""In pages."""
 _MOST = 2**63 - 1
 
 
@@ -39,6 +41,16 @@ class Search:
             self.also("t.id < ?", row_id)
 
     def also(self, condition: str, *params: object) -> None:
+        """A condition on `t`."""
+        row = "t.id = d.id + 0 AND t.project_id = d.project_id"
+        self._check(f"(SELECT {condition} FROM {self.table} t WHERE {row})", params)
+
+    def also_in(self, source: str, number: str, column: str, value: object) -> None:
+        """A condition that an index can settle alone. The row is far larger, and seldom cached."""
+        entry = f"g.project_id = d.project_id AND g.{column} = ? AND g.{number} = d.id + 0"
+        self._check(f"(SELECT 1 FROM {source} g WHERE {entry}) IS NOT NULL", (value,))
+
+    def _check(self, condition: str, params: Row) -> None:
         self._conditions.append(condition)
         self._params += params
 
@@ -49,8 +61,30 @@ class Search:
 
     def newest(self, db: Database, paging: Paging) -> list[Row]:
         """The positions of a page and of all before it, and one more if there is a next page."""
-        stretch, at = self._stretch("<", paging.cursor)
         limit = paging.offset + paging.limit + 1
+        depth, uneven = _FIRST_DEPTH * limit, self._conditions and len(self.branches) > 1
+        # The branches go down in step, or one with no match would be read to its end.
+        while uneven and (floor := self._floor(db, paging.cursor, depth)) is not None:
+            upper = replace(self, bounds=(floor, self.bounds[1]))
+            if len(rows := upper._newest(db, paging.cursor, limit)) == limit:
+                return rows
+            depth *= 4
+        return self._newest(db, paging.cursor, limit)
+
+    def _floor(self, db: Database, position: str | None, depth: int) -> int | None:
+        """How far down no branch has more than `depth` rows. None if all are shorter."""
+        stretch, at = self._stretch("<", position)
+        sql = f"""
+            SELECT count(*), min(place) FROM (
+              SELECT {self.order[0]} AS place FROM {self.source} d
+              WHERE {stretch} ORDER BY {self.order[0]} DESC LIMIT ?
+            ) top
+        """
+        rows = db.each(sql, [(*branch, *at, depth) for branch in self.branches])
+        return max((place for count, place in rows if count == depth), default=None)
+
+    def _newest(self, db: Database, position: str | None, limit: int) -> list[Row]:
+        stretch, at = self._stretch("<", position)
         sql = f"""
             SELECT {", ".join(self.order)} FROM {self.source} d
             WHERE {stretch} AND {self._matches()}
@@ -87,12 +121,7 @@ class Search:
         return {n for b in self.branches for (n,) in db.rows(sql, ids, *b, *at, *self._params)}
 
     def _matches(self) -> str:
-        if not self._conditions:
-            return "TRUE"
-        return f"""(
-            SELECT {" AND ".join(self._conditions)} FROM {self.table} t
-            WHERE t.id = {self.order[-1]} AND t.project_id = d.project_id
-        )"""
+        return f"({' AND '.join(self._conditions) or 'TRUE'})"
 
     def _stretch(self, direction: str, position: str | None) -> tuple[str, Row]:
         """A position takes the place of a bound. Given both, SQLite may seek to the wrong one."""

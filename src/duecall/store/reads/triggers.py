@@ -20,10 +20,20 @@ _RARE = 10_000
 
 
 def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
-    rare = bool(wanted.status) and totals(ledger, STATUS)[wanted.status or ""] <= _RARE
-    search = filters.jobs(ledger.project.id, wanted, ledger.now, rare)
+    search = filters.jobs(ledger.project.id, wanted, ledger.now, _rare(ledger, wanted))
     ids, cursor = page(search.newest(ledger.db, paging), paging)
     return JobPage(_jobs(ledger, ids), cursor)
+
+
+def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
+    if wanted.tag is None:
+        return None
+    if wanted.status and totals(ledger, STATUS)[wanted.status] < _RARE:
+        return "status"
+    if wanted.from_ is None and wanted.to is None:
+        return None
+    sql = "SELECT count(*) FROM (SELECT 1 FROM job_tags WHERE project_id = ? AND tag = ? LIMIT ?) g"
+    return "tag" if ledger.db.value(sql, ledger.project.id, wanted.tag, _RARE) < _RARE else None
 
 
 def get_job(ledger: Ledger, job_id: str) -> Job:
