@@ -1,4 +1,4 @@
-"""Nothing on the hot path, and no list with one filter or a rare one, reads more as the tables grow.
+"""Neither the hot path nor a list with one filter, or a rare one, reads more as tables grow.
 
 Work is counted, not timed: steps of SQLite's virtual machine, or rows that PostgreSQL read. All of
 it runs on one connection, whose statements were first prepared while the tables were empty.
