@@ -59,8 +59,17 @@ def test_half_a_body_is_not_stored(api, url):
     assert api.jobs() == []
 
 
-def test_a_stored_call_is_not_answered_with_the_refusal_of_the_next(api, url):
-    said = converse(api, head(api, url, "Content-Length: 0\r\n") + b"nonsense\r\n\r\n")
+@pytest.mark.parametrize(
+    ("framing", "rest"),
+    [
+        ("Content-Length: x", b""),
+        ("Transfer-Encoding: chunked", b"x\r\n"),
+        ("Content-Length: 9", b"half"),
+    ],
+)
+def test_a_stored_call_gets_its_reply_whatever_is_wrong_with_the_next(api, url, framing, rest):
+    broken = head(api, url, f"{framing}\r\n") + rest
+    said = converse(api, head(api, url, "Content-Length: 0\r\n") + broken)
     assert said.startswith(b"HTTP/1.1 200")
     assert len(api.jobs()) == 1
 

@@ -1,4 +1,4 @@
-"""When a connection ends. The server's protocol runs here in front of a bare application."""
+"""When a connection is read and closed: the protocol, in front of a bare application."""
 
 import asyncio
 import socket
@@ -14,7 +14,7 @@ IDLE_SECONDS = 0.02
 CALL = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 
 
-def converse(app, said, *, stop_writing=False):
+def converse(app, said, *, stop_writing=False, protocols=None):
     """Everything that the server says, up to when it closes."""
     server = create_server(app, Settings())
     config = server.config
@@ -26,6 +26,8 @@ def converse(app, said, *, stop_writing=False):
         if stop_writing:
             ours.shutdown(socket.SHUT_WR)
         protocol = config.http_protocol_class(config, server.server_state, {})
+        if protocols is not None:
+            protocols.append(protocol)
         await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, theirs)
         ours.settimeout(PATIENCE)
         return await asyncio.to_thread(ours.makefile("rb").read)
@@ -54,3 +56,15 @@ def test_a_connection_that_waits_for_its_reply_is_not_idle():
 
 def test_a_reply_that_is_about_to_leave_survives_the_end_of_input():
     assert converse(Response("done"), CALL, stop_writing=True).endswith(b"done")
+
+
+def test_nothing_more_is_read_while_requests_are_queued():
+    protocols, reading = [], []
+
+    async def app(scope, receive, send):
+        await receive()
+        reading.append(protocols[0].transport.is_reading())
+        await Response("done")(scope, receive, send)
+
+    assert converse(app, CALL * 4, protocols=protocols).count(b"done") == 4
+    assert reading == [False, False, False, True]

@@ -1,10 +1,16 @@
 """uvicorn's HTTP/1.1 connection, corrected where it would lose a body or hold unbounded input."""
 
 import asyncio
+from collections.abc import Sized
 from typing import cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from duecall.api.replies import error_reply
 from duecall.errors import BadRequest, DuecallError, PayloadTooLarge
@@ -16,9 +22,12 @@ class Protocol(HttpToolsProtocol):
     """Received since the last piece of a body: a head, or trailers."""
     _stirred = False
     """A byte came or a reply ended since the last look for idleness."""
+    _last_whole: RequestResponseCycle | None = None
+    """The last request that arrived in full. `cycle` may be a later one."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.flow = _Flow(transport, self.pipeline)
         self.transport = cast(asyncio.Transport, _JoinedWrites(transport, self.loop))
         self._look_later()
 
@@ -32,7 +41,7 @@ class Protocol(HttpToolsProtocol):
 
     def _close_if_idle(self) -> None:
         """uvicorn sets a timer after each reply, which costs more and misses a stalled request."""
-        if self._stirred or self._owes_a_reply():
+        if self._stirred or self._unanswered():
             self._look_later()
         else:
             self.transport.close()
@@ -86,6 +95,7 @@ class Protocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         if not self.parser.should_upgrade():
+            self._last_whole = self.cycle
             HttpToolsProtocol.on_message_complete(self)
 
     def eof_received(self) -> bool:  # type: ignore[override]
@@ -94,15 +104,15 @@ class Protocol(HttpToolsProtocol):
             self.transport.close()
         return True
 
-    def _owes_a_reply(self) -> bool:
-        cycle = self.cycle
-        return not (cycle is None or cycle.response_complete or cycle.more_body)
+    def _unanswered(self) -> RequestResponseCycle | None:
+        cycle = self._last_whole
+        return None if cycle is None or cycle.response_complete else cycle
 
     def _finish_then_close(self) -> bool:
         """Whether a whole request is still to be answered. If so, it is the last."""
-        if owed := self._owes_a_reply():
-            self.cycle.keep_alive = False
-        return owed
+        if cycle := self._unanswered():
+            cycle.keep_alive = False
+        return cycle is not None
 
     def _refuse(self, error: DuecallError) -> None:
         if self._finish_then_close():  # A call before it may be stored, and must not seem refused.
@@ -114,6 +124,18 @@ class Protocol(HttpToolsProtocol):
             head = b"".join([STATUS_LINE[error.status], *lines, b"connection: close\r\n\r\n"])
             self.transport.write(head + reply.body)
         self.transport.close()
+
+
+class _Flow(FlowControl):
+    """uvicorn reads on after each reply, however many requests are still queued."""
+
+    def __init__(self, transport: asyncio.Transport, queued: Sized) -> None:
+        super().__init__(transport)
+        self._queued = queued
+
+    def resume_reading(self) -> None:
+        if self.read_paused and not self._queued:
+            super().resume_reading()
 
 
 class _JoinedWrites:
