@@ -81,3 +81,16 @@ def test_a_backlog_of_too_many_lanes_says_that_it_is_partial(kit, client, monkey
         kit.advance()
         backlog = client.stats().backlog
         assert (backlog.total, backlog.partial) == (count, partial)
+
+
+@pytest.mark.parametrize("tag", ["a", "held", "z"])
+def test_too_many_paused_lanes_do_not_hide_another_reason(kit, client, monkeypatch, tag):
+    monkeypatch.setattr("duecall.store.reads.backlog._MOST_LANES", 3)
+    client.set_outage_policy(3600)
+    client.set_tag_policy(tag, paused=True)
+    kit.on(URL, "dns")
+    for number in range(20):
+        add(client, tags=[tag, f"user:{number}"])
+        add(client)
+    kit.advance(seconds=40)
+    assert client.stats().backlog.by_reason.keys() == {"paused", "outage"}
