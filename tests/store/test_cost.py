@@ -126,6 +126,7 @@ def lists(rig, meter, job_id, generator_id):
     of_jobs = [{"id": job_id}, {"generator_id": generator_id}]
     of_jobs += [{"status": status} for status in get_args(JobStatus)]
     of_jobs += [{"tag": "b", "to": now}, {"status": "running", "to": now}]
+    of_jobs += [{"generator_id": generator_id, "status": "registered"}]
     of_executions = [{"job_id": job_id}, {"dead_letter_only": True}]
     of_executions += [{"job_status": status} for status in get_args(JobStatus)]
     of_executions += [{"execution_status": status} for status in get_args(ExecutionStatus)]

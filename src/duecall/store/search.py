@@ -63,12 +63,13 @@ class Search:
         """The positions of a page and of all before it, and one more if there is a next page."""
         limit = paging.offset + paging.limit + 1
         depth, uneven = _FIRST_DEPTH * limit, self._conditions and len(self.branches) > 1
+        tried = None
         # The branches go down in step, or one with no match would be read to its end.
         while uneven and (floor := self._floor(db, paging.cursor, depth)) is not None:
             upper = replace(self, bounds=(floor, self.bounds[1]))
-            if len(rows := upper._newest(db, paging.cursor, limit)) == limit:
+            if floor != tried and len(rows := upper._newest(db, paging.cursor, limit)) == limit:
                 return rows
-            depth *= 4
+            depth, tried = depth * 4, floor
         return self._newest(db, paging.cursor, limit)
 
     def _floor(self, db: Database, position: str | None, depth: int) -> int | None:
