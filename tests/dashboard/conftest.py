@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.dashboard.users import Visitor, add_user
+from tests.harness import ok
 from tests.harness.waiting import PATIENCE
 
 expect.set_options(timeout=PATIENCE * 1000)
@@ -69,3 +70,20 @@ def page(new_page, server, visitor):
     cookies = [{"name": n, "value": v, "url": server.url} for n, v in visitor.cookies.items()]
     page.context.add_cookies(cookies)
     return page
+
+
+@pytest.fixture
+def ids(api, target):
+    """One of everything, each with the word `classified` in it, by the path of its kind."""
+    url = target.script("/classified", 500)
+    job = api.add(url, title="classified", custom_key="classified", tags="classified")
+    api.wait_for(job, "dead")
+    api.set_tag_policy("classified", maxConcurrency=1)
+    return {
+        "triggers": job,
+        "executions": api.attempts(job)[0]["id"],
+        "recurring": api.add(url, "cron(0 0 1 1 *)", title="classified"),
+        "keys": ok(api.post("/keys", json={"name": "classified"}))["id"],
+        "settings": ok(api.post("/project/signing-secrets"))["id"],
+        "sweeps": job,
+    }

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.users import PASSWORD, printed_link
+from tests.dashboard.users import PASSWORD, add_user, printed_link
 from tests.harness import Server
 
 
@@ -48,3 +48,16 @@ def test_the_first_link_creates_the_owner_once_who_can_then_sign_in(new_page, sq
         server.start()
         expect(page.locator("#stale")).to_be_hidden()
         assert printed_link(server) is None
+
+
+def test_a_second_user_sees_nothing_of_the_first(page, new_page, new_project, server, ids):
+    stranger = new_page(server.url)
+    stranger.goto("/")
+    enter(stranger, add_user(server, new_project()), PASSWORD, "Sign in")
+    expect(stranger.get_by_text("Schedule your first trigger")).to_be_visible()
+    for kind in ("triggers", "executions", "recurring"):
+        for path, status in ((f"/ui/{kind}", 200), (f"/ui/{kind}/{ids[kind]}", 404)):
+            page.goto(path)
+            expect(page.locator("body")).to_contain_text("classified")
+            assert stranger.goto(path).status == status
+            assert "classified" not in stranger.content()

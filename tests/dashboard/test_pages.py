@@ -17,23 +17,6 @@ def filled(path, id):
     return path.replace("{id}", id).replace("{action}", "replay")
 
 
-@pytest.fixture
-def ids(api, target):
-    """One of everything, each with the word `classified` in it, by the path of its kind."""
-    url = target.script("/classified", 500)
-    job = api.add(url, title="classified", custom_key="classified", tags="classified")
-    api.wait_for(job, "dead")
-    api.set_tag_policy("classified", maxConcurrency=1)
-    return {
-        "triggers": job,
-        "executions": api.attempts(job)[0]["id"],
-        "recurring": api.add(url, "cron(0 0 1 1 *)", title="classified"),
-        "keys": ok(api.post("/keys", json={"name": "classified"}))["id"],
-        "settings": ok(api.post("/project/signing-secrets"))["id"],
-        "sweeps": job,
-    }
-
-
 def test_a_second_user_sees_nothing_and_changes_nothing(
     visitor, new_visitor, new_project, api, ids
 ):
