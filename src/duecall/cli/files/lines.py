@@ -9,7 +9,7 @@ from typing import BinaryIO
 from msgspec import Raw
 
 from duecall.cli.files.problems import MOST_SHOWN, Malformed, Problem
-from duecall.cli.files.text import as_text, check_text, read_json
+from duecall.cli.files.text import as_text, read_json
 from duecall.client.batches import MAX_BYTES
 from duecall.errors import shown
 
@@ -23,18 +23,17 @@ def read_lines(file: BinaryIO, problems: list[Problem]) -> Iterator[tuple[int, R
     """
     # An unnamed database is a temporary file: memory stays flat however many keys there are.
     with closing(sqlite3.connect("")) as seen:
-        seen.execute("CREATE TABLE keys (key BLOB, line INTEGER)")
-        keys: list[tuple[bytes, int]] = []
-        for number, line in enumerate(iter(partial(as_text(file).readline, MAX_BYTES), ""), 1):
+        seen.execute("CREATE TABLE keys (key TEXT, line INTEGER)")
+        keys: list[tuple[str, int]] = []
+        for number, data in enumerate(_lines(file), 1):
             if len(problems) >= MOST_SHOWN:
                 break
-            if len(line) == MAX_BYTES:
+            if len(data) == MAX_BYTES:
                 problems.append(Problem(number, "the line is over 32 MiB; write one item a line"))
                 break
-            # Files joined with `cat` have a byte order mark at each seam.
-            if not (line := line.strip().removeprefix("\ufeff")):
-                continue
             try:
+                if not (line := as_text(data).strip()):
+                    continue
                 key = _custom_key(line)
             except Malformed as error:
                 problems.append(Problem(number, error.problem.cause))
@@ -42,7 +41,7 @@ def read_lines(file: BinaryIO, problems: list[Problem]) -> Iterator[tuple[int, R
                     break
                 continue
             if isinstance(key, str):
-                keys.append((key.strip().encode(errors="surrogatepass"), number))
+                keys.append((key.strip(), number))
             if len(keys) == _KEYS_AT_ONCE:
                 seen.executemany("INSERT INTO keys VALUES (?, ?)", keys)
                 keys.clear()
@@ -51,8 +50,12 @@ def read_lines(file: BinaryIO, problems: list[Problem]) -> Iterator[tuple[int, R
         problems += _repeats(seen)
 
 
+def _lines(file: BinaryIO) -> Iterator[bytes]:
+    for piece in iter(partial(file.readline, MAX_BYTES), b""):
+        yield from piece.splitlines(keepends=True)
+
+
 def _custom_key(line: str) -> object:
-    check_text(line)
     if line in ("{", "}") or not line.startswith("{"):
         raise Malformed(
             None, f"expected one whole JSON object on each line, not {shown(line[:30])}"
@@ -64,6 +67,4 @@ def _repeats(seen: sqlite3.Connection) -> Iterator[Problem]:
     """Keys on more than one line. The later line would silently replace the earlier."""
     query = "SELECT key, min(line), max(line) FROM keys GROUP BY key HAVING count(*) > 1 LIMIT ?"
     for key, first, last in seen.execute(query, [MOST_SHOWN]):
-        yield Problem(
-            last, f"customKey: {shown(key.decode(errors='replace'))} is on line {first} too"
-        )
+        yield Problem(last, f"customKey: {shown(key)} is on line {first} too")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from io import StringIO
 from typing import Any, BinaryIO
 
 from msgspec import Raw
 
 from duecall.cli.files.formats import Format, Path
 from duecall.cli.files.problems import MOST_SHOWN, Malformed, Problem, refusal
-from duecall.cli.files.text import TOO_BIG, as_text, check_text
+from duecall.cli.files.text import TOO_BIG, as_text
 from duecall.cli.files.values import Values, to_json
 from duecall.client.batches import MAX_BYTES, MAX_ITEMS
 from duecall.errors import shown
@@ -25,10 +26,10 @@ class Schedules:
         self, name: str, file: BinaryIO, format: Format, variables: Mapping[str, str]
     ) -> None:
         self._format = format
-        self._text = as_text(file).read(MAX_BYTES + 1)
         self._root: Path = ()
         values = Values(variables)
         try:
+            self._text = _read(file)
             scope, self.written = self._parts()
             self.scope = None if scope is None else str(values.convert(scope, ("scope",)))
             items = [values.convert(one, (*self._root, n)) for n, one in enumerate(self.written)]
@@ -53,9 +54,6 @@ class Schedules:
         return self._format.line_of(self._text, path)
 
     def _parts(self) -> tuple[object, list[dict[str, Any]]]:
-        if len(self._text) > MAX_BYTES:
-            raise Malformed(None, f"over 32 MiB is {_TOO_MUCH}")
-        check_text(self._text)
         items, scope = self._format.read(self._text), None
         if isinstance(items, dict):
             for key in items:
@@ -77,3 +75,9 @@ class Schedules:
                 cause = f"an item has fields such as customKey and url; this is {shown(item)}"
                 raise Malformed(self._line((*self._root, index)), cause)
         return scope, items or []
+
+
+def _read(file: BinaryIO) -> str:
+    if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise Malformed(None, f"over 32 MiB is {_TOO_MUCH}")
+    return StringIO(as_text(data), newline=None).read()

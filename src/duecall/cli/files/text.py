@@ -4,8 +4,7 @@ import json
 import re
 from collections import Counter
 from decimal import Decimal
-from io import TextIOWrapper
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, NoReturn
 
 from duecall.cli.files.problems import Malformed, bad_syntax
 from duecall.errors import shown
@@ -13,18 +12,14 @@ from duecall.errors import shown
 TOO_BIG = "a value is nested too deeply, or a number is too large"
 
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
-_NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
 
 
-def as_text(file: BinaryIO) -> TextIOWrapper:
-    """Bytes that are not UTF-8 are let through, so that `check_text` can name their line."""
-    return TextIOWrapper(file, "utf-8-sig", "surrogateescape")
-
-
-def check_text(text: str, first_line: int = 1) -> None:
-    if found := _NOT_TEXT.search(text):
-        line = first_line + text.count("\n", 0, found.start())
-        raise Malformed(line, "this is not UTF-8 text; save the file as UTF-8")
+def as_text(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Malformed(line, "this is not UTF-8 text; save the file as UTF-8") from None
 
 
 def twice(name: str) -> str:
