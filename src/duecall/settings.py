@@ -44,3 +44,7 @@ class Settings:
     max_year: int = _setting(9999, "The last year for which a trigger is accepted.", 1970)
     log_format: str = _setting("text", "How log lines are written: text or json.")
     allow_signup: bool = _setting(False, "Let visitors to the dashboard create an account.")
+
+    @property
+    def connect_timeout_ms(self) -> int:
+        return round(self.connect_timeout_seconds * 1000)

@@ -64,7 +64,9 @@ def test_a_session_works_on_the_api_and_needs_its_token_for_a_change(visitor, ap
     path, patch = "/project/retry-policy", {"retryMaxAttempts": 9}
     assert "x-csrf-token" in refusal(visitor.put(path, json=patch), 403)
     assert ok(visitor.get(path))["retryMaxAttempts"] == 3
-    ok(visitor.put(path, json=patch, headers={"x-csrf-token": visitor.token()}))
+    token = {"x-csrf-token": visitor.token()}
+    refusal(visitor.put(path, json=patch, headers=token | {"sec-fetch-site": "cross-site"}), 403)
+    ok(visitor.put(path, json=patch, headers=token))
     assert api.read(path)["retryMaxAttempts"] == 9
 
 

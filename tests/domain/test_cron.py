@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from duecall.domain.cron import Cron, is_cron, parse_cron
+from duecall.domain.cron import Cron, parse_cron
+from duecall.domain.cron_syntax import is_cron
 from duecall.domain.when import FIRST_INSTANT, LAST_INSTANT, parse_instant
 from duecall.domain.zones import find_zone
 from duecall.errors import BadRequest

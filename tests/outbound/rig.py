@@ -25,7 +25,7 @@ def attempt(url, method="POST", headers=(), body=b"", timeout_ms=PATIENCE * 1000
 
 
 def claim(*attempts, secrets=(), **options):
-    return Claim(PROJECT, 0, secrets, list(attempts), **options)
+    return Claim(PROJECT, secrets, list(attempts), **options)
 
 
 def loopback(_name):

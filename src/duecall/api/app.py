@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from duecall.api import endpoints, metrics, reference  # noqa: F401 - the first two fill ENDPOINTS
+from duecall.api import endpoints, reference  # noqa: F401 - the first fills ENDPOINTS
 from duecall.api.backend import Backend
 from duecall.api.health import health_routes
 from duecall.api.replies import error_reply
@@ -20,9 +20,7 @@ from duecall.errors import BY_STATUS, BadRequest, MethodNotAllowed, NotFound, sh
 _SCHEDULE = ("/schedule", "/schedule/", "//schedule")
 
 
-def create_app(
-    backend: Backend, routes: Sequence[BaseRoute] = (), session_auth: SessionAuth | None = None
-) -> ASGIApp:
+def create_app(backend: Backend, routes: Sequence[BaseRoute], session_auth: SessionAuth) -> ASGIApp:
     """The API, and then any other `routes`."""
     dispatch, schedule = Dispatch(backend, session_auth), ScheduleHandler(backend)
     by_path: defaultdict[str, dict[str, Endpoint]] = defaultdict(dict)

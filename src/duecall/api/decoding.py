@@ -43,9 +43,10 @@ def from_text(values: Mapping[str, str], shape: type[T], names: Mapping[str, str
         raise BadRequest(
             _explain(error, shape, values, names).message.removesuffix(" or null")
         ) from None
-    for field in msgspec.structs.fields(value) if "null" in map(str.lower, values.values()) else ():
-        if (name := field.encode_name) in values and getattr(value, field.name) is None:
-            raise BadRequest(f"{names.get(name, name)}: 'null' is not a value; leave it out")
+    if "null" in map(str.lower, values.values()):
+        for field in msgspec.structs.fields(value):
+            if (name := field.encode_name) in values and getattr(value, field.name) is None:
+                raise BadRequest(f"{names.get(name, name)}: 'null' is not a value; leave it out")
     return cast(T, value)
 
 

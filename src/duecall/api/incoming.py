@@ -69,11 +69,11 @@ async def read_body(headers: RawHeaders, receive: Receive, most: int) -> bytes:
             raise BadRequest("body: the only Transfer-Encoding that can be read is chunked")
     chunks: list[bytes] = []
     size, more = 0, True
-    while more and size <= most >= (stated or 0):
+    while more and max(size, stated or 0) <= most:
         message = await receive()
         chunks.append(message.get("body", b""))
         size, more = size + len(chunks[-1]), message.get("more_body", False)
-    if size > most or (stated or 0) > most:
+    if max(size, stated or 0) > most:
         if more and (b"connection", b"close") in headers:
             await _discard(receive, _MOST_DISCARDED)
         raise PayloadTooLarge(f"body: it has over {most:,} bytes, the most that is accepted")

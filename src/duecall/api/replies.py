@@ -15,15 +15,19 @@ def json_reply(value: object, status: int = 200) -> Response:
     return Response(to_json(value), status, headers, "application/json")
 
 
-def error_reply(error: Exception) -> Response:
-    if not isinstance(error, DuecallError):
-        log.error("A call failed", exc_info=error)
-        error = InternalError("The call failed inside duecall")
-    message = error.message
+def for_caller(error: Exception) -> DuecallError:
+    """What a caller may see of it. A cause can name hosts and users, so it is for the log alone."""
     if isinstance(error, Unavailable):
-        # The cause can name hosts and users, so it is for the log alone.
-        message = message.partition(": ")[0]
-    reply = json_reply({"_tag": error.tag, "message": message}, error.status)
+        return Unavailable(error.message.partition(": ")[0])
+    if isinstance(error, DuecallError):
+        return error
+    log.error("A call failed", exc_info=error)
+    return InternalError("The call failed inside duecall. The server's log has the details.")
+
+
+def error_reply(error: Exception) -> Response:
+    error = for_caller(error)
+    reply = json_reply({"_tag": error.tag, "message": error.message}, error.status)
     if isinstance(error, Unavailable):
         reply.headers["retry-after"] = "1"
     return reply

@@ -78,7 +78,7 @@ def field_names(shape: Any) -> list[str]:
 class Dispatch:
     """Turns a request into a call of an endpoint's handler."""
 
-    def __init__(self, backend: Backend, session_auth: SessionAuth | None) -> None:
+    def __init__(self, backend: Backend, session_auth: SessionAuth) -> None:
         self._backend, self._session_auth = backend, session_auth
         self._large_calls: list[int] = []
 
@@ -108,7 +108,7 @@ class Dispatch:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if key := key or (token.strip() if scheme.lower() == "bearer" else ""):
             return await self._backend.project_of(key.encode())
-        if self._session_auth and (project_id := await self._session_auth(request)):
+        if project_id := await self._session_auth(request):
             return project_id
         raise Unauthorized("Send an API key, as ttr-api-key or as Authorization: Bearer")
 

@@ -69,7 +69,7 @@ class ScheduleHandler:
         await send({"type": "http.response.body", "body": body})
 
     async def _read(self, scope: Scope, receive: Receive) -> Call:
-        """The checks run in the order that the contract fixes."""
+        """Callers rely on this order: a missing header, the URL and tags, the key, the rest."""
         backend, intake, method = self._backend, self._intake, scope["method"]
         now = backend.clock.now()
         own, others = split_headers(scope["headers"], HEADERS)

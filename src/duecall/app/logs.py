@@ -7,6 +7,7 @@ import traceback
 
 from duecall.domain.masking import MASK
 from duecall.shapes.base import Instant
+from duecall.wording import spelt_out
 
 _NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -42,7 +43,7 @@ class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = [f"{name}={json.dumps(value)}" for name, value in _fields(record).items()]
         first = " ".join([_time(record), record.levelname, _masked(record.getMessage()), *fields])
-        return "\n    ".join(map(_printable, [first, *_trace(record)]))
+        return "\n    ".join(map(spelt_out, [first, *_trace(record)]))
 
 
 def _time(record: logging.LogRecord) -> str:
@@ -73,7 +74,3 @@ def _trace(record: logging.LogRecord) -> list[str]:
 
 def _masked(text: str) -> str:
     return _CREDENTIAL.sub(rf"\1\2\3{MASK}", text)
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

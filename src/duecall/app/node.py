@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import resource
 import signal
 import socket
 from collections.abc import Callable, Sequence
@@ -33,6 +34,8 @@ log = logging.getLogger(__name__)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE_AFTER_A_CRASH = 1.0
+_MOST_FILES = 10_240
+"""What macOS grants when it claims to have no limit."""
 
 
 def run_node(
@@ -44,6 +47,7 @@ def run_node(
     """
     Guard(settings.allow_target)
     check_trust(settings)
+    _allow_open_files()
     with ExitStack() as stack:
         listeners, url = listen(settings)
         stack.enter_context(connect(settings.database).exclusive())
@@ -80,6 +84,13 @@ def run_node(
         children.kill()
         loop.leave()
         return asked
+
+
+def _allow_open_files() -> None:
+    """The usual soft limit, 1,024 or 256, is less than one socket for each attempt in flight."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = max(soft, _MOST_FILES) if hard == resource.RLIM_INFINITY else hard
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def _run_sender(settings: Settings, sock: socket.socket) -> None:

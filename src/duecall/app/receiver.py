@@ -6,6 +6,7 @@ from starlette.routing import Route
 
 from duecall.domain.intake import METHODS
 from duecall.domain.masking import mask_headers
+from duecall.wording import spelt_out
 
 PATH = "/dev/receiver"
 _SHOWN_BYTES = 2000
@@ -21,13 +22,8 @@ async def _receive(request: Request) -> Response:
     lines += ["", *(f"  {line}" for line in body.decode(errors="replace").splitlines())]
     if size > len(body):
         lines.append(f"  ... {size:,} bytes in all")
-    print("", *map(_harmless, lines), sep="\n", flush=True)
+    print("", *map(spelt_out, lines), sep="\n", flush=True)
     return Response("received\n", media_type="text/plain")
-
-
-def _harmless(line: str) -> str:
-    """A request's text must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
 ROUTES = [Route(path, _receive, methods=METHODS) for path in (PATH, PATH + "/{rest:path}")]

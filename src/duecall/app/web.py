@@ -2,10 +2,8 @@
 
 import asyncio
 import os
-import resource
 import socket
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 import uvloop
@@ -46,7 +44,4 @@ def run_web(
         copies = [listener.dup() for _ in range(_ACCEPTS_A_TURN - 1)]
         await create_server(app, settings).serve([listener, *copies])
 
-    with suppress(ValueError):  # Some systems claim a hard limit that they do not grant.
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     uvloop.run(serve())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from duecall.cli.output import progress_bar
 from duecall.cli.project import database_option
 from duecall.store.backup import back_up
 from duecall.store.transfer import copy_database
@@ -34,12 +35,7 @@ def copy(origin: str, destination: str) -> None:
 
     Stop every server on both first. If anything fails, nothing is copied.
     """
-    # Late, for the sake of `--help`.
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Checking", total=None)
 
         def show(stage: str, done: int, total: int) -> None:

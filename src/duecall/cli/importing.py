@@ -16,7 +16,7 @@ from msgspec import Raw
 from duecall.cli.files.journal import Journal
 from duecall.cli.files.lines import read_lines
 from duecall.cli.files.problems import Problem, located, refusal
-from duecall.cli.output import note, print_json, tally, warn_of_skipped
+from duecall.cli.output import note, print_json, progress_bar, tally, warn_of_skipped
 from duecall.cli.remote import remote
 from duecall.client.batches import MAX_ITEMS, batches
 from duecall.errors import BadRequest
@@ -24,14 +24,13 @@ from duecall.shapes.triggers import Changes
 from duecall.wording import counted
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from duecall import Client
 
 T = TypeVar("T")
 R = TypeVar("R")
 Batch = list[tuple[int, Raw]]
 
+_ITEMS = "{task.fields[items]:,} items"
 _IN_FLIGHT = 2
 _PATIENT_RETRIES = 8  # About a minute: enough for the server to restart.
 
@@ -102,7 +101,7 @@ def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: i
 
     about = os.fstat(file.fileno())
     total = about.st_size if stat.S_ISREG(about.st_mode) else None
-    with _progress() as bar:
+    with progress_bar(_ITEMS) as bar:
         task = bar.add_task("Checking", total=total, items=0)
         for found in _overlapped(attempt, copied()):
             problems += found
@@ -137,7 +136,7 @@ def _write(client: "Client", checked: IO[bytes], count: int, journal: Journal) -
     client.retries = _PATIENT_RETRIES
     journal.save()
     try:
-        with _progress() as bar:
+        with progress_bar(_ITEMS) as bar:
             task = bar.add_task("Importing", total=count, completed=done.items, items=done.items)
             for changes in _overlapped(send, remaining):
                 journal.record(changes)
@@ -158,15 +157,3 @@ def _overlapped(send: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
             pending.append(pool.submit(send, batch))
         for future in pending:
             yield future.result()
-
-
-def _progress() -> "Progress":
-    # Late, for the sake of `--help`.
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    columns, items = Progress.get_default_columns(), "{task.fields[items]:,} items"
-    return Progress(
-        *columns, items, console=console, transient=True, disable=not console.is_terminal
-    )

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import click
 import msgspec
 
 from duecall.shapes.base import Instant, to_json
 from duecall.wording import counted
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -121,3 +124,14 @@ class Table(Generic[T]):
                 for title, text, width in zip(self._columns, row, self._widths, strict=True)
             )
             click.echo("  ".join(cells).rstrip())
+
+
+def progress_bar(*more_columns: str) -> "Progress":
+    # Late, for the sake of `--help`.
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, usual = Console(stderr=True), Progress.get_default_columns()
+    return Progress(
+        *usual, *more_columns, console=console, transient=True, disable=not console.is_terminal
+    )

@@ -1,6 +1,8 @@
 """`duecall project`: the operator's side of projects, straight on the database."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -8,6 +10,7 @@ from duecall.domain.ids import public_id
 from duecall.settings import Settings
 from duecall.shapes.projects import Plan
 from duecall.store import keys, open_database, projects
+from duecall.store.drivers.base import Database
 
 _MOST = 2**62
 
@@ -23,7 +26,13 @@ _plan_option = click.option(
     type=click.Choice(["free", "flex"], case_sensitive=False),
     help="Free has 500 /schedule calls a month; Flex has no limit.",
 )
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@contextmanager
+def changing(database: str) -> Iterator[Database]:
+    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
+        yield db
 
 
 @click.group()
@@ -38,7 +47,7 @@ def project() -> None:
     "--limit", type=click.IntRange(0, _MOST), help="Calls a month, in place of the plan's."
 )
 @database_option
-@_json_option
+@json_option
 def create(name: str, plan: Plan | None, limit: int | None, database: str, as_json: bool) -> None:
     """Create a project, on the Free plan unless told otherwise, and print its key."""
     with open_database(database) as db:
@@ -62,7 +71,7 @@ def set_(name: str, plan: Plan | None, limit: str | None, database: str) -> None
     number = None
     if limit is not None and limit.lower() != "none":
         number = click.IntRange(0, _MOST)(limit)
-    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
+    with changing(database) as db:
         found = projects.named(db, name)
         found.plan = plan or found.plan
         found.custom_limit = found.custom_limit if limit is None else number
@@ -72,7 +81,7 @@ def set_(name: str, plan: Plan | None, limit: str | None, database: str) -> None
 
 @project.command("list")
 @database_option
-@_json_option
+@json_option
 def list_(database: str, as_json: bool) -> None:
     """List the projects."""
     with open_database(database, create=False) as db, db.reading():
@@ -93,7 +102,7 @@ def list_(database: str, as_json: bool) -> None:
 @database_option
 def key(name: str, database: str) -> None:
     """Print a new API key for a project, as when all of its keys are lost."""
-    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
+    with changing(database) as db:
         created = keys.add(db, projects.named(db, name).id, "command line")
     click.echo(f"API key: {created.key}")
 

@@ -10,6 +10,7 @@ import msgspec
 from duecall.cli.output import note, print_json, printable, warn_of_skipped
 from duecall.cli.policy import retry_options
 from duecall.cli.remote import filters, from_now, given, remote, sweep, swept
+from duecall.domain.cron_syntax import is_bare_cron
 from duecall.domain.zones import find_zone
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Preview
@@ -153,8 +154,8 @@ def cancel(
 @remote
 def preview(client: "Client", as_json: bool, at: str, timezone: str | None, **query: Any) -> None:
     """Show when TIME fires: an instant, 'now | add 2d', or a cron expression."""
-    is_bare_cron = at.startswith("@") or ("(" not in at and "|" not in at and len(at.split()) > 4)
-    instants = client.preview(f"cron({at})" if is_bare_cron else at, timezone=timezone, **query)
+    when = f"cron({at})" if is_bare_cron(at.strip()) else at
+    instants = client.preview(when, timezone=timezone, **query)
     if as_json:
         return print_json(Preview(instants))
     zone = find_zone(timezone or "UTC")

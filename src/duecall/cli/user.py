@@ -2,12 +2,11 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import click
 
-from duecall.cli.project import database_option
+from duecall.cli.project import changing, database_option, json_option
 from duecall.dashboard.passwords import hash_password
 from duecall.store import accounts, open_database, projects, sessions
 from duecall.store.drivers.base import Database
@@ -31,7 +30,7 @@ def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str)
     """Add a user."""
     accounts.checked_email(email)
     password_hash = _ask_password(password_stdin)
-    with _changing(database) as db:
+    with changing(database) as db:
         added = accounts.add(db, email, password_hash)
         for name in names:
             accounts.grant(db, added.id, projects.named(db, name).id)
@@ -64,7 +63,7 @@ def revoke(email: str, project: str, database: str) -> None:
 def password(email: str, password_stdin: bool, database: str) -> None:
     """Set a new password, sign the user out everywhere, and lift any wait after wrong tries."""
     password_hash = _ask_password(password_stdin)
-    with _changing(database) as db:
+    with changing(database) as db:
         found = accounts.named(db, email)
         accounts.set_password(db, found.id, password_hash)
         sessions.forget_tries(db)
@@ -76,7 +75,7 @@ def password(email: str, password_stdin: bool, database: str) -> None:
 @database_option
 def remove(email: str, database: str) -> None:
     """Remove a user. Their projects stay."""
-    with _changing(database) as db:
+    with changing(database) as db:
         found = accounts.named(db, email)
         accounts.remove(db, found.id)
     click.echo(f"Removed {found.email}.")
@@ -84,7 +83,7 @@ def remove(email: str, database: str) -> None:
 
 @user.command("list")
 @database_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def list_(database: str, as_json: bool) -> None:
     """List the users and their projects."""
     with open_database(database, create=False) as db, db.reading():
@@ -97,16 +96,10 @@ def list_(database: str, as_json: bool) -> None:
             click.echo(_summary(db, each))
 
 
-@contextmanager
-def _changing(database: str) -> Iterator[Database]:
-    with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
-        yield db
-
-
 def _change_access(
     change: Callable[[Database, int, int], None], email: str, project: str, database: str
 ) -> None:
-    with _changing(database) as db:
+    with changing(database) as db:
         found = accounts.named(db, email)
         change(db, found.id, projects.named(db, project).id)
         summary = _summary(db, found)

@@ -37,22 +37,26 @@ async def project_of_session(backend: Backend, request: Request) -> int | None:
     """Lets a session use the API's endpoints."""
     session = await session_of(backend, request)
     if session and request.method not in SAFE_METHODS:
+        check_origin(request)
         check_token(session, request.headers.get(TOKEN_HEADER, ""))
     return session.project_id if session else None
 
 
-def set_cookie(request: Request, response: Response, token: str | None) -> None:
-    """None takes it away."""
-    # A caller who lies about these headers only makes their own cookie stricter.
+def is_https(request: Request) -> bool:
+    """A caller who lies about these headers only makes their own cookie stricter."""
     said = request.headers.get
-    secure = (
+    return (
         request.scope["scheme"] == "https"
         or said("origin", "").startswith("https://")
         or said("x-forwarded-proto", "").lower().startswith("https")
         or "proto=https" in said("forwarded", "").lower().replace('"', "")
     )
+
+
+def set_cookie(request: Request, response: Response, token: str | None) -> None:
+    """None takes it away."""
     age = sessions.SESSION_MS // 1000 if token else 0
-    response.set_cookie(SESSION_COOKIE, token or "", age, secure=secure, httponly=True)
+    response.set_cookie(SESSION_COOKIE, token or "", age, secure=is_https(request), httponly=True)
 
 
 def csrf_token(session: Session) -> str:
@@ -76,7 +80,7 @@ def check_origin(request: Request) -> None:
         origin = said("origin")
         ours = not origin or origin.partition("://")[2] in (said("host"), said("x-forwarded-host"))
     if not ours:
-        raise Forbidden("The form was sent from another site")
+        raise Forbidden("This was sent from another site")
 
 
 def client_address(request: Request) -> str:

@@ -1,6 +1,5 @@
 """What happens around every page: the session, the form, forgery checks, errors and headers."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -11,12 +10,11 @@ from starlette.responses import Response
 
 from duecall.api.backend import Backend
 from duecall.api.incoming import read_body
+from duecall.api.replies import for_caller
 from duecall.dashboard import protection
 from duecall.dashboard.visit import Visit
-from duecall.errors import BadRequest, DuecallError, InternalError, Unauthorized, Unavailable
+from duecall.errors import BadRequest, Unauthorized
 from duecall.settings import KIB
-
-log = logging.getLogger(__name__)
 
 Handler = Callable[..., Awaitable[Response]]
 H = TypeVar("H", bound=Handler)
@@ -81,10 +79,6 @@ async def _refusal(visit: Visit, error: Exception) -> Response:
     if isinstance(error, Unauthorized) and not visit.by_htmx:
         url = visit.link() if visit.request.method == "GET" else "/"
         return visit.redirect(SIGN_IN + ("" if url == "/" else f"?{urlencode({'next': url})}"))
-    if not isinstance(error, DuecallError):
-        log.error("A page failed", exc_info=error)
-        error = InternalError("The page failed inside duecall. The server's log has the details.")
-    # The cause of an outage can name hosts and users.
-    message = error.message.partition(": ")[0] if isinstance(error, Unavailable) else error.message
-    template = "notice.html" if visit.by_htmx else "error.html"
-    return await visit.html(template, error.status, message=message, tone="bad", code=error.status)
+    error = for_caller(error)
+    template, status = "notice.html" if visit.by_htmx else "error.html", error.status
+    return await visit.html(template, status, message=error.message, tone="bad", code=status)

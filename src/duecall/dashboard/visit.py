@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from duecall.api.backend import Backend, Caller
 from duecall.api.decoding import from_text
 from duecall.api.routing import field_names
-from duecall.dashboard.protection import csrf_token
+from duecall.dashboard.protection import csrf_token, is_https
 from duecall.dashboard.rendering import render
 from duecall.errors import Forbidden, Unauthorized
 from duecall.shapes.queries import Paging
@@ -67,7 +67,7 @@ class Visit:
     def base_url(self) -> str:
         """Where the browser reaches this server, for commands to copy."""
         said = self.request.headers.get
-        scheme = "https" if said("x-forwarded-proto", "").startswith("https") else "http"
+        scheme = "https" if is_https(self.request) else "http"
         return said("origin") or f"{scheme}://{said('x-forwarded-host') or said('host')}"
 
     def link(self, path: str = "", **changes: str | None) -> str:

@@ -24,7 +24,6 @@ class Claim(Struct, array_like=True):
     """Attempts of one project, claimed together."""
 
     project_id: int
-    claimed_at: int
     secrets: tuple[str, ...]
     """Signing secrets (`whsec_...`)."""
     attempts: list[Attempt]

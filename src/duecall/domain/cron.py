@@ -16,17 +16,15 @@ from itertools import islice
 from cronsim import CronSim, CronSimError
 from cronsim.explain import explain
 
-from duecall.domain.cron_syntax import is_cron, read_cron
+from duecall.domain.cron_syntax import read_cron
+from duecall.domain.units import DAY_MS
 from duecall.domain.when import FIRST_INSTANT, LAST_INSTANT
 from duecall.domain.zones import change_between, find_zone, readings, wall_at
 from duecall.errors import BadRequest, shown
 
-__all__ = ["Cron", "is_cron", "parse_cron"]
-
 _SECOND = timedelta(seconds=1)
-_DAY_MS = 86_400_000
 # The rarest day, February 29 on a given weekday, comes at least once in 40 years.
-_HORIZON_MS = 50 * 365 * _DAY_MS
+_HORIZON_MS = 50 * 365 * DAY_MS
 # Whether a rule ever fires is judged from a fixed instant, so that the answer never changes.
 _YEAR_2030 = 1_893_456_000_000
 
@@ -88,7 +86,7 @@ def parse_cron(text: str, timezone: str | None) -> Cron:
 @lru_cache(maxsize=16_384)
 def _next_after(cron: Cron, second: int) -> int | None:
     # A day's margin keeps the wall clock of every zone within the year 1.
-    after = max(second * 1000, FIRST_INSTANT + _DAY_MS)
+    after = max(second * 1000, FIRST_INSTANT + DAY_MS)
     search = _next_by_the_clock if _follows_the_clock(cron) else _next_fixed_time
     try:
         ms = search(cron, after)

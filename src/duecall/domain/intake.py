@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from duecall.domain.cron import is_cron, parse_cron
+from duecall.domain.cron import parse_cron
+from duecall.domain.cron_syntax import is_cron
 from duecall.domain.guard import Guard
 from duecall.domain.job import Generator, Job, expiry
 from duecall.domain.target import check_url

@@ -58,7 +58,8 @@ class Job(Struct, gc=False):
 
     def define(self, draft: Draft, now: int) -> None:
         """Take a whole definition. A job that keeps its time is never skipped for being late."""
-        keeps_time = draft.at == self.scheduled_at <= self.due_at and self.due_at
+        is_new = self.due_at == 0
+        keeps_time = not is_new and draft.at == self.scheduled_at and draft.at <= self.due_at
         self.trigger, self.body = draft.trigger, draft.body
         self.triggered_by, self.hold = "schedule", "applies"
         self.expires_at = expiry(draft.trigger, draft.at)

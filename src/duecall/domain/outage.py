@@ -5,6 +5,7 @@ from typing import Literal
 from duecall.domain.attempt import Outcome
 from duecall.domain.gate import Gate
 from duecall.domain.job import Hold
+from duecall.domain.units import DAY_MS
 from duecall.shapes.executions import ErrorKind
 
 FAILURES_TO_OPEN = 5
@@ -15,7 +16,7 @@ NOTHING_REACHED: tuple[ErrorKind, ...] = (
     "unreachable",
     "tls",
 )
-_REMEMBER_MS = 7 * 86_400_000
+_REMEMBER_MS = 7 * DAY_MS
 
 Verdict = Literal["down", "up", "unclear"]
 

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from duecall.domain.units import DAY_MS
 from duecall.shapes.projects import Plan
 
 _PLAN_LIMITS: dict[Plan, int | None] = {"free": 500, "flex": None}
-_DAY_MS = 86_400_000
 
 
 def monthly_limit(plan: Plan, custom_limit: int | None) -> int | None:
@@ -15,7 +15,7 @@ def monthly_limit(plan: Plan, custom_limit: int | None) -> int | None:
 
 def month_end(now: int) -> int:
     """00:00 UTC on the next 1st."""
-    return _month_end(now // _DAY_MS)
+    return _month_end(now // DAY_MS)
 
 
 @lru_cache(maxsize=4)

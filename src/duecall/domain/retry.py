@@ -8,10 +8,11 @@ from typing import get_args
 
 from duecall.domain.attempt import Outcome
 from duecall.domain.masking import parse_header_lines
+from duecall.domain.units import DAY_MS
 from duecall.shapes.base import YEAR_SECONDS
 from duecall.shapes.policies import Retry, RetryOn, RetryPolicy
 
-_LONGEST_RETRY_AFTER_MS = 86_400_000
+_LONGEST_RETRY_AFTER_MS = DAY_MS
 _NARROWEST_FIRST = get_args(RetryOn)
 
 
@@ -75,7 +76,7 @@ def _covers(retry_on: RetryOn, outcome: Outcome) -> bool:
 def _retry_after_ms(outcome: Outcome, now: int) -> int:
     """The wait that the response asks for, in seconds or as a date; 0 if it is unreadable."""
     headers = parse_header_lines(outcome.response_headers or b"")
-    value = next((value for name, value in headers if name.lower() == b"retry-after"), b"")
+    value = next((value for name, value in headers if name == b"retry-after"), b"")
     if value.isdigit():
         return int(value.lstrip(b"0")[:12] or 0) * 1000
     try:

@@ -113,6 +113,13 @@ class Heartbeat:
         ]
 
 
+def interrupt_all(dispatcher: Dispatcher) -> None:
+    """A node's last step: record its attempts in flight as interrupted, and claim no more."""
+    now, dispatcher.draining = dispatcher.clock.now(), True
+    dispatcher.land([interrupted(flight, now) for flight in dispatcher.flights.values()])
+    dispatcher.step()
+
+
 def interrupted(flight: Flight, now: int) -> Outcome:
     duration_ms = max(now - flight.started_at, 0)
     return Outcome(flight.project_id, flight.id, duration_ms, failure=INTERRUPTED)

@@ -11,7 +11,7 @@ from typing import Any
 from duecall.channel import Channel
 from duecall.domain.attempt import Outcome
 from duecall.engine.dispatcher import Dispatcher
-from duecall.engine.heartbeat import Heartbeat, interrupted
+from duecall.engine.heartbeat import Heartbeat, interrupt_all
 from duecall.engine.janitor import Janitor
 from duecall.errors import Unavailable
 from duecall.store.commands import Call
@@ -51,12 +51,9 @@ class Loop:
 
     def leave(self) -> None:
         """Call this once the sender is gone: what it had not finished is interrupted."""
-        dispatcher = self._dispatcher
-        now, dispatcher.draining = dispatcher.clock.now(), True
-        if dispatcher.flights:
-            log.warning("Interrupting %d attempts", len(dispatcher.flights))
-        dispatcher.land([interrupted(flight, now) for flight in dispatcher.flights.values()])
-        dispatcher.step()
+        if flights := self._dispatcher.flights:
+            log.warning("Interrupting %d attempts", len(flights))
+        interrupt_all(self._dispatcher)
         with suppress(Unavailable):
             self._heartbeat.leave()
 

@@ -1,7 +1,6 @@
 """The sender: it turns claimed attempts into outcomes, exactly one for each."""
 
 import gc
-import resource
 import selectors
 import socket
 from collections import deque
@@ -205,7 +204,6 @@ class Sender:
 
 def run_sender(sock: socket.socket, settings: Settings) -> None:
     """The life of the sender's process: it ends when the store's end of `sock` closes."""
-    _allow_open_files(2 * settings.max_in_flight + _IDLE_CONNECTIONS)
     gc.freeze()
     channel: Channel[Claim] = Channel(sock, Claim)
     with closing(channel), closing(Sender(settings)) as sender, suppress(EOFError):
@@ -220,11 +218,3 @@ def run_sender(sock: socket.socket, settings: Settings) -> None:
             events = selectors.EVENT_READ | (selectors.EVENT_WRITE if channel.unsent else 0)
             if events != key.events:
                 key = sender.selector.modify(channel, events, channel)
-
-
-def _allow_open_files(wanted: int) -> None:
-    """The usual soft limit, 1,024 or 256, is less than one socket for each attempt in flight."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-    if soft != resource.RLIM_INFINITY and soft < allowed:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -21,6 +21,7 @@ MAX_HEADER_BYTES = 32 * 1024
 """How much of a response's headers is kept. libcurl fails a response that has over 300 KiB."""
 
 _ROUTES_PER_SWEEP = 64
+_LF, _CR, _NUL = b"\n\r\0"
 _ENDED_EARLY = (pycurl.E_GOT_NOTHING, "the response ended inside its headers")
 _NO_DEFAULT_HEADERS = (b"Accept:", b"Content-Type:", b"Expect:")
 _FINAL_HEADERS = re.compile(
@@ -41,7 +42,7 @@ _FIXED_OPTIONS = {
 
 
 def connect_limit_ms(settings: Settings, attempt: Attempt) -> int:
-    return min(round(settings.connect_timeout_seconds * 1000), attempt.timeout_ms)
+    return min(settings.connect_timeout_ms, attempt.timeout_ms)
 
 
 class Exchange:
@@ -194,7 +195,7 @@ def _header_lines(headers: list[tuple[bytes, bytes]]) -> list[bytes]:
     # To libcurl `name:` means "leave it out", and `name;` an empty value.
     lines = [name + b": " + value if value.strip() else name + b";" for name, value in headers]
     joined = b"".join(lines)
-    if 10 in joined or 13 in joined or 0 in joined:
+    if _LF in joined or _CR in joined or _NUL in joined:
         raise ValueError("a header holds a line break or a NUL")
     lines += _NO_DEFAULT_HEADERS
     return lines

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -24,10 +24,6 @@ class Instant(datetime):
     @classmethod
     def at(cls, ms: int) -> "Instant":
         return _EPOCH + _MILLISECOND * ms
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls.fromisoformat(text)
 
     @property
     def text(self) -> str:
@@ -66,7 +62,7 @@ def _write_instant(value: Instant) -> str:
 
 def read_instant(_type: type, value: Any) -> Instant:
     """The `dec_hook` with which to decode shapes."""
-    return Instant.parse(value)
+    return Instant.fromisoformat(value)
 
 
 to_json = msgspec.json.Encoder(enc_hook=_write_instant).encode

@@ -1,8 +1,9 @@
 """The rows of generators."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 
-from duecall.domain.job import Generator
+from duecall.domain.job import Generator, Job
 from duecall.domain.trigger import pack_trigger, unpack_trigger
 from duecall.store.book import Book
 from duecall.store.drivers.base import Database, Row, names
@@ -23,6 +24,9 @@ def fetch(db: Database, project_id: int, ids: list[int], bodies: bool = True) ->
 
 
 class Generators(Book[Generator]):
+    def load_for(self, jobs: Iterable[Job]) -> None:
+        self.load(job.generator_id for job in jobs if job.generator_id)
+
     def _fetch(self, ids: list[int]) -> list[Generator]:
         return fetch(self._db, self._project_id, ids)
 

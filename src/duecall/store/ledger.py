@@ -56,7 +56,7 @@ class Ledger:
         generators = self.generators.load_keys(keys) + self.generators.load(ids)
         self.jobs.load_keys(keys)
         jobs = self.jobs.load([*ids, *(g.pending_id for g in generators if g.pending_id)])
-        self.generators.load(job.generator_id for job in jobs if job.generator_id)
+        self.generators.load_for(jobs)
 
     def trigger(self, number: int) -> Job | Generator | None:
         return self.jobs.get(number) or self.generators.get(number)

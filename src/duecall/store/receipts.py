@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from duecall.domain.units import DAY_MS
 from duecall.errors import Conflict, shown
 from duecall.store.commands import Call, Reply
 from duecall.store.drivers.base import Database, Row
 
-_KEPT_MS = 86_400_000
+_KEPT_MS = DAY_MS
 # Any other status means that nothing was changed or charged.
 _FINAL = (200, 404, 409, 410)
 

@@ -8,13 +8,14 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from duecall.domain.units import DAY_MS
 from duecall.errors import Gone, Unauthorized
 from duecall.store import accounts
 from duecall.store.accounts import User
 from duecall.store.drivers.base import Database
 
-SESSION_MS = 30 * 86_400_000
-LINK_MS = 86_400_000
+SESSION_MS = 30 * DAY_MS
+LINK_MS = DAY_MS
 TRIES_MS = 15 * 60_000
 
 

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from duecall.domain.units import HOUR_MS, MINUTE_MS
 from duecall.store.drivers.base import Database
 
-MINUTE_MS, HOUR_MS = 60_000, 3_600_000
 LATENESS_BOUNDS_MS = (
     *(1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000),
     *(MINUTE_MS, 10 * MINUTE_MS, HOUR_MS, 24 * HOUR_MS),

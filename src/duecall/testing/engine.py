@@ -13,7 +13,7 @@ from duecall.clock import Clock
 from duecall.domain.attempt import Claim
 from duecall.domain.project import earliest
 from duecall.engine.dispatcher import Dispatcher
-from duecall.engine.heartbeat import Heartbeat, interrupted
+from duecall.engine.heartbeat import Heartbeat, interrupt_all
 from duecall.errors import Forbidden, Unavailable
 from duecall.settings import Settings
 from duecall.store.commands import Call, Inspect, Prune, Reply
@@ -94,10 +94,7 @@ class Engine:
     def close(self) -> None:
         """Leaves no attempt running, for the next server on this database to find."""
         with self._lock:
-            dispatcher, now = self._dispatcher, self._clock.ms
-            dispatcher.land([interrupted(flight, now) for flight in dispatcher.flights.values()])
-            dispatcher.draining = True
-            dispatcher.step()
+            interrupt_all(self._dispatcher)
             self._halt()
 
     def _halt(self) -> None:

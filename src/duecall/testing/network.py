@@ -94,7 +94,7 @@ class Network:
     def _really_send(self, claim: Claim, attempt: Attempt) -> Outcome:
         """One at a time, so that a real receiver too sees the requests in order."""
         self._sender = self._sender or Sender(self._settings)
-        self._sender.start(Claim(claim.project_id, claim.claimed_at, claim.secrets, [attempt]))
+        self._sender.start(Claim(claim.project_id, claim.secrets, [attempt]))
         (outcome,) = self._sender.poll()
         return outcome
 

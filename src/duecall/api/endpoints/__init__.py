@@ -1,5 +1,5 @@
 """Every endpoint but `/schedule`. The dashboard calls these same functions."""
 
-from duecall.api.endpoints import bulk, executions, policies, project, sweeps, triggers
+from duecall.api.endpoints import bulk, executions, metrics, policies, project, sweeps, triggers
 
-__all__ = ["bulk", "executions", "policies", "project", "sweeps", "triggers"]
+__all__ = ["bulk", "executions", "metrics", "policies", "project", "sweeps", "triggers"]

@@ -7,7 +7,8 @@ from msgspec import field
 from duecall.api.backend import Caller
 from duecall.api.items import name_of
 from duecall.api.routing import endpoint
-from duecall.domain.cron import is_cron, parse_cron
+from duecall.domain.cron import parse_cron
+from duecall.domain.cron_syntax import is_cron
 from duecall.domain.when import parse_instant
 from duecall.domain.zones import find_zone
 from duecall.errors import BadRequest

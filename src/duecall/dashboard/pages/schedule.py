@@ -9,7 +9,8 @@ from duecall.dashboard.curl import curl_command
 from duecall.dashboard.retry_form import retry_of
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit
-from duecall.domain.cron import is_cron, parse_cron
+from duecall.domain.cron import parse_cron
+from duecall.domain.cron_syntax import is_cron
 from duecall.domain.ids import public_id
 from duecall.domain.intake import METHODS, PAST_DATED_MS, Intake
 from duecall.domain.trigger import Draft

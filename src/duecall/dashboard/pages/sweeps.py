@@ -6,10 +6,11 @@ from duecall.api.endpoints import sweeps
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import execution_filter, job_filter
 from duecall.dashboard.visit import Visit, shaped
+from duecall.domain.units import HOUR_MS
 from duecall.shapes.queries import CancelMatching, ReplayMatching
 from duecall.wording import counted
 
-_RECENT_MS = 3_600_000
+_RECENT_MS = HOUR_MS
 
 
 @page("POST", "/ui/dead-letters/replay")

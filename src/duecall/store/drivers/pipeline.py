@@ -39,9 +39,8 @@ def parameter(value: Any) -> Parameter:
 
 def array(oid: int, values: Sequence[Any]) -> Parameter:
     head = _array_head(1, 1, oid, len(values), 1)
-    if len(values) > 1 and values.count(values[0]) == len(
-        values
-    ):  # As most columns of a batch are.
+    # Most columns of a batch hold one value throughout.
+    if len(values) > 1 and values.count(values[0]) == len(values):
         return _ARRAY_OF[oid], head + _elements(oid, values[:1]) * len(values)
     return _ARRAY_OF[oid], head + _elements(oid, values)
 

@@ -18,9 +18,13 @@ def cancel(ledger: Ledger, command: Cancel) -> None:
         found = once_held(ledger, [key]).get(key)
     if found is None:
         raise NotFound("Trigger not found")
-    if isinstance(found, Generator):
-        raise Gone("Generator is no longer active")
-    raise Gone("Job is no longer in registered state")
+    raise too_late(found)
+
+
+def too_late(trigger: Job | Generator) -> Gone:
+    if isinstance(trigger, Generator):
+        return Gone("Generator is no longer active")
+    return Gone("Job is no longer in registered state")
 
 
 def stop_named(ledger: Ledger, named: Named) -> tuple[bool, Job | Generator | None]:
@@ -45,7 +49,8 @@ def stop_named(ledger: Ledger, named: Named) -> tuple[bool, Job | Generator | No
 
 def stop_all(ledger: Ledger, triggers: Sequence[Job | Generator]) -> Job | Generator | None:
     """Returns the first that stopped."""
-    return next(iter([trigger for trigger in triggers if stop(ledger, trigger)]), None)
+    stopped = [trigger for trigger in triggers if stop(ledger, trigger)]
+    return stopped[0] if stopped else None
 
 
 def stop(ledger: Ledger, trigger: Job | Generator) -> bool:

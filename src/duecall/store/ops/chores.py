@@ -27,7 +27,7 @@ def _expire(ledger: Ledger) -> int | None:
     """
     soonest = ledger.db.rows(sql, ledger.project.id, _EXPIRIES_AT_ONCE)
     jobs = ledger.jobs.load(number for number, at in soonest if at < ledger.now)
-    ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
+    ledger.generators.load_for(jobs)
     for job in jobs:
         job.finish("expired", ledger.now)
         recur.advance(ledger, job)

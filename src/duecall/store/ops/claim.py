@@ -92,7 +92,7 @@ def _start(
         return None, []
     running.add(ledger.db, flights)
     ledger.tallies.count_lateness(lateness, now)
-    return Claim(project.id, now, tuple(project.config.secrets.values()), attempts), flights
+    return Claim(project.id, tuple(project.config.secrets.values()), attempts), flights
 
 
 def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:
@@ -108,7 +108,7 @@ def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:
     special = [n for n, row in rows.items() if row[1] or (row[2] and row[2] < ledger.now)]
     if special:
         jobs = ledger.jobs.load_unplaced(special).values()
-        ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
+        ledger.generators.load_for(jobs)
         for job in jobs:
             recur.skip_ahead(ledger, job)
             if job.has_expired(ledger.now):

@@ -4,21 +4,21 @@ from collections import Counter
 
 from duecall.domain.ids import first_id_at
 from duecall.domain.job import FINISHED
+from duecall.domain.units import DAY_MS
 from duecall.store import executions, jobs, tallies
 from duecall.store.commands import Prune
 from duecall.store.ledger import Ledger
 
 _BATCH = 200
-_DAY_MS = 86_400_000
-_STATS_KEPT_MS = 8 * _DAY_MS
+_STATS_KEPT_MS = 8 * DAY_MS
 
 
 def prune(ledger: Ledger, _: Prune) -> bool:
     ledger.flush()
     now = ledger.now
-    cutoff = now - round(ledger.settings.keep_days * _DAY_MS)
+    cutoff = now - round(ledger.settings.keep_days * DAY_MS)
     counts = [
-        _jobs(ledger, cutoff, now - round(ledger.settings.keep_dead_days * _DAY_MS)),
+        _jobs(ledger, cutoff, now - round(ledger.settings.keep_dead_days * DAY_MS)),
         _rows(ledger, "generators", "id", "finished_at <= ?", cutoff),
         _rows(ledger, "receipts", "key", "expires_at <= ?", now),
         _rows(ledger, "gates", "name", "oldest IS NULL AND keep_until <= ?", now),

@@ -8,6 +8,7 @@ from duecall.domain.alerts import ALERT_TAG
 from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.job import Job
 from duecall.domain.retry import next_attempt_at
+from duecall.domain.units import HOUR_MS, MINUTE_MS
 from duecall.store import executions, running, tallies
 from duecall.store.executions import Setback
 from duecall.store.ledger import Ledger
@@ -44,7 +45,7 @@ def record(ledger: Ledger, landings: Sequence[Landing], random: Random) -> None:
             failures.append(_fail(ledger, job, landing, flight.id in free, random))
         elif job.cancelling:
             job.finish("cancelled", now)
-    executions.add(db, successes, failures, round(ledger.settings.connect_timeout_seconds * 1000))
+    executions.add(db, successes, failures, ledger.settings.connect_timeout_ms)
     _tally(ledger, len(successes), failures)
     ledger.flush()
     if openers:
@@ -85,6 +86,6 @@ def _tally(ledger: Ledger, succeeded: int, failures: list[Setback]) -> None:
     landings = [landing for landing, _, _ in failures]
     kinds = Counter(o.failure.kind if o.failure else "http_error" for _, o, _ in landings)
     outcomes = [("succeeded", succeeded), *kinds.items()]
-    ledger.tallies.add(tallies.OUTCOME, now - now % tallies.MINUTE_MS, outcomes)
+    ledger.tallies.add(tallies.OUTCOME, now - now % MINUTE_MS, outcomes)
     origins = Counter(flight.origin for flight, _, _ in landings)
-    ledger.tallies.add(tallies.FAILING, now - now % tallies.HOUR_MS, origins.items())
+    ledger.tallies.add(tallies.FAILING, now - now % HOUR_MS, origins.items())

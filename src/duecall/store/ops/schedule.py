@@ -3,9 +3,10 @@
 from duecall.domain.intake import check_expiry
 from duecall.domain.job import Generator, Job
 from duecall.domain.trigger import Draft
-from duecall.errors import Conflict, Gone, NotFound, shown
+from duecall.errors import Conflict, NotFound, shown
 from duecall.store.commands import Accepted, Result, Schedule
 from duecall.store.ledger import Ledger
+from duecall.store.ops.cancel import too_late
 from duecall.store.ops.upsert import put, upsert
 
 
@@ -28,12 +29,12 @@ def _editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
         if (generator := ledger.generators.get(number)) is None:
             raise NotFound("Generator not found")
         if generator.status != "active":
-            raise Gone("Generator is no longer active")
+            raise too_late(generator)
         return generator
     if (job := ledger.jobs.get(number)) is None:
         raise NotFound("Trigger not found")
     if not job.editable:
-        raise Gone("Job is no longer in registered state")
+        raise too_late(job)
     return job
 
 

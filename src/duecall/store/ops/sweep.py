@@ -94,5 +94,5 @@ def _replay(ledger: Ledger, execution_ids: list[int]) -> int:
 
 def _cancel(ledger: Ledger, job_ids: list[int]) -> int:
     jobs = ledger.jobs.load(job_ids)
-    ledger.generators.load(job.generator_id for job in jobs if job.generator_id)
+    ledger.generators.load_for(jobs)
     return sum(cancel.stop(ledger, job) for job in jobs)

@@ -54,8 +54,7 @@ def _executions(ledger: Ledger, ids: list[int]) -> list[Execution]:
     sql = f"SELECT {_STARTED}, {_ENDED} FROM executions WHERE id IN ? AND project_id = ?"
     rows = db.rows(sql, ids, project_id)
     if len(rows) < len(ids):
-        connect_timeout_ms = round(ledger.settings.connect_timeout_seconds * 1000)
-        not_yet = ("running", connect_timeout_ms, *[None] * 11)
+        not_yet = ("running", ledger.settings.connect_timeout_ms, *[None] * 11)
         sql = f"SELECT {_STARTED} FROM running WHERE project_id = ? AND id + 0 IN ?"
         rows += [row + not_yet for row in db.rows(sql, project_id, ids)]
     triggers = {j.id: j.trigger for j in jobs.fetch(db, project_id, list({r[1] for r in rows}))}

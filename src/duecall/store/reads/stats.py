@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from itertools import accumulate
 from typing import get_args
 
+from duecall.domain.units import HOUR_MS, MINUTE_MS
 from duecall.shapes.base import Instant
 from duecall.shapes.projects import (
     DueHour,
@@ -15,7 +16,7 @@ from duecall.shapes.triggers import JobStatus
 from duecall.store import tallies
 from duecall.store.ledger import Ledger
 from duecall.store.reads.backlog import backlog, outages
-from duecall.store.tallies import HOUR_MS, LATENESS_BOUNDS_MS, MINUTE_MS
+from duecall.store.tallies import LATENESS_BOUNDS_MS
 
 _LISTED = 20
 _INTERVAL_MINUTES = (1, 5, 15, 60, 120)
