@@ -25,7 +25,8 @@
 
   function line(label, stroke) {
     const value = (_plot, ms) => (ms == null ? "" : `≤ ${delay(ms)}`);
-    return { label, stroke, value, width: 1.5, points: { size: 3, fill: stroke } };
+    // Without its point, a reading between two quiet spells would not show at all.
+    return { label, stroke, value, width: 1.5, points: { show: true, size: 4, fill: stroke } };
   }
 
   const counts = {
