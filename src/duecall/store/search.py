@@ -31,7 +31,8 @@ class Search:
     """Ends with the id, as that index spells it."""
     bounds: tuple[int, int] = (-_MOST, _MOST)
     """Of the first column of `order`: the least value, and the first that is too great."""
-    _conditions: list[str] = field(default_factory=list)
+    _in_indexes: list[str] = field(default_factory=list)
+    _on_row: list[str] = field(default_factory=list)
     _params: Row = ()
 
     def before(self, row_id: int) -> None:
@@ -42,17 +43,14 @@ class Search:
 
     def also(self, condition: str, *params: object) -> None:
         """A condition on `t`."""
-        row = "t.id = d.id + 0 AND t.project_id = d.project_id"
-        self._check(f"(SELECT {condition} FROM {self.table} t WHERE {row})", params)
+        self._on_row.append(condition)
+        self._params += params
 
     def also_in(self, source: str, number: str, column: str, value: object) -> None:
         """A condition that an index can settle alone. The row is far larger, and seldom cached."""
         entry = f"g.project_id = d.project_id AND g.{column} = ? AND g.{number} = d.id + 0"
-        self._check(f"(SELECT 1 FROM {source} g WHERE {entry}) IS NOT NULL", (value,))
-
-    def _check(self, condition: str, params: Row) -> None:
-        self._conditions.append(condition)
-        self._params += params
+        self._in_indexes.insert(0, f"(SELECT 1 FROM {source} g WHERE {entry}) IS NOT NULL")
+        self._params = (value, *self._params)
 
     def count(self, db: Database) -> int:
         stretch, at = self._stretch("<", None)
@@ -62,8 +60,8 @@ class Search:
     def newest(self, db: Database, paging: Paging) -> list[Row]:
         """The positions of a page and of all before it, and one more if there is a next page."""
         limit = paging.offset + paging.limit + 1
-        depth, uneven = _FIRST_DEPTH * limit, self._conditions and len(self.branches) > 1
-        tried = None
+        uneven = (self._in_indexes or self._on_row) and len(self.branches) > 1
+        depth, tried = _FIRST_DEPTH * limit, None
         # The branches go down in step, or one with no match would be read to its end.
         while uneven and (floor := self._floor(db, paging.cursor, depth)) is not None:
             upper = replace(self, bounds=(floor, self.bounds[1]))
@@ -122,7 +120,11 @@ class Search:
         return {n for b in self.branches for (n,) in db.rows(sql, ids, *b, *at, *self._params)}
 
     def _matches(self) -> str:
-        return f"({' AND '.join(self._conditions) or 'TRUE'})"
+        on_row = f"""(
+            SELECT {" AND ".join(self._on_row)} FROM {self.table} t
+            WHERE t.id = d.id + 0 AND t.project_id = d.project_id
+        )"""
+        return f"({' AND '.join([*self._in_indexes, on_row if self._on_row else 'TRUE'])})"
 
     def _stretch(self, direction: str, position: str | None) -> tuple[str, Row]:
         """A position takes the place of a bound. Given both, SQLite may seek to the wrong one."""
