@@ -39,6 +39,8 @@ def hung(rig):
 
 def tenants(rig):
     """A burst of 100,000, each job of another tenant, under one `tenant:*` limit."""
+    with rig.node() as node:
+        yield "as many, with no tags", firing.burst(node, rig.count(100_000))
     for label, limit in (
         ("maxConcurrency 2", {"maxConcurrency": 2}),
         ("rateLimit 10/s", {"rateLimit": {"count": 10, "perSeconds": 1}}),
