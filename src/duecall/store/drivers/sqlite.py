@@ -3,9 +3,9 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ _WRITER_CACHE = "PRAGMA cache_size = -8000"
 """More is slower, since SQLite walks all of it after a commit that reordered pages."""
 _STATEMENTS_KEPT = 512
 """apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
-_ROWS_PER_INSERT = 32
+_GROUP = 32
 _LOCK_TRIES = 5000
 
 
@@ -115,18 +115,21 @@ class Sqlite(Database):
         return self._cursor.executemany(_dialect(select), params).fetchall() if params else []
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
-        """Many rows to a statement is a third faster. Two sizes keep the statement cache small."""
-        whole = len(rows) - len(rows) % _ROWS_PER_INSERT
-        for start in range(0, whole, _ROWS_PER_INSERT):
-            values = tuple(chain.from_iterable(rows[start : start + _ROWS_PER_INSERT]))
-            self._cursor.execute(_insert(table, columns, _ROWS_PER_INSERT, on_conflict), values)
-        self.each(_insert(table, columns, 1, on_conflict), rows[whole:])
+        self._in_groups(rows, partial(_insert, table, columns, on_conflict))
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
         self.each(_update(table, keys, columns), rows)
 
     def delete(self, table: str, keys: str, rows: Rows) -> None:
-        self.each(_delete(table, keys), rows)
+        self._in_groups(rows, partial(_delete, table, keys))
+
+    def _in_groups(self, rows: Rows, sql_for: Callable[[int], str]) -> None:
+        """Many rows to a statement is a third faster. Two sizes keep the statement cache small."""
+        whole = len(rows) - len(rows) % _GROUP
+        for start in range(0, whole, _GROUP):
+            values = tuple(chain.from_iterable(rows[start : start + _GROUP]))
+            self._cursor.execute(sql_for(_GROUP), values)
+        self.each(sql_for(1), rows[whole:])
 
     def define(self, script: str) -> None:
         self._cursor.execute(script.replace("/* keyed */", "WITHOUT ROWID")).fetchall()
@@ -195,10 +198,14 @@ def _dialect(sql: str) -> str:
     return sql.replace(" LIMIT ?", " LIMIT ? + 0")
 
 
-@lru_cache(maxsize=128)
-def _insert(table: str, columns: str, count: int, on_conflict: str) -> str:
+def _values(columns: str, count: int) -> str:
     row = f"({', '.join('?' for _ in names(columns))})"
-    return f"INSERT INTO {table} ({columns}) VALUES {', '.join([row] * count)} {on_conflict}"
+    return f"VALUES {', '.join([row] * count)}"
+
+
+@lru_cache(maxsize=128)
+def _insert(table: str, columns: str, on_conflict: str, count: int) -> str:
+    return f"INSERT INTO {table} ({columns}) {_values(columns, count)} {on_conflict}"
 
 
 @lru_cache(maxsize=128)
@@ -209,5 +216,7 @@ def _update(table: str, keys: str, columns: str) -> str:
 
 
 @lru_cache(maxsize=128)
-def _delete(table: str, keys: str) -> str:
-    return f"DELETE FROM {table} WHERE {' AND '.join(f'{name} = ?' for name in names(keys))}"
+def _delete(table: str, keys: str, count: int) -> str:
+    given = _values(keys, count)
+    wanted = f"= ({given})" if count == 1 else f"IN (SELECT * FROM ({given}))"
+    return f"DELETE FROM {table} WHERE ({keys}) {wanted}"
