@@ -90,7 +90,8 @@ def _allow_open_files() -> None:
     """The usual soft limit, 1,024 or 256, is less than one socket for each attempt in flight."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     allowed = max(soft, _MOST_FILES) if hard == resource.RLIM_INFINITY else hard
-    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    with suppress(ValueError):  # Some systems claim a hard limit that they do not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def _run_sender(settings: Settings, sock: socket.socket) -> None:
