@@ -27,7 +27,7 @@ class Gates:
         return self._select("due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
 
     def starting_with(self, prefix: str) -> list[Gate]:
-        return self._select("name >= ? AND name < ?", *_range(prefix))
+        return self._select("name >= ? AND name < ?", *name_range(prefix))
 
     def _blank(self, name: str) -> Gate:
         gate = self._known[name] = Gate(name)
@@ -48,7 +48,7 @@ class Gates:
 
     def wake_for_policy(self, tag: str, now: int) -> None:
         if tag.endswith("*"):
-            self._wake("name >= ? AND name < ? AND oldest IS NOT NULL", _range(tag[:-1]), now)
+            self._wake("name >= ? AND name < ? AND oldest IS NOT NULL", name_range(tag[:-1]), now)
         else:
             self._wake("name = ? AND oldest IS NOT NULL", [tag], now)
 
@@ -75,5 +75,6 @@ class Gates:
         self._known, self._stored = {}, {}
 
 
-def _range(prefix: str) -> tuple[str, str]:
+def name_range(prefix: str) -> tuple[str, str]:
+    """Every name that starts with `prefix` lies between these."""
     return prefix, prefix + "\U0010ffff"

@@ -15,7 +15,7 @@ from duecall.store import tallies
 from duecall.store.commands import COMMIT_BUCKETS, Inspect, NodeReport
 from duecall.store.ledger import Ledger
 from duecall.store.reads import stats
-from duecall.store.reads.backlog import backlog, outages
+from duecall.store.reads.backlog import backlog, origins_down
 from duecall.store.reads.project import usage
 
 # prometheus_client is imported on the first scrape, so that a server nobody scrapes stays small.
@@ -68,7 +68,7 @@ def _of_project(ledger: Ledger) -> Iterator["Metric"]:
         lateness["sum"] / 1000,
     )
 
-    down = len(outages(ledger))
+    down = len(origins_down(ledger))
     yield GaugeMetricFamily("duecall_origins_down", "Origins under an outage hold.", down)
 
     quota = usage(ledger)

@@ -3,20 +3,20 @@
 from collections import Counter
 from itertools import chain, pairwise
 
-from duecall.domain.gate import CAPACITY, OUTAGE
+from duecall.domain.gate import CAPACITY, OUTAGE, Gate
 from duecall.domain.lane import UNPARKED
 from duecall.shapes.base import Instant
 from duecall.shapes.projects import Backlog, OriginBacklog, Outage, TagBacklog
 from duecall.shapes.triggers import Reason
 from duecall.store.drivers.base import Row
+from duecall.store.gates import name_range
 from duecall.store.ledger import Ledger
 
 _LISTED = 20
 # With a tag of its own, each job is a lane, and reading millions would slow every other call.
 _MOST_LANES = 10_000
 # So the gates of tags, of capacity and of outages are read apart, lest one kind hide another.
-_END = "\U0010ffff"
-_STRETCHES = list(pairwise((UNPARKED, CAPACITY, CAPACITY + _END, OUTAGE, OUTAGE + _END, _END)))
+_STRETCHES = list(pairwise(sorted([*name_range(""), *name_range(CAPACITY), *name_range(OUTAGE)])))
 
 
 def backlog(ledger: Ledger) -> Backlog:
@@ -41,20 +41,24 @@ def backlog(ledger: Ledger) -> Backlog:
     )
 
 
+def origins_down(ledger: Ledger) -> list[Gate]:
+    return [gate for gate in ledger.gates.starting_with(OUTAGE) if gate.down_since is not None]
+
+
 def outages(ledger: Ledger) -> list[Outage]:
-    found = []
-    for gate in ledger.gates.starting_with(OUTAGE):
-        if gate.down_since is not None:
-            held = _due_lanes(ledger, "parked_on = ?", gate.name)
-            outage = Outage(
-                gate.name.removeprefix(OUTAGE),
-                Instant.at(gate.down_since),
-                Instant.at(max(gate.probe_at, ledger.now)),
-                sum(count for *_, count in held),
-                partial=len(held) == _MOST_LANES,
-            )
-            found.append(outage)
-    return found
+    return [_outage(ledger, gate) for gate in origins_down(ledger)]
+
+
+def _outage(ledger: Ledger, gate: Gate) -> Outage:
+    assert gate.down_since is not None
+    held = _due_lanes(ledger, "parked_on = ?", gate.name)
+    return Outage(
+        gate.name.removeprefix(OUTAGE),
+        Instant.at(gate.down_since),
+        Instant.at(max(gate.probe_at, ledger.now)),
+        sum(count for *_, count in held),
+        partial=len(held) == _MOST_LANES,
+    )
 
 
 def _due_lanes(ledger: Ledger, parked: str, *gates: str) -> list[Row]:
