@@ -48,9 +48,10 @@ class Protocol(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._stirred = True
-        if self.pipeline or self.flow.read_paused:
+        if self.pipeline:  # Then uvicorn starts the next request, and sets no timer.
             super().on_response_complete()
-            self._unset_keepalive_if_required()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def data_received(self, data: bytes) -> None:
         self._stirred = True
