@@ -120,11 +120,11 @@ class Search:
         return {n for b in self.branches for (n,) in db.rows(sql, ids, *b, *at, *self._params)}
 
     def _matches(self) -> str:
-        on_row = f"""(
-            SELECT {" AND ".join(self._on_row)} FROM {self.table} t
-            WHERE t.id = d.id + 0 AND t.project_id = d.project_id
-        )"""
-        return f"({' AND '.join([*self._in_indexes, on_row if self._on_row else 'TRUE'])})"
+        checks = list(self._in_indexes)
+        if self._on_row:
+            row = f"{self.table} t WHERE t.id = d.id + 0 AND t.project_id = d.project_id"
+            checks.append(f"(SELECT {' AND '.join(self._on_row)} FROM {row})")
+        return f"({' AND '.join(checks)})" if checks else "TRUE"
 
     def _stretch(self, direction: str, position: str | None) -> tuple[str, Row]:
         """A position takes the place of a bound. Given both, SQLite may seek to the wrong one."""
