@@ -7,6 +7,7 @@ from datetime import timezone as fixed_zone
 from functools import cache
 
 from duecall.domain.cron_syntax import is_bare_cron, is_cron
+from duecall.domain.units import HOUR_MS, MINUTE_MS
 from duecall.domain.zones import find_zone, instant_at, readings, wall_at
 from duecall.errors import BadRequest, shown
 
@@ -45,7 +46,7 @@ def _spellings(**sizes: int) -> dict[str, int]:
     }
 
 
-_MILLISECONDS = _spellings(second=1000, minute=60_000, hour=3_600_000)
+_MILLISECONDS = _spellings(second=1000, minute=MINUTE_MS, hour=HOUR_MS)
 _DAYS = _spellings(day=1, week=7)
 _MONTHS = _spellings(month=1, year=12)
 _UNITS = "s, m, h, d, w, or second, minute, hour, day, week, month, year"

@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from duecall.domain.units import DAY_MS
+from duecall.domain.units import DAY_MS, MINUTE_MS
 from duecall.errors import Gone, Unauthorized
 from duecall.store import accounts
 from duecall.store.accounts import User
@@ -16,7 +16,7 @@ from duecall.store.drivers.base import Database
 
 SESSION_MS = 30 * DAY_MS
 LINK_MS = DAY_MS
-TRIES_MS = 15 * 60_000
+TRIES_MS = 15 * MINUTE_MS
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from duecall.dashboard.passwords import hash_password, in_turn, matches
 from duecall.dashboard.protection import client_address, set_cookie
 from duecall.dashboard.routing import SIGN_IN, page
 from duecall.dashboard.visit import Visit
+from duecall.domain.units import MINUTE_MS
 from duecall.errors import BadRequest, Conflict, DuecallError, Forbidden, NotFound
 from duecall.store import accounts, sessions
 from duecall.store.drivers.base import Database
@@ -184,5 +185,5 @@ async def _count_try(visit: Visit, limits: Mapping[str, int]) -> None:
     # Reading comes first, so that a flood of refused tries takes no write lock.
     until = await backend.query(sessions.barred_until, limits, now)
     if until := until or await backend.change(sessions.count_try, limits, now):
-        wait = counted(math.ceil((until - now) / 60_000), "minute")
+        wait = counted(math.ceil((until - now) / MINUTE_MS), "minute")
         raise _TooManyTries(f"Too many tries. Wait {wait}, then try again.")

@@ -14,6 +14,7 @@ from duecall.domain.cron_syntax import is_cron
 from duecall.domain.ids import public_id
 from duecall.domain.intake import METHODS, PAST_DATED_MS, Intake
 from duecall.domain.trigger import Draft
+from duecall.domain.units import DAY_MS
 from duecall.errors import BadRequest, PayloadTooLarge, shown
 from duecall.shapes.base import Instant
 from duecall.shapes.policies import Retry
@@ -34,7 +35,7 @@ _LABELS = {
 
 @page("GET", "/ui/schedule")
 async def form(visit: Visit) -> Response:
-    next_week = Instant.at(visit.backend.clock.now() + 7 * 86_400_000).text[:10]
+    next_week = Instant.at(visit.backend.clock.now() + 7 * DAY_MS).text[:10]
     return await visit.page(
         "schedule.html", methods=METHODS, example_date=next_week, default_retry=Retry()
     )
