@@ -62,13 +62,14 @@ def test_half_a_body_is_not_stored(api, url):
 @pytest.mark.parametrize(
     ("framing", "rest"),
     [
+        (None, b"nonsense\r\n\r\n"),
         ("Content-Length: x", b""),
         ("Transfer-Encoding: chunked", b"x\r\n"),
         ("Content-Length: 9", b"half"),
     ],
 )
 def test_a_stored_call_gets_its_reply_whatever_is_wrong_with_the_next(api, url, framing, rest):
-    broken = head(api, url, f"{framing}\r\n") + rest
+    broken = (head(api, url, f"{framing}\r\n") if framing else b"") + rest
     said = converse(api, head(api, url, "Content-Length: 0\r\n") + broken)
     assert said.startswith(b"HTTP/1.1 200")
     assert len(api.jobs()) == 1
