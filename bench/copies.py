@@ -11,7 +11,7 @@ import apsw
 import psycopg
 
 from duecall.domain.ids import first_id_at
-from duecall.store import tallies
+from duecall.store.tables import tallies
 
 MARK = "COPYNO"
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 from starlette.responses import Response
 
-from duecall.api.server import create_server
+from duecall.api.connection.server import create_server
 from duecall.settings import Settings
 from tests.harness.waiting import PATIENCE
 

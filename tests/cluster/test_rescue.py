@@ -81,11 +81,11 @@ def test_a_node_that_wakes_drops_what_it_had_claimed_and_carries_on(start_node, 
 def test_a_node_frozen_with_a_projects_lock_loses_it(start_node, postgres_database, sql, target):
     sleeper = start_node()
     api = start_node().api(sleeper.api_key)
-    blocked = "SELECT 1 FROM pg_locks WHERE relation = 'receipts'::regclass AND NOT granted"
+    blocked = "SELECT 1 FROM pg_locks WHERE relation = 'first_replies'::regclass AND NOT granted"
     with ThreadPoolExecutor(1) as pool:
         # Looking up the idempotency key stops the node in the middle of its transaction.
         with psycopg.connect(postgres_database) as obstacle:
-            obstacle.execute("LOCK TABLE receipts")
+            obstacle.execute("LOCK TABLE first_replies")
             call = pool.submit(sleeper.api().try_schedule, target.url(), idempotency_key="undone")
             eventually(lambda: sql.execute(blocked).fetchone())
             sleeper.freeze()

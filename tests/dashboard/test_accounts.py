@@ -7,7 +7,9 @@ from collections import Counter
 import pytest
 
 from duecall.errors import Gone
-from duecall.store import accounts, open_database, projects, sessions
+from duecall.store import open_database
+from duecall.store.accounts import sessions, users
+from duecall.store.tables import projects
 from tests.dashboard.users import PASSWORD, Visitor, add_user, printed_link
 from tests.harness import Server, at_once, ok, run_duecall
 
@@ -90,14 +92,14 @@ def test_the_link_of_dev_signs_in_once(sqlite_database):
         assert "has no password" in visitor.get("/ui/account").text
         visitor.cookies.clear()
         assert visitor.get(printed_link(server)).status_code == 410
-        assert visitor.sign_in(accounts.DEVELOPER, "").status_code == 400
+        assert visitor.sign_in(users.DEVELOPER, "").status_code == 400
 
 
 def test_sessions_links_and_tries_expire_and_their_rows_go(database):
     with open_database(database) as db:
         projects.create_first_project(db)
         with db.writing([projects.ACCOUNTS_LOCK]):
-            user = accounts.developer(db)
+            user = users.developer(db)
             token, link = sessions.begin(db, user, 0), sessions.sign_in_link(db, user, 0)
             assert sessions.find(db, token, sessions.SESSION_MS - 1).email == user.email
             assert sessions.find(db, token, sessions.SESSION_MS) is None

@@ -7,7 +7,9 @@ from functools import cache
 import httpx
 
 from duecall.dashboard.passwords import hash_password
-from duecall.store import accounts, open_database, projects
+from duecall.store import open_database
+from duecall.store.accounts import users
+from duecall.store.tables import projects
 from tests.harness.waiting import PATIENCE
 
 PASSWORD = "correct horse battery"
@@ -21,9 +23,9 @@ def _hash():
 def add_user(server, *apis):
     """The email of a new user who has the projects of those callers."""
     with open_database(server.database) as db, db.writing([projects.ACCOUNTS_LOCK]):
-        user = accounts.add(db, f"{uuid.uuid4().hex}@example.com", _hash())
+        user = users.add(db, f"{uuid.uuid4().hex}@example.com", _hash())
         for api in apis:
-            accounts.grant(db, user.id, api.project.number)
+            users.grant(db, user.id, api.project.number)
     return user.email
 
 

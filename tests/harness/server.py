@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from duecall.store import open_database
-from duecall.store.projects import create_project
+from duecall.store.tables.projects import create_project
 from tests.harness.api import Api
 from tests.harness.processes import family, kill_all
 from tests.harness.waiting import PATIENCE, eventually

@@ -3,8 +3,8 @@
 from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.gate import OUTAGE
 from duecall.domain.when import LAST_INSTANT
-from duecall.store import projects
 from duecall.store.commands import Call
+from duecall.store.tables import projects
 from tests.model import calls
 from tests.model.deliveries import PER_ORIGIN, PROJECT_RETRY, Deliveries, origin
 from tests.model.triggers import Refused
@@ -56,48 +56,54 @@ class Cluster:
     def look(self, node):
         if len(self.nodes) > 1:
             with node.db.reading():
-                node.refresh_agenda(LAST_INSTANT)
+                node.refresh_due_times(LAST_INSTANT)
 
     def end_all(self, ending):
         for node in self.nodes:
-            node.land([outcome(*key, ending) for key in node.flights])
+            node.note_outcomes([outcome(*key, ending) for key in node.running_attempts])
         self.settle()
 
     def step(self, node, batch=()):
         """`batch` holds (model, command, play). Returns whether any attempt started."""
-        if batch and node.landings and any(model.hold_ms for model in self.models):
+        if batch and node.ended_attempts and any(model.hold_ms for model in self.models):
             self.step(node)  # What the hold made of them is read from the rows, before calls act.
         self.look(node)
-        landings, now = list(node.landings), self.clock.now()
+        ended_attempts, now = list(node.ended_attempts), self.clock.now()
         touched = {model.project_id for model, _, _ in batch}
-        touched |= {flight.project_id for flight, _, _ in landings}
+        touched |= {flight.project_id for flight, _, _ in ended_attempts}
         replies, claims = node.step([Call(model.project_id, c) for model, c, _ in batch])
-        assert not node.landings and len(node.flights) <= IN_FLIGHT
+        assert not node.ended_attempts and len(node.running_attempts) <= IN_FLIGHT
         for model in self.models:
             before = self.tables.get(model)
-            is_due = before and min(before.due_at or now + 1, before.chores_at or now + 1) <= now
+            is_due = before and min(before.due_at or now + 1, before.timers_at or now + 1) <= now
             if model.project_id in touched or is_due:
                 own = [(*c[1:], r) for c, r in zip(batch, replies, strict=True) if c[0] is model]
-                self._follow(model, node, landings, own, claims)
+                self._follow(model, node, ended_attempts, own, claims)
         return bool(claims)
 
-    def _follow(self, model, node, landings, answered, claims):
+    def _follow(self, model, node, ended_attempts, answered, claims):
         was_down = _down(self.tables[model]) if model in self.tables else {}
         tables = self.tables[model] = read_tables(self.db, model.project_id)
         rows = {row.id: row for row in tables.jobs}
-        landings = [landing for landing in landings if landing[0].project_id == model.project_id]
-        for flight, ended, at in landings:
+        ended_attempts = [
+            ended_attempt
+            for ended_attempt in ended_attempts
+            if ended_attempt[0].project_id == model.project_id
+        ]
+        for flight, ended, at in ended_attempts:
             if ended.failure == INTERRUPTED:
                 assert flight.node_id in [gone.node_id for gone in self.gone], "rescued too soon"
-            job = model.land(flight, ended, at)
+            job = model.note_outcomes(flight, ended, at)
             is_held = flight.origin in dict(was_down.items() & _down(tables).items())
             if job and is_held and flight.hold == "applies" and ended.failure == REFUSED:
-                assert rows[job.id].spent < job.spent, "a held origin's failure cost an attempt"
-        if landings and model.hold_ms:
+                assert rows[job.id].counted_attempts < job.counted_attempts, (
+                    "a held origin's failure cost an attempt"
+                )
+        if ended_attempts and model.hold_ms:
             model.follow_hold(rows)
         for command, play, reply in answered:
             _check_reply(command, play, reply)
-        model.do_chores()
+        model.run_timers()
         model.learn_ids(rows)
         model.follow_skips(rows)
         for claim in claims:
@@ -128,7 +134,7 @@ class Cluster:
         tables = self.tables[model]
         if model.obstacle(job) or model.is_paced(job):
             return True
-        if all(len(node.flights) >= IN_FLIGHT - 1 for node in self.nodes):
+        if all(len(node.running_attempts) >= IN_FLIGHT - 1 for node in self.nodes):
             return True
         (row,) = [row for row in tables.jobs if row.id == job.id]
         down_since = _down(tables).get(origin(job))

@@ -90,7 +90,7 @@ class Deliveries(Triggers):
             self.starts[tag].append((self.now, True))
         self.advance(job)
 
-    def land(self, flight, outcome, at):
+    def note_outcomes(self, flight, outcome, at):
         job = self.find(flight.job_id)
         if not job or not job.flight or job.flight.id != flight.id:
             return None  # It was rescued, so this outcome is too late.
@@ -100,8 +100,8 @@ class Deliveries(Triggers):
         if not outcome.unsent:
             job.attempts, job.failed_at = job.attempts + 1, at
         if not outcome.unsent and outcome.http_status != 200 and outcome.failure != INTERRUPTED:
-            job.spent += 1
-            again = at + delay if job.spent < attempts else None
+            job.counted_attempts += 1
+            again = at + delay if job.counted_attempts < attempts else None
             job.excusable += bool(self.hold_ms) and outcome.http_status != 404
             job.arrived_once = once and outcome.failure != REFUSED
         if outcome.http_status == 200:
@@ -122,10 +122,15 @@ class Deliveries(Triggers):
 
     def follow_hold(self, rows):
         """An outage hold may excuse failures that could mean that the origin is down."""
-        for job in [job for job in self.jobs if job.spent != rows[job.id].spent]:
+        for job in [
+            job for job in self.jobs if job.counted_attempts != rows[job.id].counted_attempts
+        ]:
             row = rows[job.id]
-            assert 0 < job.spent - row.spent <= job.excusable
-            job.spent, job.excusable = row.spent, job.excusable - (job.spent - row.spent)
+            assert 0 < job.counted_attempts - row.counted_attempts <= job.excusable
+            job.counted_attempts, job.excusable = (
+                row.counted_attempts,
+                job.excusable - (job.counted_attempts - row.counted_attempts),
+            )
             if job.flight or job.status not in ("dead", "retrying", "expired"):
                 continue
             if row.status == "retrying":
@@ -135,7 +140,7 @@ class Deliveries(Triggers):
                 assert job.status == "expired" or job.has_expired(max(self.now, job.failed_at))
                 job.status, job.ended = "expired", row.finished_at
 
-    def do_chores(self):
+    def run_timers(self):
         for job in [job for job in self.jobs if job.waiting and job.has_expired(self.now)]:
             self.finish(job, "expired")
             self.advance(job)
@@ -176,4 +181,7 @@ class Deliveries(Triggers):
         for row in tables.jobs:
             job = self.find(row.id)
             assert (row.custom_key, row.expires_at) == (job.spec.key, job.expires_at)
-            assert (row.body.decode(), row.spent) == (job.spec.body, job.spent)
+            assert (row.body.decode(), row.counted_attempts) == (
+                job.spec.body,
+                job.counted_attempts,
+            )

@@ -38,7 +38,7 @@ class Job:
     ended: int | None = None
     generator: object = None
     attempts: int = 0
-    spent: int = 0
+    counted_attempts: int = 0
     manual: bool = False
     doomed: bool = False
     flight: object = None

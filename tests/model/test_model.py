@@ -71,9 +71,9 @@ class History(RuleBasedStateMachine):
     def end_some_attempts(self, random):
         """Their outcomes wait for the node's next step. The other attempts are slow."""
         for node in self.cluster.nodes:
-            for key in list(node.flights):
+            for key in list(node.running_attempts):
                 if random.random() < 0.6:
-                    node.land([outcome(*key, random.choice(_ENDINGS))])
+                    node.note_outcomes([outcome(*key, random.choice(_ENDINGS))])
 
     @rule(ending=st.sampled_from((REFUSED, 503, 200)), rounds=st.integers(1, 3))
     def end_all_attempts(self, ending, rounds):
@@ -85,8 +85,10 @@ class History(RuleBasedStateMachine):
         self._send(random, [calls.hold, calls.bulk])
         for _ in range(6):
             for node in self.cluster.nodes:
-                keys = random.sample(list(node.flights), min(len(node.flights), 2))
-                node.land([outcome(*key, random.choice((REFUSED, 503))) for key in keys])
+                keys = random.sample(
+                    list(node.running_attempts), min(len(node.running_attempts), 2)
+                )
+                node.note_outcomes([outcome(*key, random.choice((REFUSED, 503))) for key in keys])
             self.cluster.settle()
 
     @rule(ms=st.sampled_from((0, 1, 300, 999, 1000, 5000, 11_000, 70_000)), settle=st.booleans())
@@ -130,7 +132,7 @@ class History(RuleBasedStateMachine):
         cluster.step(cluster.nodes[0], batch)
         for _ in range(500):
             cluster.end_all(random.choice((200, 200, 500)))
-            if not any(node.flights for node in cluster.nodes):
+            if not any(node.running_attempts for node in cluster.nodes):
                 if (due := cluster.next_due()) is None:
                     break
                 cluster.move_clock(due - cluster.clock.now())
@@ -154,7 +156,7 @@ def test_random_histories_agree_with_the_model(database, database_kind, monkeypa
         monkeypatch.setattr(f"duecall.{module}.ROUND", 3)
     monkeypatch.setattr("duecall.store.ops.recur.MOST_MISSED", MOST_MISSED)
     monkeypatch.setattr("duecall.domain.outage.FAILURES_TO_OPEN", 3)
-    monkeypatch.setattr("duecall.store.projects.new_project_id", cycle((11, 12)).__next__)
+    monkeypatch.setattr("duecall.store.tables.projects.new_project_id", cycle((11, 12)).__next__)
     monkeypatch.setattr(logging.getLogger("duecall"), "handlers", [_Raising()])
     options = settings(
         max_examples=int(os.environ.get("MODEL_EXAMPLES", _EXAMPLES[database_kind])),

@@ -158,7 +158,7 @@ class Triggers:
         if job.has_expired(self.now):
             raise Refused(410)
         if job.ended is not None:
-            job.spent, job.due = 0, self.now
+            job.counted_attempts, job.due = 0, self.now
         job.manual = True
         job.wait(min(job.due, self.now))
 

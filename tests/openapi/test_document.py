@@ -7,8 +7,8 @@ import pytest
 import schemathesis
 from playwright.sync_api import sync_playwright
 
+from duecall.api.openapi.schemas import Schemas
 from duecall.api.schedule import HEADERS
-from duecall.api.schemas import Schemas
 from duecall.errors import BY_STATUS
 from tests.harness import Server, refusal
 

@@ -11,9 +11,9 @@ import pytest
 
 from duecall.errors import InternalError
 from duecall.store import open_database
+from duecall.store.copies.transfer import copy_database
 from duecall.store.drivers import connect
-from duecall.store.projects import create_project
-from duecall.store.transfer import copy_database
+from duecall.store.tables.projects import create_project
 from tests.harness import Reply, Server, ok, run_duecall
 from tests.harness.server import DUECALL
 
@@ -106,7 +106,7 @@ def test_memory_stays_flat(sqlite_database, postgres_database):
         sqlite_database,
         """
         WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 5000)
-        INSERT INTO receipts SELECT 'key ' || n, 1, 0, x'00', 200, zeroblob(10000) FROM numbers
+        INSERT INTO first_replies SELECT 'key ' || n, 1, 0, x'00', 200, zeroblob(10000) FROM numbers
         """,
     )
     tracemalloc.start()

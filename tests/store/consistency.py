@@ -5,11 +5,11 @@ from functools import cache
 
 from duecall.domain.gate import OUTAGE
 from duecall.domain.trigger import unpack_trigger
-from duecall.store import tallies
+from duecall.store.tables import tallies
 
 _COLUMNS = {
-    "jobs": "id status scheduled_at due_at expires_at finished_at attempts spent hold cancelling"
-    " generator_id lane_id custom_key definition body",
+    "jobs": "id status scheduled_at due_at expires_at finished_at attempts counted_attempts"
+    " hold cancelling generator_id lane_id custom_key definition body",
     "generators": "id status pending_id custom_key definition body",
     "queue": "job_id lane_id due_at",
     "lanes": "id origin tag_list hold due_at parked_on",
@@ -20,7 +20,7 @@ _COLUMNS = {
     "execution_tags": "id tag",
     "tallies": "kind bucket name count",
 }
-Tables = namedtuple("Tables", [*_COLUMNS, "due_at", "chores_at"])
+Tables = namedtuple("Tables", [*_COLUMNS, "due_at", "timers_at"])
 
 
 @cache
@@ -34,7 +34,7 @@ def read_tables(db, project_id):
         return [_row_type(table)(*row) for row in db.rows(sql, project_id)]
 
     with db.reading():
-        (times,) = db.rows("SELECT due_at, chores_at FROM projects WHERE id = ?", project_id)
+        (times,) = db.rows("SELECT due_at, timers_at FROM projects WHERE id = ?", project_id)
         return Tables(*map(read, _COLUMNS), *times)
 
 
@@ -86,7 +86,7 @@ def _check_timers(t, jobs):
     for at in filter(None, timers):
         assert t.due_at is not None and t.due_at <= at
     for at in filter(None, (jobs[entry.job_id].expires_at for entry in t.queue)):
-        assert t.chores_at is not None and t.chores_at <= at + 1
+        assert t.timers_at is not None and t.timers_at <= at + 1
 
 
 def _check_history(t, jobs, triggers):

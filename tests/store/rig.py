@@ -6,7 +6,7 @@ from random import Random
 
 import msgspec
 
-from duecall.api.items import draft_of
+from duecall.api.reading.items import draft_of
 from duecall.clock import Clock
 from duecall.domain.attempt import Failure, Outcome
 from duecall.domain.guard import Guard
@@ -15,9 +15,9 @@ from duecall.engine.dispatcher import Dispatcher
 from duecall.engine.heartbeat import Heartbeat
 from duecall.settings import Settings
 from duecall.shapes.triggers import Item
-from duecall.store import projects
 from duecall.store.commands import Call, Schedule
 from duecall.store.ledger import Ledger
+from duecall.store.tables import projects
 
 START = 1_893_456_000_000  # 2030-01-01
 URL = "https://one.example/hook"
@@ -75,7 +75,7 @@ class Node(Dispatcher):
 
     def is_busy(self):
         due = self.next_due()
-        return bool(self.landings) or (due is not None and due <= self.clock.now())
+        return bool(self.ended_attempts) or (due is not None and due <= self.clock.now())
 
 
 class Rig:
@@ -110,7 +110,7 @@ class Rig:
     def end(self, ending, attempts=None):
         """End those attempts, or all that are in flight."""
         attempts = self.sent if attempts is None else attempts
-        self.node.land(outcome(self.project_id, a.execution_id, ending) for a in attempts)
+        self.node.note_outcomes(outcome(self.project_id, a.execution_id, ending) for a in attempts)
         self.settle()
 
     @contextmanager

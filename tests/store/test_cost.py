@@ -16,7 +16,8 @@ from duecall.shapes.triggers import JobStatus
 from duecall.store import commands as c
 from duecall.store import open_database
 from duecall.store.reads.executions import list_executions
-from duecall.store.reads.triggers import list_generators, list_jobs
+from duecall.store.reads.generators import list_generators
+from duecall.store.reads.jobs import list_jobs
 from tests.store.rig import REFUSED, START, Node, Rig, StillClock, outcome
 
 SMALL, BIG = 10, 250
@@ -84,8 +85,10 @@ def grow(rig, count):
     rig.do(
         c.ApplyBulk([rig.draft(tags=["stopped", f"n:{n}"]) for n in range(count)], [], [], False)
     )
-    receipt = c.Cancel(c.Named(None, 1))
-    rig.node.step([c.Call(rig.project_id, receipt, f"{rig.clock.ms}.{n}") for n in range(count)])
+    first_reply = c.Cancel(c.Named(None, 1))
+    rig.node.step(
+        [c.Call(rig.project_id, first_reply, f"{rig.clock.ms}.{n}") for n in range(count)]
+    )
     rig.settle(1)
 
 
@@ -108,7 +111,7 @@ def hot_path(rig, meter):
         rig.do(c.Cancel(c.Named(None, generator)))
     with meter("record"):
         for ending in (REFUSED, 200, 404, 200, 200):
-            rig.node.land(
+            rig.node.note_outcomes(
                 outcome(rig.project_id, a.execution_id, ending) for a in rig.sent[already:]
             )
             rig.settle(30_000)
@@ -144,7 +147,7 @@ def lists(rig, meter, job_id, generator_id):
 
 
 def test_work_does_not_grow_with_the_tables(rig, monkeypatch):
-    monkeypatch.setattr("duecall.store.ops.chores._EXPIRIES_AT_ONCE", SMALL)
+    monkeypatch.setattr("duecall.store.ops.timers._EXPIRIES_AT_ONCE", SMALL)
     meter = Meter(rig.db, monkeypatch)
     limited = TagPolicyPatch(max_concurrency=1, rate_limit=RateLimit(10, 1))
     rig.do(c.PatchTagPolicy("limited", limited))

@@ -52,7 +52,7 @@ def unstorable(rig):
 def test_a_faulty_command_fails_alone_and_costs_nothing(rig, caplog):
     other = Rig(rig.node, "other")
     rig.schedule()
-    rig.node.land([outcome(rig.project_id, rig.sent[0].execution_id, 200)])
+    rig.node.note_outcomes([outcome(rig.project_id, rig.sent[0].execution_id, 200)])
     good = Schedule(rig.draft(), None)
     calls = [(rig, good), (rig, unstorable(rig)), (other, good), (rig, good)]
 
@@ -70,7 +70,9 @@ def test_a_faulty_command_fails_alone_and_costs_nothing(rig, caplog):
 def test_an_outcome_that_cannot_be_stored_ends_as_a_failure_and_spares_the_rest(rig):
     rig.schedule(), rig.schedule()
     first, second = (attempt.execution_id for attempt in rig.sent)
-    rig.node.land([Outcome(rig.project_id, first, 1, 2**70), outcome(rig.project_id, second, 200)])
+    rig.node.note_outcomes(
+        [Outcome(rig.project_id, first, 1, 2**70), outcome(rig.project_id, second, 200)]
+    )
     rig.settle()
     assert statuses(rig) == [("retrying", 1), ("completed", 1)]
 
@@ -111,7 +113,7 @@ def test_a_claim_in_doubt_costs_a_single_attempt_job_nothing(rig, committed, aft
 def test_outcomes_in_doubt_are_recorded_exactly_once(rig, committed):
     rig.schedule(), rig.schedule(retry=Retry(initial_delay_seconds=0))
     endings = zip(rig.sent, (200, 500), strict=True)
-    rig.node.land(outcome(rig.project_id, a.execution_id, status) for a, status in endings)
+    rig.node.note_outcomes(outcome(rig.project_id, a.execution_id, status) for a, status in endings)
     with cut_off(rig.db, committed):
         rig.step()
 

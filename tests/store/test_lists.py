@@ -15,9 +15,10 @@ from duecall.shapes.policies import Retry
 from duecall.shapes.queries import ExecutionFilter, GeneratorFilter, JobFilter, Paging
 from duecall.shapes.triggers import GeneratorStatus, JobStatus
 from duecall.store import commands as c
-from duecall.store import filters
 from duecall.store.reads.executions import get_execution, list_executions
-from duecall.store.reads.triggers import get_generator, get_job, list_generators, list_jobs
+from duecall.store.reads.generators import get_generator, list_generators
+from duecall.store.reads.jobs import get_job, list_jobs
+from duecall.store.search import filters
 from tests.store.consistency import read_tables
 from tests.store.rig import REFUSED, START, TIMED_OUT, Rig
 
@@ -144,8 +145,8 @@ def check_executions(ledger, executions, jobs):
 
 @pytest.mark.parametrize("rare", [0, 20, 10_000])
 def test_lists_hold_exactly_what_their_filters_match(rig, monkeypatch, rare):
-    monkeypatch.setattr("duecall.store.reads.triggers._RARE", rare)
-    monkeypatch.setattr("duecall.store.search._FIRST_DEPTH", 1)
+    monkeypatch.setattr("duecall.store.reads.jobs._RARE", rare)
+    monkeypatch.setattr("duecall.store.search.index_walk._FIRST_DEPTH", 1)
     jobs, executions, generators = read_everything(rig)
     jobs, generators = ([replace(t, body=UNSET) for t in some] for some in (jobs, generators))
     with rig.ledger() as ledger:

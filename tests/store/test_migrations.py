@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from duecall.errors import Conflict
-from duecall.store import migrations, open_database, projects
+from duecall.store import migrations, open_database
 from duecall.store.drivers import connect
+from duecall.store.tables import projects
 
 
 def tables(location):

@@ -15,9 +15,11 @@ def start_order(rig, random):
     order = []
     while True:
         order += sorted(attempt.scheduled_at for attempt in rig.sent[len(order) :])
-        if not rig.node.flights and rig.node.next_due() is None:
+        if not rig.node.running_attempts and rig.node.next_due() is None:
             return order
-        rig.node.land([outcome(*key, 200) for key in rig.node.flights if random.random() < 0.5])
+        rig.node.note_outcomes(
+            [outcome(*key, 200) for key in rig.node.running_attempts if random.random() < 0.5]
+        )
         rig.clock.ms += random.choice((0, 30))
         rig.step()
 

@@ -1,8 +1,8 @@
 from duecall.shapes.policies import RateLimit, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, JobFilter
 from duecall.store import commands as c
-from duecall.store import tallies
 from duecall.store.reads.stats import totals
+from duecall.store.tables import tallies
 from tests.store.consistency import check_tables, read_tables
 from tests.store.rig import REFUSED, Rig
 
@@ -61,7 +61,13 @@ def test_in_the_end_only_settings_and_totals_are_left(rig):
     fill_every_table(rig)
     rig.settle(60_000)
     untouched = read_tables(rig.db, neighbour.project_id)
-    assert tables_in_use(rig) >= {"receipts", "sweeps", "gates", "generators", "execution_tags"}
+    assert tables_in_use(rig) >= {
+        "first_replies",
+        "sweeps",
+        "gates",
+        "generators",
+        "execution_tags",
+    }
 
     tables = prune(rig, 91 * DAY_MS)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from duecall.domain.alerts import Event, News
+from duecall.domain.alerts import Event, PendingAlert
 from duecall.domain.lane import Lane
 from duecall.domain.project import Config
 from duecall.domain.trigger import Trigger
@@ -49,8 +49,8 @@ MEANINGS = {
         alerts_origin=ORIGIN,
         secrets={2**55: "whsec_c2VjcmV0"},
     ),
-    "plain news": News(),
-    "full news": News(
+    "plain news": PendingAlert(),
+    "full news": PendingAlert(
         events=[Event("outage_started", origin=ORIGIN), Event("quota", percent=80, limit=500)],
         left_out=1,
         dead_letters=2,

@@ -72,7 +72,7 @@ def test_the_delay_at_attempt_2000_is_the_cap_or_a_year(database, new_kit, cap, 
     add(kit.client, retry=Retry(max_attempts=2001, max_delay_seconds=cap))
     kit.advance()
     with open_database(database) as db, db.writing():  # It spares making the 1,997 in between.
-        db.rows("UPDATE jobs SET attempts = 1998, spent = 1998")
+        db.rows("UPDATE jobs SET attempts = 1998, counted_attempts = 1998")
     sent = kit.advance(days=1000)
     assert [request.attempt for request in sent] == [1999, 2000, 2001]
     assert gaps(sent) == [delay, delay]

@@ -9,9 +9,10 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from duecall.api import endpoints, reference  # noqa: F401 - the first fills ENDPOINTS
-from duecall.api.backend import Backend
+from duecall.api import endpoints  # noqa: F401 - the first fills ENDPOINTS
+from duecall.api.backend.access import Backend
 from duecall.api.health import health_routes
+from duecall.api.openapi import reference
 from duecall.api.replies import error_reply
 from duecall.api.routing import ENDPOINTS, Dispatch, Endpoint, SessionAuth
 from duecall.api.schedule import ScheduleHandler

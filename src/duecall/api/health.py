@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from duecall.api.backend import Backend, Caller
+from duecall.api.backend.access import Backend, Caller
 from duecall.api.replies import json_reply
 from duecall.errors import Unavailable
 from duecall.shapes.executions import Ok

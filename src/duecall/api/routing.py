@@ -10,9 +10,9 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from duecall.api.backend import Backend, Caller
-from duecall.api.decoding import from_json, from_text
-from duecall.api.incoming import fingerprint, read_body, read_query, split_headers
+from duecall.api.backend.access import Backend, Caller
+from duecall.api.reading.decoding import from_json, from_text
+from duecall.api.reading.incoming import fingerprint, read_body, read_query, split_headers
 from duecall.api.replies import json_reply
 from duecall.errors import BadRequest, Unauthorized, Unavailable
 from duecall.settings import MIB

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from starlette.types import Receive, Scope, Send
 
-from duecall.api.backend import Backend, unpack
-from duecall.api.decoding import from_text
-from duecall.api.incoming import fingerprint, read_body, read_query, split_headers
+from duecall.api.backend.access import Backend, unpack
+from duecall.api.reading.decoding import from_text
+from duecall.api.reading.incoming import fingerprint, read_body, read_query, split_headers
 from duecall.api.replies import error_reply
 from duecall.domain.forwarding import forwarded
 from duecall.domain.ids import private_id, public_id

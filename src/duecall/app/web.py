@@ -11,9 +11,9 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
 from duecall.api.app import create_app
-from duecall.api.backend import Backend
-from duecall.api.link import Link
-from duecall.api.server import create_server
+from duecall.api.backend.access import Backend
+from duecall.api.backend.link import Link
+from duecall.api.connection.server import create_server
 from duecall.clock import Clock
 from duecall.dashboard.app import dashboard_routes
 from duecall.dashboard.protection import project_of_session

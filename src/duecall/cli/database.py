@@ -6,8 +6,8 @@ import click
 
 from duecall.cli.output import progress_bar
 from duecall.cli.project import database_option
-from duecall.store.backup import back_up
-from duecall.store.transfer import copy_database
+from duecall.store.copies.backup import back_up
+from duecall.store.copies.transfer import copy_database
 from duecall.wording import counted
 
 

@@ -13,9 +13,9 @@ from typing import IO, TYPE_CHECKING, BinaryIO, TypeVar
 import click
 from msgspec import Raw
 
-from duecall.cli.files.journal import Journal
 from duecall.cli.files.lines import read_lines
 from duecall.cli.files.problems import Problem, located, refusal
+from duecall.cli.files.progress import ProgressFile
 from duecall.cli.output import note, print_json, progress_bar, tally, warn_of_skipped
 from duecall.cli.remote import remote
 from duecall.client.batches import MAX_ITEMS, batches
@@ -62,15 +62,15 @@ def import_(
         with tempfile.TemporaryFile() as checked:
             count = _check(client, name, file, checked, batch_size)
             if not dry_run:
-                journal = Journal(_digest(client, checked), batch_size, restart)
-                _write(client, checked, count, journal)
+                progress_file = ProgressFile(_digest(client, checked), batch_size, restart)
+                _write(client, checked, count, progress_file)
     except OSError as error:
         raise click.ClickException(str(error)) from None
 
     if dry_run:
         valid = f"{counted(count, 'item')} passed; this was a dry run, so nothing was changed."
         return print_json({"items": count}) if as_json else click.echo(valid)
-    done = journal.progress
+    done = progress_file.progress
     if as_json:
         print_json({"items": done.items, "skipped": done.skipped, "summary": done.summary})
     else:
@@ -121,8 +121,8 @@ def _digest(client: "Client", checked: IO[bytes]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _write(client: "Client", checked: IO[bytes], count: int, journal: Journal) -> None:
-    done = journal.progress
+def _write(client: "Client", checked: IO[bytes], count: int, progress_file: ProgressFile) -> None:
+    done = progress_file.progress
 
     def send(numbered: tuple[int, Batch]) -> Changes:
         number, batch = numbered
@@ -134,17 +134,17 @@ def _write(client: "Client", checked: IO[bytes], count: int, journal: Journal) -
     items = enumerate(Raw(line[:-1]) for line in checked)
     remaining = islice(enumerate(batches(items, done.batch_size)), done.batches, None)
     client.retries = _PATIENT_RETRIES
-    journal.save()
+    progress_file.save()
     try:
         with progress_bar(_ITEMS) as bar:
             task = bar.add_task("Importing", total=count, completed=done.items, items=done.items)
             for changes in _overlapped(send, remaining):
-                journal.record(changes)
+                progress_file.record(changes)
                 bar.update(task, completed=done.items, items=done.items)
     except BaseException:
         note(f"Stopped after {done.items:,} of {count:,}. Run the same command again to carry on.")
         raise
-    journal.finish()
+    progress_file.finish()
 
 
 def _overlapped(send: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:

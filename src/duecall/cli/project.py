@@ -9,8 +9,10 @@ import click
 from duecall.domain.ids import public_id
 from duecall.settings import Settings
 from duecall.shapes.projects import Plan
-from duecall.store import keys, open_database, projects
+from duecall.store import open_database
+from duecall.store.accounts import keys
 from duecall.store.drivers.base import Database
+from duecall.store.tables import projects
 
 _MOST = 2**62
 

@@ -15,8 +15,9 @@ from duecall.clock import Clock
 from duecall.dashboard.pages.account import OWNER_LINK, SIGN_IN_LINK
 from duecall.errors import DuecallError
 from duecall.settings import Settings
-from duecall.store import accounts, keys, projects, sessions
+from duecall.store.accounts import keys, sessions, users
 from duecall.store.drivers.base import Database
+from duecall.store.tables import projects
 
 _LOOPBACK = ("127.0.0.0/8", "::1")
 
@@ -106,7 +107,7 @@ def _announce_for_development(db: Database, url: str) -> None:
             own = next(project for project in projects.load_all(db) if project.is_operator)
             key = keys.add(db, own.id, "duecall dev").key
     with db.writing([projects.ACCOUNTS_LOCK]):
-        token = sessions.sign_in_link(db, accounts.developer(db), Clock().now())
+        token = sessions.sign_in_link(db, users.developer(db), Clock().now())
     local = _local(url)
     headers = {
         "ttr-api-key": key,

@@ -8,8 +8,10 @@ import click
 
 from duecall.cli.project import changing, database_option, json_option
 from duecall.dashboard.passwords import hash_password
-from duecall.store import accounts, open_database, projects, sessions
+from duecall.store import open_database
+from duecall.store.accounts import sessions, users
 from duecall.store.drivers.base import Database
+from duecall.store.tables import projects
 
 _stdin_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input, not a prompt."
@@ -28,12 +30,12 @@ def user() -> None:
 @database_option
 def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str) -> None:
     """Add a user."""
-    accounts.checked_email(email)
+    users.checked_email(email)
     password_hash = _ask_password(password_stdin)
     with changing(database) as db:
-        added = accounts.add(db, email, password_hash)
+        added = users.add(db, email, password_hash)
         for name in names:
-            accounts.grant(db, added.id, projects.named(db, name).id)
+            users.grant(db, added.id, projects.named(db, name).id)
         summary = _summary(db, added)
     click.echo(summary)
 
@@ -44,7 +46,7 @@ def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str)
 @database_option
 def grant(email: str, project: str, database: str) -> None:
     """Give a user a project."""
-    _change_access(accounts.grant, email, project, database)
+    _change_access(users.grant, email, project, database)
 
 
 @user.command()
@@ -53,7 +55,7 @@ def grant(email: str, project: str, database: str) -> None:
 @database_option
 def revoke(email: str, project: str, database: str) -> None:
     """Take a project from a user. API keys that they made keep working."""
-    _change_access(accounts.revoke, email, project, database)
+    _change_access(users.revoke, email, project, database)
 
 
 @user.command()
@@ -64,8 +66,8 @@ def password(email: str, password_stdin: bool, database: str) -> None:
     """Set a new password, sign the user out everywhere, and lift any wait after wrong tries."""
     password_hash = _ask_password(password_stdin)
     with changing(database) as db:
-        found = accounts.named(db, email)
-        accounts.set_password(db, found.id, password_hash)
+        found = users.named(db, email)
+        users.set_password(db, found.id, password_hash)
         sessions.forget_tries(db)
     click.echo(f"{found.email} has a new password.")
 
@@ -76,8 +78,8 @@ def password(email: str, password_stdin: bool, database: str) -> None:
 def remove(email: str, database: str) -> None:
     """Remove a user. Their projects stay."""
     with changing(database) as db:
-        found = accounts.named(db, email)
-        accounts.remove(db, found.id)
+        found = users.named(db, email)
+        users.remove(db, found.id)
     click.echo(f"Removed {found.email}.")
 
 
@@ -87,7 +89,7 @@ def remove(email: str, database: str) -> None:
 def list_(database: str, as_json: bool) -> None:
     """List the users and their projects."""
     with open_database(database, create=False) as db, db.reading():
-        found = accounts.listed(db)
+        found = users.listed(db)
         if as_json:
             rows = [{"email": each.email, "projects": _project_names(db, each)} for each in found]
             click.echo(json.dumps({"users": rows}))
@@ -100,7 +102,7 @@ def _change_access(
     change: Callable[[Database, int, int], None], email: str, project: str, database: str
 ) -> None:
     with changing(database) as db:
-        found = accounts.named(db, email)
+        found = users.named(db, email)
         change(db, found.id, projects.named(db, project).id)
         summary = _summary(db, found)
     click.echo(summary)
@@ -115,9 +117,9 @@ def _ask_password(from_stdin: bool) -> str:
     return hash_password(typed)
 
 
-def _project_names(db: Database, of: accounts.User) -> list[str]:
-    return list(accounts.projects_of(db, of.id).values())
+def _project_names(db: Database, of: users.User) -> list[str]:
+    return list(users.projects_of(db, of.id).values())
 
 
-def _summary(db: Database, of: accounts.User) -> str:
+def _summary(db: Database, of: users.User) -> str:
     return f"{of.email}: {', '.join(_project_names(db, of)) or 'no project'}"

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import aiohttp
 from yarl import URL
 
-from duecall.client.exchange import Flow, Reply, Request
+from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.history import HistoryCalls
 from duecall.client.methods import Pages
 from duecall.client.project import ProjectCalls
@@ -53,7 +53,7 @@ class AsyncClient(TriggerCalls, HistoryCalls, ProjectCalls):
             for entry in await self._run(page):
                 yield entry
 
-    async def _exchange(self, request: Request) -> Reply | Exception:
+    async def _exchange(self, request: ApiRequest) -> ApiResponse | Exception:
         if request.pause:
             await asyncio.sleep(request.pause)
         try:
@@ -66,6 +66,8 @@ class AsyncClient(TriggerCalls, HistoryCalls, ProjectCalls):
                 # No total: waiting for one of the pool's connections is not the server's fault.
                 timeout=aiohttp.ClientTimeout(sock_connect=self.timeout, sock_read=self.timeout),
             ) as reply:
-                return Reply(reply.status, reply.headers.get("retry-after", ""), await reply.read())
+                return ApiResponse(
+                    reply.status, reply.headers.get("retry-after", ""), await reply.read()
+                )
         except (aiohttp.ClientError, TimeoutError) as error:
             return error

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import urllib3
 
-from duecall.client.exchange import Flow, Reply, Request
+from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.history import HistoryCalls
 from duecall.client.methods import Pages
 from duecall.client.project import ProjectCalls
@@ -49,7 +49,7 @@ class Client(TriggerCalls, HistoryCalls, ProjectCalls):
         for page in pages:
             yield from self._run(page)
 
-    def _exchange(self, request: Request) -> Reply | Exception:
+    def _exchange(self, request: ApiRequest) -> ApiResponse | Exception:
         if request.pause:
             time.sleep(request.pause)
         headers = urllib3.HTTPHeaderDict()
@@ -69,4 +69,4 @@ class Client(TriggerCalls, HistoryCalls, ProjectCalls):
             )
         except urllib3.exceptions.HTTPError as error:
             return error
-        return Reply(reply.status, reply.headers.get("retry-after", ""), reply.data)
+        return ApiResponse(reply.status, reply.headers.get("retry-after", ""), reply.data)

@@ -27,7 +27,7 @@ _TRY_AGAIN = {502, 503, 504}
 _LONGEST_PAUSE = 30.0
 
 
-class Request(NamedTuple):
+class ApiRequest(NamedTuple):
     method: str
     target: str
     headers: list[tuple[str, str]]
@@ -35,13 +35,13 @@ class Request(NamedTuple):
     pause: float = 0.0
 
 
-class Reply(NamedTuple):
+class ApiResponse(NamedTuple):
     status: int
     retry_after: str
     body: bytes
 
 
-Flow = Generator[Request, Reply | Exception, T]
+Flow = Generator[ApiRequest, ApiResponse | Exception, T]
 """Yields requests, is sent each one's reply or network error, and returns the call's result."""
 
 
@@ -50,7 +50,7 @@ class _Refusal(msgspec.Struct):
     message: str
 
 
-class Caller:
+class BaseClient:
     """A server's address and a project's key."""
 
     def __init__(
@@ -122,7 +122,7 @@ class Caller:
         safe: bool = False,
     ) -> Flow[T]:
         """Sent again on failure only if it is `safe`, a GET, a PUT or has an idempotency `key`."""
-        request = Request(method, self._prefix + path, [("ttr-api-key", self._api_key)], body)
+        request = ApiRequest(method, self._prefix + path, [("ttr-api-key", self._api_key)], body)
         request.headers.extend(headers)
         if key is not None:
             request.headers.append(("ttr-idempotency-key", key))
@@ -131,14 +131,14 @@ class Caller:
         safe = safe or key is not None or method in ("GET", "PUT")
         reply = yield request
         for retry in range(self.retries if safe else 0):
-            if isinstance(reply, Reply) and reply.status not in _TRY_AGAIN:
+            if isinstance(reply, ApiResponse) and reply.status not in _TRY_AGAIN:
                 break
             reply = yield request._replace(pause=_pause(retry, reply))
         if isinstance(reply, Exception):
             raise Unavailable(f"No reply from {self.base_url}: {_reason(reply)}.") from reply
         return self._read(reply, shape)
 
-    def _read(self, reply: Reply, shape: type[T]) -> T:
+    def _read(self, reply: ApiResponse, shape: type[T]) -> T:
         try:
             if reply.status in (200, 204):
                 body = b"null" if reply.status == 204 else reply.body
@@ -171,7 +171,7 @@ def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _check(request: Request) -> None:
+def _check(request: ApiRequest) -> None:
     if not _TOKEN.fullmatch(request.method):
         raise BadRequest(f"method must be an HTTP method like POST, not {shown(request.method)}.")
     for name, value in request.headers:
@@ -190,8 +190,8 @@ def _reason(error: BaseException) -> str:
     return _reason(error.__cause__) if error.__cause__ else str(error) or type(error).__name__
 
 
-def _pause(retry: int, reply: Reply | Exception) -> float:
-    asked = reply.retry_after if isinstance(reply, Reply) else ""
+def _pause(retry: int, reply: ApiResponse | Exception) -> float:
+    asked = reply.retry_after if isinstance(reply, ApiResponse) else ""
     backoff = 0.25 * 2.0 ** min(retry, 10) * random.uniform(0.75, 1.25)
     return min(max(backoff, float(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE)
 

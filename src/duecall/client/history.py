@@ -7,7 +7,7 @@ from uuid import UUID
 
 import msgspec
 
-from duecall.client.exchange import Caller, Flow, segment
+from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
 from duecall.client.paging import pages
 from duecall.client.times import When, when
@@ -48,7 +48,7 @@ class ExecutionFilters(_Filters, total=False):
     dead_letter_only: bool
 
 
-class HistoryCalls(Caller):
+class HistoryCalls(BaseClient):
     @listing
     def jobs(self, *, limit: int | None = None, **filters: Unpack[JobFilters]) -> Pages[Job]:
         """The jobs that match, newest first."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol, TypeVar
 
-from duecall.client.exchange import Caller, Flow
+from duecall.client.exchange import BaseClient, Flow
 from duecall.client.methods import Pages
 
 # A reader who wants the first few should not wait for a thousand.
@@ -19,7 +19,7 @@ PageT = TypeVar("PageT", bound=_Page)
 
 
 def pages(
-    caller: Caller,
+    caller: BaseClient,
     path: str,
     shape: type[PageT],
     entries: Callable[[PageT], list[T]],

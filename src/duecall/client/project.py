@@ -7,7 +7,7 @@ from types import NoneType
 from typing import Any, TypedDict, Unpack
 from uuid import UUID
 
-from duecall.client.exchange import Caller, Flow, segment
+from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
 from duecall.client.paging import pages
 from duecall.shapes.policies import (
@@ -51,7 +51,7 @@ class TagChanges(RetryChanges, total=False):
     paused: bool | None
 
 
-class ProjectCalls(Caller):
+class ProjectCalls(BaseClient):
     @call
     def retry_policy(self) -> Flow[RetryPolicy]:
         """The policy of triggers that have none of their own, and none from their tags."""

@@ -9,7 +9,7 @@ from uuid import UUID
 from msgspec import Raw
 
 from duecall.client.batches import MAX_ITEMS, POSITION, batches
-from duecall.client.exchange import Caller, Flow, as_text, key_or_new
+from duecall.client.exchange import BaseClient, Flow, as_text, key_or_new
 from duecall.client.items import Options, as_json, item
 from duecall.client.methods import call
 from duecall.client.times import When, when
@@ -41,7 +41,7 @@ _RETRY_HEADERS = {
 }
 
 
-class TriggerCalls(Caller):
+class TriggerCalls(BaseClient):
     @call
     def schedule(
         self,

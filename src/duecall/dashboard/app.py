@@ -6,7 +6,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 import duecall.dashboard.pages  # noqa: F401 - fills PAGES
-from duecall.api.backend import Backend
+from duecall.api.backend.access import Backend
 from duecall.dashboard import assets
 from duecall.dashboard.routing import PAGES, Page
 from duecall.dashboard.visit import Visit

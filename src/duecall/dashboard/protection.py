@@ -7,11 +7,11 @@ from ipaddress import ip_address, ip_network
 from starlette.requests import Request
 from starlette.responses import Response
 
-from duecall.api.backend import Backend
+from duecall.api.backend.access import Backend
 from duecall.domain.forwarding import SESSION_COOKIE
 from duecall.errors import Forbidden
-from duecall.store import sessions
-from duecall.store.sessions import Session
+from duecall.store.accounts import sessions
+from duecall.store.accounts.sessions import Session
 
 TOKEN_HEADER = "x-csrf-token"
 SAFE_METHODS = ("GET", "HEAD")

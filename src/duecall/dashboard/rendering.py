@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
-from duecall.dashboard import wording
+from duecall.dashboard import phrases
 from duecall.dashboard.assets import asset_url
 from duecall.domain.alerts import ALERT_TAG
 from duecall.domain.retry import as_retry
@@ -30,11 +30,11 @@ def _environment() -> "Environment":
     environment.filters.update(
         as_retry=as_retry,
         counted=counted,
-        duration=wording.duration,
-        number=wording.number,
-        result=wording.result,
-        retry_steps=wording.retry_steps,
-        rule=wording.rule,
+        duration=phrases.duration,
+        number=phrases.number,
+        result=phrases.result,
+        retry_steps=phrases.retry_steps,
+        rule=phrases.rule,
     )
     return environment
 

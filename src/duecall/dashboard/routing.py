@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from duecall.api.backend import Backend
-from duecall.api.incoming import read_body
+from duecall.api.backend.access import Backend
+from duecall.api.reading.incoming import read_body
 from duecall.api.replies import for_caller
 from duecall.dashboard import protection
 from duecall.dashboard.visit import Visit

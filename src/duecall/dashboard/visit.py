@@ -9,15 +9,15 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from duecall.api.backend import Backend, Caller
-from duecall.api.decoding import from_text
+from duecall.api.backend.access import Backend, Caller
+from duecall.api.reading.decoding import from_text
 from duecall.api.routing import field_names
 from duecall.dashboard.protection import csrf_token, is_https
 from duecall.dashboard.rendering import render
 from duecall.errors import Forbidden, Unauthorized
 from duecall.shapes.queries import Paging
+from duecall.store.accounts.sessions import Session
 from duecall.store.reads.stats import job_counts
-from duecall.store.sessions import Session
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ Entry = tuple[int, int]
 """A waiting job: when it is due, and its id."""
 
 
-class _Passage:
+class _GateInRound:
     """A gate during a round."""
 
     __slots__ = ("gate", "horizon", "ordered", "passed", "room")
@@ -42,17 +42,17 @@ class Admission:
         unseen_from: int = LAST_INSTANT,
     ) -> None:
         self._keeper, self._lanes = keeper, lanes
-        self._passages = {
-            name: _Passage(gate, keeper.opening(gate).room) for name, gate in gates.items()
+        self._gates = {
+            name: _GateInRound(gate, keeper.opening(gate).room) for name, gate in gates.items()
         }
         self._routes = {
-            lane.id: [self._passages[name] for name in keeper.gates_of(lane)] for lane in lanes
+            lane.id: [self._gates[name] for name in keeper.gates_of(lane)] for lane in lanes
         }
         self._shares: dict[int, int] = {}
-        for name, passage in self._passages.items():
-            if passage.ordered:
-                still_parked = passage.gate.oldest if name in woken else None
-                passage.horizon = min(unseen_from, still_parked or LAST_INSTANT)
+        for name, gate_in_round in self._gates.items():
+            if gate_in_round.ordered:
+                still_parked = gate_in_round.gate.oldest if name in woken else None
+                gate_in_round.horizon = min(unseen_from, still_parked or LAST_INSTANT)
 
     def wanted(self) -> list[tuple[Lane, int]]:
         """Each lane's share, and one more job, which says when the lane is due next."""
@@ -61,7 +61,9 @@ class Admission:
         for position, lane in enumerate(movable, 1):
             route = self._routes[lane.id]
             # Behind a policy the oldest lanes may own the whole round, so read deeper into those.
-            sharers = position if any(passage.ordered for passage in route) else len(movable)
+            sharers = (
+                position if any(gate_in_round.ordered for gate_in_round in route) else len(movable)
+            )
             self._shares[lane.id] = min(max(ROUND // sharers, 1), *[p.room for p in route])
         return [(lane, self._shares[lane.id] + 1) for lane in movable]
 
@@ -82,7 +84,7 @@ class Admission:
         """Lanes take turns, except that those behind a policy go strictly by age."""
         now, turns = self._keeper.now, []
         for lane_id, entries in heads.items():
-            by_age = any(passage.ordered for passage in self._routes[lane_id])
+            by_age = any(gate_in_round.ordered for gate_in_round in self._routes[lane_id])
             turns += [
                 (1 if by_age else rank, due_at, job_id, rank, lane_id)
                 for rank, (due_at, job_id) in enumerate(entries)
@@ -95,40 +97,44 @@ class Admission:
             if rank != taken[lane_id] or not room:
                 continue
             route = self._routes[lane_id]
-            for passage in route:
-                if passage.passed >= passage.room or due_at > passage.horizon:
+            for gate_in_round in route:
+                if gate_in_round.passed >= gate_in_round.room or due_at > gate_in_round.horizon:
                     break
             else:
                 if rank < self._shares[lane_id]:
                     taken[lane_id] += 1
                     room -= 1
-                    for passage in route:
-                        passage.passed += 1
+                    for gate_in_round in route:
+                        gate_in_round.passed += 1
                 else:  # Only the size of the round stops this job: none may overtake it.
-                    for passage in route:
-                        if passage.ordered:
-                            passage.horizon = due_at
+                    for gate_in_round in route:
+                        if gate_in_round.ordered:
+                            gate_in_round.horizon = due_at
         return +Counter(taken)
 
     def _obstacle(self, lane: Lane) -> Gate | None:
         """A gate that is shut, or at which a lane that has not queued yet finds older ones."""
-        for passage in self._routes[lane.id]:
-            gate = passage.gate
-            if passage.passed >= passage.room:
+        for gate_in_round in self._routes[lane.id]:
+            gate = gate_in_round.gate
+            if gate_in_round.passed >= gate_in_round.room:
                 return gate
-            queued = passage.ordered and gate.oldest is not None and lane.parked_on == UNPARKED
+            queued = (
+                gate_in_round.ordered and gate.oldest is not None and lane.parked_on == UNPARKED
+            )
             if queued and (gate.oldest or 0) < (lane.due_at or 0):
                 return gate
         return None
 
     def _settle_gates(self, started: int) -> None:
         keeper = self._keeper
-        passed = Counter({name: passage.passed for name, passage in self._passages.items()})
+        passed = Counter(
+            {name: gate_in_round.passed for name, gate_in_round in self._gates.items()}
+        )
         keeper.running, keeper.room = passed + Counter(keeper.running), keeper.room - started
-        for passage in self._passages.values():
-            gate = passage.gate
-            if passage.passed:
-                keeper.stamp(gate, passage.passed)
+        for gate_in_round in self._gates.values():
+            gate = gate_in_round.gate
+            if gate_in_round.passed:
+                keeper.stamp(gate, gate_in_round.passed)
             if gate.oldest is None:
                 gate.due_at = gate.reason = None
             else:

@@ -37,7 +37,7 @@ class Event(Struct, omit_defaults=True):
                 return f"{self.percent}% of the monthly quota of {self.limit:,} is used."
 
 
-class News(Struct, omit_defaults=True):
+class PendingAlert(Struct, omit_defaults=True):
     """What has happened since the last alert."""
 
     events: list[Event] = []

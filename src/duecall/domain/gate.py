@@ -13,7 +13,7 @@ from msgspec import Struct
 from duecall.domain.lane import Lane
 from duecall.domain.policy import TagPolicies
 from duecall.shapes.policies import RateLimit, TagPolicy
-from duecall.shapes.triggers import Reason, WaitingOn
+from duecall.shapes.triggers import Reason
 
 # No tag has a space, so these names cannot be mistaken for one.
 CAPACITY = "capacity "
@@ -149,15 +149,6 @@ class Gatekeeper(Struct):
 
 def _limits(policy: TagPolicy | None) -> bool:
     return policy is not None and bool(policy.paused or policy.rate_limit or policy.max_concurrency)
-
-
-def waiting_on(keeper: Gatekeeper, lane: Lane, gates: Mapping[str, Gate]) -> WaitingOn:
-    """Why a lane's due jobs have not started: a shut gate, else the queue at its tightest one."""
-    openings = [(keeper.opening(gates[name]), name) for name in keeper.gates_of(lane)]
-    opening, name = min(openings, key=lambda o: (o[0].reason != "paused", o[0].room))
-    if name.startswith((CAPACITY, OUTAGE)):
-        return WaitingOn(opening.reason or "capacity", origin=lane.origin)
-    return WaitingOn(opening.reason or "capacity", tag=name)
 
 
 def project_room(free: int, held: int) -> int:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from duecall.domain.cron import parse_cron
 from duecall.domain.cron_syntax import is_cron
+from duecall.domain.generator import Generator
 from duecall.domain.guard import Guard
-from duecall.domain.job import Generator, Job, expiry
+from duecall.domain.job import Job, expiry
 from duecall.domain.target import check_url
 from duecall.domain.trigger import Draft, Headers, Trigger
 from duecall.domain.when import LAST_INSTANT, counts_from_scheduled, parse_instant

@@ -1,15 +1,15 @@
-"""Jobs and generators, and the ways their state moves on."""
+"""A job, and the ways its state moves on."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from duecall.domain.cron import Cron, parse_cron
+from duecall.domain.cron import parse_cron
 from duecall.domain.trigger import Draft, Trigger
 from duecall.domain.when import LAST_INSTANT, parse_instant
 from duecall.errors import BadRequest
 from duecall.shapes.executions import TriggeredBy
-from duecall.shapes.triggers import GeneratorStatus, JobStatus
+from duecall.shapes.triggers import JobStatus
 
 Hold = Literal["applies", "probe", "over"]
 """How an outage hold treats a job: it waits, it was let out as the probe, or it waits no more."""
@@ -32,7 +32,7 @@ class Job(Struct, gc=False):
     finished_at: int | None = None
     attempts: int = 0
     """Executions that have ended."""
-    spent: int = 0
+    counted_attempts: int = 0
     """How many of them the retry policy counts. A replay starts again from none."""
     triggered_by: TriggeredBy = "schedule"
     hold: Hold = "applies"
@@ -82,46 +82,12 @@ class Job(Struct, gc=False):
         if self.finished_at is None:
             self.due_at = min(self.due_at, now)
         else:
-            self.spent, self.hold = 0, "applies"
+            self.counted_attempts, self.hold = 0, "applies"
             self.wait(now)
         self.triggered_by = triggered_by
 
     def has_expired(self, at: int) -> bool:
         return self.expires_at is not None and at > self.expires_at
-
-
-class Generator(Struct, gc=False):
-    """A recurring trigger. While it is active it has exactly one pending instance."""
-
-    id: int
-    trigger: Trigger
-    body: bytes
-    created_at: int
-    status: GeneratorStatus = "active"
-    finished_at: int | None = None
-    pending_id: int | None = None
-    last_at: int = 0
-    """No occurrence is made at or before this: one has started, or the rule has changed since."""
-    taken_out: str = ""
-    """Coming occurrences that were cancelled or edited one by one, separated by spaces."""
-
-    @property
-    def cron(self) -> Cron:
-        return parse_cron(self.trigger.when, self.trigger.timezone)
-
-    def take_out(self, at: int, now: int) -> None:
-        coming = [word for word in self.taken_out.split() if int(word) > now]
-        self.taken_out = " ".join([*coming, str(at)])
-
-    def first_still_in(self, at: int | None) -> int | None:
-        """That occurrence, or the next that was not taken out."""
-        taken_out = set(self.taken_out.split())
-        while at is not None and str(at) in taken_out:
-            at = self.cron.next_after(at)
-        return at
-
-    def finish(self, status: GeneratorStatus, now: int) -> None:
-        self.status, self.finished_at, self.pending_id = status, now, None
 
 
 def expiry(trigger: Trigger, scheduled_at: int) -> int | None:

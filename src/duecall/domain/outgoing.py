@@ -20,7 +20,7 @@ _OURS = frozenset((b"duecall-trigger-id", b"duecall-attempt", b"duecall-schedule
 _OURS_IF_SIGNED = _OURS | {b"webhook-id", b"webhook-timestamp", b"webhook-signature"}
 
 
-class Request(Struct, gc=False):
+class OutgoingRequest(Struct, gc=False):
     method: str
     authority: Authority
     target: str
@@ -36,7 +36,7 @@ class Request(Struct, gc=False):
         return self.authority.origin + self.target
 
 
-def outgoing_request(claim: Claim, attempt: Attempt) -> Request:
+def outgoing_request(claim: Claim, attempt: Attempt) -> OutgoingRequest:
     """A signature carries the system's time, since that is what the receiver compares it with."""
     trigger = unpack_trigger(attempt.definition)
     start, path_and_query = split_url(trigger.url)
@@ -62,4 +62,4 @@ def outgoing_request(claim: Claim, attempt: Attempt) -> Request:
     )
     if claim.secrets:
         headers += signature_headers(claim.secrets, job_id, int(time.time()), body or b"")
-    return Request(method, authority, request_target(path_and_query), headers, body)
+    return OutgoingRequest(method, authority, request_target(path_and_query), headers, body)

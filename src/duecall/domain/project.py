@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from duecall.domain import quota
-from duecall.domain.alerts import Event, News
+from duecall.domain.alerts import Event, PendingAlert
 from duecall.domain.ids import first_id_at
 from duecall.errors import QuotaExceeded
 from duecall.shapes.policies import RetryPolicy
@@ -27,14 +27,14 @@ class Project(Struct):
     custom_limit: int | None
     is_operator: bool
     config: Config
-    news: News
+    pending_alert: PendingAlert
     quota_used: int
     quota_resets_at: int
     last_id: int
     policies_version: int
     due_at: int | None
     """No job can be claimed before this."""
-    chores_at: int | None
+    timers_at: int | None
     """No sweep, expiry or alert is due before this."""
     events: list[Event] = field(default_factory=list)
     """What this transaction has reported. It is not stored."""
@@ -72,25 +72,25 @@ class Project(Struct):
     def report(self, event: Event, now: int) -> None:
         self.events.append(event)
         if self.config.alerts_url:
-            self.news.add(event, now)
-            self.do_chores_by(self.news.due_at)
+            self.pending_alert.add(event, now)
+            self.run_timers_by(self.pending_alert.due_at)
 
     def report_dead_letter(self, now: int) -> None:
         """Waits a moment for others, and longer if an outage hold may yet take it back."""
         self.events.append(Event("dead_letters", count=1))
         if self.config.alerts_url:
-            self.news.dead_letters += 1
-            self.news.tell_by(now + (30_000 if self.config.hold_seconds else 1000))
-            self.do_chores_by(self.news.due_at)
+            self.pending_alert.dead_letters += 1
+            self.pending_alert.tell_by(now + (30_000 if self.config.hold_seconds else 1000))
+            self.run_timers_by(self.pending_alert.due_at)
 
     def take_back_dead_letter(self) -> None:
-        self.news.dead_letters = max(self.news.dead_letters - 1, 0)
+        self.pending_alert.dead_letters = max(self.pending_alert.dead_letters - 1, 0)
 
     def claim_by(self, at: int | None) -> None:
         self.due_at = earliest(self.due_at, at)
 
-    def do_chores_by(self, at: int | None) -> None:
-        self.chores_at = earliest(self.chores_at, at)
+    def run_timers_by(self, at: int | None) -> None:
+        self.timers_at = earliest(self.timers_at, at)
 
 
 def earliest(*times: int | None) -> int | None:

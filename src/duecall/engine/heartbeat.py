@@ -7,8 +7,8 @@ from duecall.domain.attempt import INTERRUPTED, Outcome
 from duecall.domain.when import LAST_INSTANT
 from duecall.engine.dispatcher import Dispatcher
 from duecall.errors import Unavailable
-from duecall.store import nodes, running
-from duecall.store.running import Flight
+from duecall.store.tables import nodes, running
+from duecall.store.tables.running import RunningAttempt
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,9 @@ class Heartbeat:
             if now >= self._next_beat:
                 # If this node was frozen itself, it watched nobody in the meantime.
                 self.beat(min(now - self._last_beat, 3 * self._period))
-                self._dispatcher.shorten_agenda(self._dispatcher.clock.now() + _LOOK_AHEAD_MS)
+                self._dispatcher.forget_distant_due_times(
+                    self._dispatcher.clock.now() + _LOOK_AHEAD_MS
+                )
             else:
                 self._look()
         except Unavailable as error:
@@ -62,11 +64,11 @@ class Heartbeat:
             orphans = running.orphaned(db)
             own = running.of_node(db, dispatcher.node_id) if dispatcher.in_doubt else []
             soon = dispatcher.clock.now() + _LOOK_AHEAD_MS
-            dispatcher.refresh_agenda(soon if self._last_beat else LAST_INSTANT)
+            dispatcher.refresh_due_times(soon if self._last_beat else LAST_INSTANT)
         self._last_beat, self._next_beat = began, began + self._period
         dispatcher.lease, dispatcher.in_doubt = began + self._patience * _LEASE_SHARE, False
         dispatcher.recover()
-        dispatcher.journal.summarise()
+        dispatcher.event_log.summarise()
         self._rescue(orphans, own, elapsed)
 
     def leave(self) -> None:
@@ -78,7 +80,7 @@ class Heartbeat:
         """Other nodes' calls make work due too. Asking is cheaper than NOTIFY's global lock."""
         self._next_look = time.monotonic() + _LOOK_SECONDS
         with self._db.reading():
-            self._dispatcher.refresh_agenda(self._dispatcher.clock.now() + _LOOK_AHEAD_MS)
+            self._dispatcher.refresh_due_times(self._dispatcher.clock.now() + _LOOK_AHEAD_MS)
 
     def _bury(self, others: dict[int, int], elapsed: float) -> None:
         silences = {}
@@ -92,21 +94,28 @@ class Heartbeat:
                 silences[node_id] = (beats, silent)
         self._silences = silences
 
-    def _rescue(self, orphans: list[Flight], own: list[Flight], elapsed: float) -> None:
+    def _rescue(
+        self, orphans: list[RunningAttempt], own: list[RunningAttempt], elapsed: float
+    ) -> None:
         dispatcher, now = self._dispatcher, self._dispatcher.clock.now()
-        self._ages = {key: self._ages.get(key, 0) + elapsed for key in dispatcher.flights}
+        self._ages = {key: self._ages.get(key, 0) + elapsed for key in dispatcher.running_attempts}
         stuck = [
             flight
-            for key, flight in dispatcher.flights.items()
+            for key, flight in dispatcher.running_attempts.items()
             if self._ages[key] > flight.timeout_ms / 1000 + self._patience + elapsed
         ]
         if orphans or stuck:
             log.warning("Rescuing %d interrupted attempts", len(orphans) + len(stuck))
-        dispatcher.land(interrupted(flight, now) for flight in stuck)
-        dispatcher.landings += [(f, interrupted(f, now), max(now, f.started_at)) for f in orphans]
+        dispatcher.note_outcomes(interrupted(flight, now) for flight in stuck)
+        dispatcher.ended_attempts += [
+            (f, interrupted(f, now), max(now, f.started_at)) for f in orphans
+        ]
         # A commit that seemed to fail claimed these, so the sender never got them.
-        known = {*dispatcher.flights, *((f.project_id, f.id) for f, _, _ in dispatcher.landings)}
-        dispatcher.landings += [
+        known = {
+            *dispatcher.running_attempts,
+            *((f.project_id, f.id) for f, _, _ in dispatcher.ended_attempts),
+        }
+        dispatcher.ended_attempts += [
             (flight, Outcome(flight.project_id, flight.id, 0, unsent=True), now)
             for flight in own
             if (flight.project_id, flight.id) not in known
@@ -116,10 +125,12 @@ class Heartbeat:
 def interrupt_all(dispatcher: Dispatcher) -> None:
     """A node's last step: record its attempts in flight as interrupted, and claim no more."""
     now, dispatcher.draining = dispatcher.clock.now(), True
-    dispatcher.land([interrupted(flight, now) for flight in dispatcher.flights.values()])
+    dispatcher.note_outcomes(
+        [interrupted(flight, now) for flight in dispatcher.running_attempts.values()]
+    )
     dispatcher.step()
 
 
-def interrupted(flight: Flight, now: int) -> Outcome:
+def interrupted(flight: RunningAttempt, now: int) -> Outcome:
     duration_ms = max(now - flight.started_at, 0)
     return Outcome(flight.project_id, flight.id, duration_ms, failure=INTERRUPTED)

@@ -10,10 +10,10 @@ import msgspec
 
 from duecall.errors import Unavailable
 from duecall.settings import Settings
-from duecall.store import projects
-from duecall.store.commands import Call, Prune, Reply
+from duecall.store.commands import Answer, Call, Prune
 from duecall.store.drivers import connect
 from duecall.store.drivers.base import Database
+from duecall.store.tables import projects
 
 _PAUSE_SECONDS = 0.002
 
@@ -39,7 +39,7 @@ class Janitor:
                 self._round.extend(projects.ids(self._db))
         return Call(self._round[0], Prune()) if self._round else None
 
-    def hear(self, reply: Reply) -> None:
+    def hear(self, reply: Answer) -> None:
         status, more = reply
         project_id = self._round.popleft()
         if status == 200 and msgspec.msgpack.decode(more):

@@ -44,15 +44,15 @@ class Loop:
         dispatcher, until = self._dispatcher, time.monotonic() + seconds
         dispatcher.draining = True
         while time.monotonic() < until and not impatient():
-            sending = dispatcher.flights and self._sender in self._channels
-            if not (sending or dispatcher.landings or self._webs):
+            sending = dispatcher.running_attempts and self._sender in self._channels
+            if not (sending or dispatcher.ended_attempts or self._webs):
                 return
             self._turn(min(until, time.monotonic() + 0.1), [])
 
     def leave(self) -> None:
         """Call this once the sender is gone: what it had not finished is interrupted."""
-        if flights := self._dispatcher.flights:
-            log.warning("Interrupting %d attempts", len(flights))
+        if running_attempts := self._dispatcher.running_attempts:
+            log.warning("Interrupting %d attempts", len(running_attempts))
         interrupt_all(self._dispatcher)
         with suppress(Unavailable):
             self._heartbeat.leave()
@@ -68,16 +68,16 @@ class Loop:
         for channel in writable:
             self._talk(channel, channel.flush)
         if self._sender in readable:
-            dispatcher.land(self._talk(self._sender, self._sender.receive) or ())
+            dispatcher.note_outcomes(self._talk(self._sender, self._sender.receive) or ())
         asking = [(web, self._talk(web, web.receive)) for web in self._webs[:] if web in readable]
         self._heartbeat.tick()
 
         calls = [call for _, some in asking for call in some or ()]
-        chore = self._janitor.call()
-        replies, claims = dispatcher.step([*calls, chore] if chore else calls)
+        pruning = self._janitor.call()
+        replies, claims = dispatcher.step([*calls, pruning] if pruning else calls)
         if claims:
             self._talk(self._sender, self._sender.send, claims)
-        if chore:
+        if pruning:
             self._janitor.hear(replies.pop())
         for web, some in asking:
             if some:

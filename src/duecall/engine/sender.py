@@ -15,7 +15,7 @@ from msgspec import Struct
 from duecall.channel import Channel
 from duecall.domain.attempt import Attempt, Claim, Outcome
 from duecall.domain.guard import Guard
-from duecall.domain.outgoing import Request, outgoing_request
+from duecall.domain.outgoing import OutgoingRequest, outgoing_request
 from duecall.outbound.exchange import Exchange, connect_limit_ms
 from duecall.outbound.failures import Cause, cause_of_exception, connect_timed_out
 from duecall.outbound.resolver import Lookup, Resolved, Resolver, system_lookup
@@ -35,13 +35,13 @@ _LONGEST_WAIT = 3600.0
 _NEVER = float("inf")
 
 
-class _Flight(Struct, gc=False):
+class _Sending(Struct, gc=False):
     """An attempt that has been taken up."""
 
     project_id: int
     attempt: Attempt
     since: float
-    request: Request
+    request: OutgoingRequest
 
 
 class Sender:
@@ -57,9 +57,9 @@ class Sender:
         self.selector.register(self._resolver, selectors.EVENT_READ, self._resolver)
         self._transfers = Transfers(self.selector, settings.max_in_flight + _IDLE_CONNECTIONS)
         self._waiting: deque[tuple[Claim, Attempt]] = deque()
-        self._resolving: dict[str, list[_Flight]] = {}
+        self._resolving: dict[str, list[_Sending]] = {}
         self._first_lookup_deadline = _NEVER
-        self._flying: dict[pycurl.Curl, tuple[Exchange, _Flight]] = {}
+        self._open: dict[pycurl.Curl, tuple[Exchange, _Sending]] = {}
         self._ready: list[int] = []
         self._spare: list[Exchange] = []
         self._outcomes: list[Outcome] = []
@@ -81,7 +81,7 @@ class Sender:
 
     def close(self) -> None:
         """Attempts in flight are dropped, without an outcome."""
-        for exchange in self._spare + [exchange for exchange, _ in self._flying.values()]:
+        for exchange in self._spare + [exchange for exchange, _ in self._open.values()]:
             exchange.handle.close()
         for part in (self._transfers, self.selector, self._resolver, self._bundle):
             part.close()
@@ -123,82 +123,82 @@ class Sender:
         request = None
         try:
             request = outgoing_request(claim, attempt)
-            flight = _Flight(claim.project_id, attempt, now, request)
+            sending = _Sending(claim.project_id, attempt, now, request)
             host = request.authority.host
             if not isinstance(host, str):
-                self._launch(flight, None, 0)
+                self._launch(sending, None, 0)
             elif resolved := self._resolver.resolve(host, now):
-                self._launch(flight, resolved, 0)
+                self._launch(sending, resolved, 0)
             else:
-                self._await_lookup(host, flight)
+                self._await_lookup(host, sending)
         except Exception as error:
             failure = cause_of_exception(error).failure(request)
             self._outcomes.append(
                 Outcome(claim.project_id, attempt.execution_id, 0, failure=failure)
             )
 
-    def _launch(self, flight: _Flight, resolved: Resolved | None, spent_ms: int) -> None:
+    def _launch(self, sending: _Sending, resolved: Resolved | None, lookup_ms: int) -> None:
         if self._spare:
             exchange = self._spare.pop()
         else:
             on_new_socket = self._transfers.on_new_socket
             exchange = Exchange(self._settings, self._guard, self._bundle, on_new_socket)
-        exchange.prepare(flight.request, flight.attempt, resolved, spent_ms)
+        exchange.prepare(sending.request, sending.attempt, resolved, lookup_ms)
         self._transfers.add(exchange.handle)
-        self._flying[exchange.handle] = exchange, flight
+        self._open[exchange.handle] = exchange, sending
 
-    def _await_lookup(self, name: str, flight: _Flight) -> None:
-        self._resolving.setdefault(name, []).append(flight)
-        self._first_lookup_deadline = min(self._first_lookup_deadline, self._deadline(flight))
+    def _await_lookup(self, name: str, sending: _Sending) -> None:
+        self._resolving.setdefault(name, []).append(sending)
+        self._first_lookup_deadline = min(self._first_lookup_deadline, self._deadline(sending))
 
-    def _deadline(self, flight: _Flight) -> float:
-        return flight.since + connect_limit_ms(self._settings, flight.attempt) / 1000
+    def _deadline(self, sending: _Sending) -> float:
+        return sending.since + connect_limit_ms(self._settings, sending.attempt) / 1000
 
     def _launch_resolved(self) -> None:
         for name, answer in self._resolver.answers():
-            for flight in self._resolving.pop(name, ()):
+            for sending in self._resolving.pop(name, ()):
                 if isinstance(answer, Exception):
-                    self._fail(flight, cause_of_exception(answer))
+                    self._fail(sending, cause_of_exception(answer))
                     continue
                 try:
-                    self._launch(flight, answer, int((monotonic() - flight.since) * 1000))
+                    self._launch(sending, answer, int((monotonic() - sending.since) * 1000))
                 except Exception as error:
-                    self._fail(flight, cause_of_exception(error))
+                    self._fail(sending, cause_of_exception(error))
 
     def _give_up_on_lookups(self) -> None:
         resolving, now = self._resolving, monotonic()
         self._resolving, self._first_lookup_deadline = {}, _NEVER
-        for name, flights in resolving.items():
-            for flight in flights:
-                if self._deadline(flight) > now:
-                    self._await_lookup(name, flight)
+        for name, sendings in resolving.items():
+            for sending in sendings:
+                if self._deadline(sending) > now:
+                    self._await_lookup(name, sending)
                 else:
-                    limit_ms = connect_limit_ms(self._settings, flight.attempt)
+                    limit_ms = connect_limit_ms(self._settings, sending.attempt)
                     self._fail(
-                        flight, connect_timed_out(f"DNS did not answer for {name}", limit_ms)
+                        sending, connect_timed_out(f"DNS did not answer for {name}", limit_ms)
                     )
 
     def _collect(self) -> None:
         for handle, error in self._transfers.finished():
-            exchange, flight = self._flying.pop(handle)
+            exchange, sending = self._open.pop(handle)
             if response := exchange.response(error):
                 status, headers, body = response
-                duration_ms = ceil((monotonic() - flight.since) * 1000)
-                execution_id = flight.attempt.execution_id
+                duration_ms = ceil((monotonic() - sending.since) * 1000)
+                execution_id = sending.attempt.execution_id
                 self._outcomes.append(
-                    Outcome(flight.project_id, execution_id, duration_ms, status, headers, body)
+                    Outcome(sending.project_id, execution_id, duration_ms, status, headers, body)
                 )
             else:
-                self._fail(flight, exchange.cause(error, flight.attempt))
-            if len(flight.attempt.body) > _SMALL_BODY:
+                self._fail(sending, exchange.cause(error, sending.attempt))
+            if len(sending.attempt.body) > _SMALL_BODY:
                 exchange.drop_body()
             self._spare.append(exchange)
 
-    def _fail(self, flight: _Flight, cause: Cause) -> None:
-        duration_ms = ceil((monotonic() - flight.since) * 1000)
-        failure = cause.failure(flight.request)
+    def _fail(self, sending: _Sending, cause: Cause) -> None:
+        duration_ms = ceil((monotonic() - sending.since) * 1000)
+        failure = cause.failure(sending.request)
         self._outcomes.append(
-            Outcome(flight.project_id, flight.attempt.execution_id, duration_ms, failure=failure)
+            Outcome(sending.project_id, sending.attempt.execution_id, duration_ms, failure=failure)
         )
 
 

@@ -9,9 +9,14 @@ import pycurl
 
 from duecall.domain.attempt import Attempt
 from duecall.domain.guard import Guard
-from duecall.domain.outgoing import Request
+from duecall.domain.outgoing import OutgoingRequest
 from duecall.domain.target import host_text
-from duecall.outbound.failures import Cause, Wreck, cause_of_exception, cause_of_wreck
+from duecall.outbound.failures import (
+    Cause,
+    TransferError,
+    cause_of_exception,
+    cause_of_transfer_error,
+)
 from duecall.outbound.resolver import KEEP_SECONDS, Blocked, Resolved
 from duecall.outbound.transfers import CurlError
 from duecall.outbound.trust import Bundle
@@ -78,9 +83,9 @@ class Exchange:
         handle.setopt(pycurl.WRITEFUNCTION, self._keep)
 
     def prepare(
-        self, request: Request, attempt: Attempt, resolved: Resolved | None, spent_ms: int
+        self, request: OutgoingRequest, attempt: Attempt, resolved: Resolved | None, lookup_ms: int
     ) -> None:
-        """`spent_ms` went on resolving the name, and counts against both limits."""
+        """`lookup_ms` went on resolving the name, and counts against both limits."""
         setopt = self.handle.setopt
         body = request.body
         self._head.clear()
@@ -90,9 +95,9 @@ class Exchange:
         if (route := (request.authority.origin, resolved)) != self._route:
             self._set_route(request, resolved)
             self._route = route
-        manner = request.method, body is None, attempt.once, attempt.timeout_ms, spent_ms
+        manner = request.method, body is None, attempt.once, attempt.timeout_ms, lookup_ms
         if manner != self._manner:
-            self._set_manner(request.method, attempt, spent_ms)
+            self._set_manner(request.method, attempt, lookup_ms)
             self._manner = manner
         if body is not None:
             setopt(pycurl.POSTFIELDS, body)
@@ -116,7 +121,7 @@ class Exchange:
         os_errno = self.handle.getinfo(pycurl.OS_ERRNO)
         if self._refusal and curl_code == pycurl.E_COULDNT_CONNECT and not os_errno:
             return cause_of_exception(self._refusal)
-        wreck = Wreck(
+        broken = TransferError(
             curl_code=curl_code,
             text=text or pycurl.easy_strerror(curl_code),
             sends=self._sends,
@@ -126,14 +131,14 @@ class Exchange:
             connect_timeout_ms=connect_limit_ms(self._settings, attempt),
             timeout_ms=attempt.timeout_ms,
         )
-        return cause_of_wreck(wreck)
+        return cause_of_transfer_error(broken)
 
     def drop_body(self) -> None:
         """Otherwise an idle handle keeps the last request's body in memory."""
         self.handle.setopt(pycurl.POSTFIELDS, b"")
         self._manner = ()
 
-    def _set_manner(self, method: str, attempt: Attempt, spent_ms: int) -> None:
+    def _set_manner(self, method: str, attempt: Attempt, lookup_ms: int) -> None:
         setopt = self.handle.setopt
         setopt(pycurl.HTTPGET, 1)
         setopt(pycurl.NOBODY, method == "HEAD")
@@ -142,10 +147,10 @@ class Exchange:
         setopt(pycurl.FORBID_REUSE, attempt.once)
         # At least 1, since 0 means no limit.
         connect_ms = connect_limit_ms(self._settings, attempt)
-        setopt(pycurl.CONNECTTIMEOUT_MS, max(connect_ms - spent_ms, 1))
-        setopt(pycurl.TIMEOUT_MS, max(attempt.timeout_ms - spent_ms, 1))
+        setopt(pycurl.CONNECTTIMEOUT_MS, max(connect_ms - lookup_ms, 1))
+        setopt(pycurl.TIMEOUT_MS, max(attempt.timeout_ms - lookup_ms, 1))
 
-    def _set_route(self, request: Request, resolved: Resolved | None) -> None:
+    def _set_route(self, request: OutgoingRequest, resolved: Resolved | None) -> None:
         origin, host, port, _ = request.authority
         self._name = host if isinstance(host, str) else ""
         self.handle.setopt(pycurl.URL, origin)

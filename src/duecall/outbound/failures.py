@@ -8,7 +8,7 @@ import pycurl
 from msgspec import Struct
 
 from duecall.domain.attempt import Failure
-from duecall.domain.outgoing import Request
+from duecall.domain.outgoing import OutgoingRequest
 from duecall.outbound.resolver import Blocked
 from duecall.shapes.executions import ErrorKind
 
@@ -64,7 +64,7 @@ class Cause(Struct, frozen=True):
     after_ms: int | None = None
     """The limit that ran out."""
 
-    def failure(self, request: Request | None) -> Failure:
+    def failure(self, request: OutgoingRequest | None) -> Failure:
         after = "" if self.after_ms is None else f" after {self.after_ms / 1000:.10g}s"
         message = f"{_HEADINGS[self.kind]}{after}: {self.detail} [{self.code}]"
         if request:
@@ -74,7 +74,7 @@ class Cause(Struct, frozen=True):
         return Failure(self.kind, self.code, text)
 
 
-class Wreck(Struct, kw_only=True):
+class TransferError(Struct, kw_only=True):
     """What is known of a transfer that libcurl gave up on."""
 
     curl_code: int
@@ -109,24 +109,24 @@ def cause_of_exception(error: Exception) -> Cause:
     return Cause("unknown", "ERR_INTERNAL", f"{type(error).__name__}: {error}")
 
 
-def cause_of_wreck(wreck: Wreck) -> Cause:
-    if wreck.sends > 1:
+def cause_of_transfer_error(broken: TransferError) -> Cause:
+    if broken.sends > 1:
         return Cause("connection_reset", "ECONNRESET", "the target closed without answering")
-    return _after_sending(wreck) if wreck.sends else _before_sending(wreck)
+    return _after_sending(broken) if broken.sends else _before_sending(broken)
 
 
-def _before_sending(wreck: Wreck) -> Cause:
-    code, text = wreck.curl_code, wreck.text
+def _before_sending(broken: TransferError) -> Cause:
+    code, text = broken.curl_code, broken.text
     if code == pycurl.E_OPERATION_TIMEDOUT:
-        return connect_timed_out("the handshake did not finish", wreck.connect_timeout_ms)
-    if code == pycurl.E_COULDNT_CONNECT and wreck.os_errno:
-        return _cause_of_errno(wreck.os_errno)
+        return connect_timed_out("the handshake did not finish", broken.connect_timeout_ms)
+    if code == pycurl.E_COULDNT_CONNECT and broken.os_errno:
+        return _cause_of_errno(broken.os_errno)
     if code == pycurl.E_COULDNT_RESOLVE_HOST:
         return Cause("dns", "ENOTFOUND", text)
     if code == pycurl.E_PEER_FAILED_VERIFICATION:
         if "subject name" in text:
             return Cause("tls", "ERR_TLS_CERT_ALTNAME_INVALID", text)
-        return Cause("tls", _CERTIFICATE_CODES.get(wreck.verify_result, "CERT_REJECTED"), text)
+        return Cause("tls", _CERTIFICATE_CODES.get(broken.verify_result, "CERT_REJECTED"), text)
     if code in _HANDSHAKE or code in _DROPPED:
         plain = "wrong version number" in text
         return Cause("tls", "ERR_SSL_WRONG_VERSION_NUMBER" if plain else "ERR_SSL_HANDSHAKE", text)
@@ -135,15 +135,15 @@ def _before_sending(wreck: Wreck) -> Cause:
     return Cause("unknown", f"CURLE_{code}", text)
 
 
-def _after_sending(wreck: Wreck) -> Cause:
-    code, text = wreck.curl_code, wreck.text
+def _after_sending(broken: TransferError) -> Cause:
+    code, text = broken.curl_code, broken.text
     if code == pycurl.E_OPERATION_TIMEDOUT:
-        if wreck.has_headers:
+        if broken.has_headers:
             detail = "the response's body did not end"
-            return Cause("timeout", "UND_ERR_BODY_TIMEOUT", detail, wreck.timeout_ms)
-        return Cause("timeout", "UND_ERR_HEADERS_TIMEOUT", "no response came", wreck.timeout_ms)
-    if wreck.has_headers:
-        reset = wreck.os_errno == errno.ECONNRESET
+            return Cause("timeout", "UND_ERR_BODY_TIMEOUT", detail, broken.timeout_ms)
+        return Cause("timeout", "UND_ERR_HEADERS_TIMEOUT", "no response came", broken.timeout_ms)
+    if broken.has_headers:
+        reset = broken.os_errno == errno.ECONNRESET
         return Cause("body_read", "ECONNRESET" if reset else "UND_ERR_SOCKET", text)
     if code == _TOO_LARGE or "Too large" in text:
         return Cause("protocol", "UND_ERR_HEADERS_OVERFLOW", text)

@@ -158,5 +158,5 @@ class Call(Struct, array_like=True, omit_defaults=True):
     fingerprint: bytes = b""
 
 
-Reply = tuple[int, bytes]
+Answer = tuple[int, bytes]
 """An HTTP status, and in MessagePack what the command returns or, unless it is 200, a message."""

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from duecall.domain.gate import Gatekeeper
-from duecall.domain.job import Generator, Job
+from duecall.domain.generator import Generator
+from duecall.domain.job import Job
 from duecall.domain.policy import TagPolicies
 from duecall.settings import Settings
 from duecall.shapes.policies import Retry
-from duecall.store import policies, projects, running
-from duecall.store.declarations import Declarations
 from duecall.store.drivers.base import Database
-from duecall.store.gates import Gates
-from duecall.store.generators import Generators
-from duecall.store.jobs import Jobs
-from duecall.store.queue import Queue
-from duecall.store.tallies import Tallies
+from duecall.store.tables import policies, projects, running
+from duecall.store.tables.declarations import Declarations
+from duecall.store.tables.gates import Gates
+from duecall.store.tables.generators import Generators
+from duecall.store.tables.jobs import Jobs
+from duecall.store.tables.queue import Queue
+from duecall.store.tables.tallies import Tallies
 
 
 class Ledger:

@@ -14,15 +14,15 @@ from duecall.domain.project import Project
 from duecall.errors import DuecallError, Unavailable
 from duecall.settings import Settings
 from duecall.store import commands as c
-from duecall.store.commands import Call, Reply
+from duecall.store.commands import Answer, Call
 from duecall.store.drivers.base import Database
 from duecall.store.ledger import Ledger
 from duecall.store.ops import bulk, cancel, configure, declare, prune, replay, schedule, sweep
-from duecall.store.ops.chores import do_chores
 from duecall.store.ops.claim import claim
 from duecall.store.ops.record import record
-from duecall.store.receipts import Receipts
-from duecall.store.running import Flight, Landing
+from duecall.store.ops.timers import run_timers
+from duecall.store.tables.first_replies import FirstReplies
+from duecall.store.tables.running import EndedAttempt, RunningAttempt
 
 _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
     c.Schedule: schedule.schedule,
@@ -46,11 +46,11 @@ _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
 _pack = msgspec.msgpack.Encoder().encode
 
 
-def answer(value: object) -> Reply:
+def answer(value: object) -> Answer:
     return 200, _pack(value)
 
 
-def refusal(error: DuecallError) -> Reply:
+def refusal(error: DuecallError) -> Answer:
     return error.status, _pack(error.message)
 
 
@@ -58,7 +58,7 @@ def refusal(error: DuecallError) -> Reply:
 class Work:
     """What a batch holds for one project, in the order that it is done."""
 
-    landings: list[Landing] = field(default_factory=list)
+    ended_attempts: list[EndedAttempt] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     held: int | None = None
     """How many of its attempts this node has in flight. With None, nothing timed is done."""
@@ -67,9 +67,9 @@ class Work:
 @dataclass(slots=True)
 class Done:
     project: Project
-    replies: list[Reply]
+    replies: list[Answer]
     claim: Claim | None
-    flights: list[Flight]
+    running_attempts: list[RunningAttempt]
 
 
 @dataclass
@@ -86,14 +86,14 @@ class Writer:
         Only a batch that does nothing but claim skips the wait for the disk. Losing that repeats
         a request that was in flight, which only a single-attempt job does not allow.
         """
-        durable = any(work.calls or work.landings for work in batch.values())
+        durable = any(work.calls or work.ended_attempts for work in batch.values())
         done = {}
         with self.db.writing(batch, durable=durable) as database_time:
             self.clock.follow(database_time)
             for project_id, work in batch.items():
                 done[project_id] = self._do(project_id, work, free)
-                free -= len(done[project_id].flights)
-        if not durable and any(flight.once for d in done.values() for flight in d.flights):
+                free -= len(done[project_id].running_attempts)
+        if not durable and any(flight.once for d in done.values() for flight in d.running_attempts):
             with self.db.writing():
                 self.db.rows("UPDATE nodes SET beats = beats + 1 WHERE id = ?", self.node_id)
         return done
@@ -101,16 +101,16 @@ class Writer:
     def _do(self, project_id: int, work: Work, free: int) -> Done:
         ledger = Ledger(self.db, project_id, self.clock.now(), self.settings)
         project = ledger.project
-        if work.landings:
-            record(ledger, work.landings, self.random)
+        if work.ended_attempts:
+            record(ledger, work.ended_attempts, self.random)
         replies = _answer(ledger, work.calls) if work.calls else []
         ledger.flush()
-        claimed: tuple[Claim | None, list[Flight]] = (None, [])
+        claimed: tuple[Claim | None, list[RunningAttempt]] = (None, [])
         if work.held is not None:
             # Storing a large call takes a while, and a rate limit goes by when jobs really start.
             ledger.now = max(ledger.now, self.clock.now())
-            if project.chores_at is not None and project.chores_at <= ledger.now:
-                do_chores(ledger)
+            if project.timers_at is not None and project.timers_at <= ledger.now:
+                run_timers(ledger)
             room = project_room(free, work.held)
             if room and project.due_at is not None and project.due_at <= ledger.now:
                 claimed = claim(ledger, self.node_id, room)
@@ -118,15 +118,15 @@ class Writer:
         return Done(project, replies, *claimed)
 
 
-def _answer(ledger: Ledger, calls: list[Call]) -> list[Reply]:
+def _answer(ledger: Ledger, calls: list[Call]) -> list[Answer]:
     """A refusal is a reply like any other: what came before it, such as a charge, stands."""
     _load_ahead(ledger, calls)
-    receipts = Receipts(ledger.db, ledger.project.id, calls, ledger.now)
+    first_replies = FirstReplies(ledger.db, ledger.project.id, calls, ledger.now)
     replies = []
     for call in calls:
         key, command = call.idempotency_key, call.command
         try:
-            if key is not None and (first := receipts.first_reply(key, call.fingerprint)):
+            if key is not None and (first := first_replies.first_reply(key, call.fingerprint)):
                 replies.append(first)
                 continue
             reply = answer(_OPERATIONS[type(command)](ledger, command))
@@ -135,9 +135,9 @@ def _answer(ledger: Ledger, calls: list[Call]) -> list[Reply]:
         except DuecallError as error:
             reply = refusal(error)
         if key is not None:
-            receipts.keep(key, call.fingerprint, reply)
+            first_replies.keep(key, call.fingerprint, reply)
         replies.append(reply)
-    receipts.flush()
+    first_replies.flush()
     return replies
 
 

@@ -8,7 +8,7 @@ from random import Random
 
 from msgspec.structs import replace
 
-from duecall.api.backend import unpack
+from duecall.api.backend.access import unpack
 from duecall.clock import Clock
 from duecall.domain.attempt import Claim
 from duecall.domain.project import earliest
@@ -16,7 +16,7 @@ from duecall.engine.dispatcher import Dispatcher
 from duecall.engine.heartbeat import Heartbeat, interrupt_all
 from duecall.errors import Forbidden, Unavailable
 from duecall.settings import Settings
-from duecall.store.commands import Call, Inspect, Prune, Reply
+from duecall.store.commands import Answer, Call, Inspect, Prune
 from duecall.store.drivers import connect
 from duecall.store.writer import answer, refusal
 from duecall.testing.network import Network
@@ -43,7 +43,7 @@ class StillClock(Clock):
 class _Unaware(Dispatcher):
     """It knows only the projects that call it, so the others in a database are left alone."""
 
-    def refresh_agenda(self, until: int) -> None:
+    def refresh_due_times(self, until: int) -> None:
         pass
 
 
@@ -59,7 +59,7 @@ class Engine:
         self._lock = threading.RLock()
         self._boot()
 
-    def answer(self, call: Call) -> Reply:
+    def answer(self, call: Call) -> Answer:
         inspecting = type(call.command) is Inspect
         if call.project_id != self._project_id and not inspecting:
             return refusal(Forbidden("The test kit changes no project but its own"))
@@ -111,8 +111,10 @@ class Engine:
         self._heartbeat = Heartbeat(dispatcher)
         self._heartbeat.beat(0)
         dispatcher.lease = math.inf
-        dispatcher.landings = [
-            landing for landing in dispatcher.landings if landing[0].project_id == self._project_id
+        dispatcher.ended_attempts = [
+            ended_attempt
+            for ended_attempt in dispatcher.ended_attempts
+            if ended_attempt[0].project_id == self._project_id
         ]
         self._prune()
 
@@ -122,7 +124,7 @@ class Engine:
 
     def _step(self) -> Sequence[Claim]:
         with self._lock:
-            self._dispatcher.land(self._network.ended_by(self._clock.ms))
+            self._dispatcher.note_outcomes(self._network.ended_by(self._clock.ms))
             _, claims = self._dispatcher.step()
             if self._dispatcher.trouble:
                 raise self._dispatcher.trouble

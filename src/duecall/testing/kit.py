@@ -16,7 +16,7 @@ from duecall.settings import Settings
 from duecall.shapes.base import Instant
 from duecall.store import open_database
 from duecall.store.drivers import connect
-from duecall.store.projects import create_project
+from duecall.store.tables.projects import create_project
 from duecall.testing.engine import Engine, StillClock
 from duecall.testing.network import Network
 from duecall.testing.script import Request, Script, Step, matcher

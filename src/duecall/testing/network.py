@@ -77,7 +77,11 @@ class Network:
             self._sender = None
 
     def _outcome(
-        self, claim: Claim, attempt: Attempt, wire: outgoing.Request, answer: Reply | ErrorKind
+        self,
+        claim: Claim,
+        attempt: Attempt,
+        wire: outgoing.OutgoingRequest,
+        answer: Reply | ErrorKind,
     ) -> Outcome:
         ids = claim.project_id, attempt.execution_id
         if isinstance(answer, Reply) and answer.seconds * 1000 < attempt.timeout_ms:
@@ -99,7 +103,7 @@ class Network:
         return outcome
 
 
-def _recorded(claim: Claim, attempt: Attempt, wire: outgoing.Request, now: int) -> Request:
+def _recorded(claim: Claim, attempt: Attempt, wire: outgoing.OutgoingRequest, now: int) -> Request:
     job_id, headers = public_id(claim.project_id, attempt.job_id), Headers(raw=wire.headers)
     body = wire.body or b""
     return Request(wire.method, wire.url, headers, body, Instant.at(now), attempt.number, job_id)

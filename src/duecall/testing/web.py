@@ -11,20 +11,20 @@ from typing import Any
 
 import uvicorn
 
-from duecall.api.backend import Backend
-from duecall.api.server import create_server
+from duecall.api.backend.access import Backend
+from duecall.api.connection.server import create_server
 from duecall.app.listening import listen
 from duecall.app.web import web_app
 from duecall.clock import Clock
 from duecall.settings import Settings
-from duecall.store.commands import Call, Reply
+from duecall.store.commands import Answer, Call
 
 
 @contextmanager
-def serving(settings: Settings, clock: Clock, answer: Callable[[Call], Reply]) -> Iterator[str]:
+def serving(settings: Settings, clock: Clock, answer: Callable[[Call], Answer]) -> Iterator[str]:
     """Yields the server's URL."""
 
-    async def submit(call: Call) -> Reply:
+    async def submit(call: Call) -> Answer:
         return answer(call)
 
     (listener,), url = listen(settings)

@@ -1,5 +1,10 @@
-"""Every endpoint but `/schedule`. The dashboard calls these same functions."""
+"""Every endpoint but `/schedule`. The dashboard calls these same functions.
 
-from duecall.api.endpoints import bulk, executions, metrics, policies, project, sweeps, triggers
+Importing this package imports each of its modules, which registers their endpoints.
+"""
 
-__all__ = ["bulk", "executions", "metrics", "policies", "project", "sweeps", "triggers"]
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

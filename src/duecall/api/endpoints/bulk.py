@@ -5,9 +5,9 @@ from typing import Annotated, get_args
 
 from msgspec import Raw
 
-from duecall.api.backend import Caller
-from duecall.api.decoding import from_json
-from duecall.api.items import ItemReader
+from duecall.api.backend.access import Caller
+from duecall.api.reading.decoding import from_json
+from duecall.api.reading.items import ItemReader
 from duecall.api.routing import endpoint
 from duecall.domain.ids import public_id
 from duecall.errors import PayloadTooLarge

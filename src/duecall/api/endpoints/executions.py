@@ -1,6 +1,6 @@
 """Reading executions, and manual attempts."""
 
-from duecall.api.backend import Caller
+from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.domain.ids import private_id
 from duecall.shapes.executions import Execution, ExecutionPage, ManualAttempt, Ok

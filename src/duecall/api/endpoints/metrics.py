@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from starlette.responses import Response
 
-from duecall.api.backend import Caller
+from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.shapes.executions import ErrorKind
 from duecall.shapes.triggers import JobStatus, Reason
-from duecall.store import tallies
 from duecall.store.commands import COMMIT_BUCKETS, Inspect, NodeReport
 from duecall.store.ledger import Ledger
 from duecall.store.reads import stats
 from duecall.store.reads.backlog import backlog, origins_down
 from duecall.store.reads.project import usage
+from duecall.store.tables import tallies
 
 # prometheus_client is imported on the first scrape, so that a server nobody scrapes stays small.
 if TYPE_CHECKING:

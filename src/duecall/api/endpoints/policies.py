@@ -1,6 +1,6 @@
 """Retry policies, tag policies and the outage hold."""
 
-from duecall.api.backend import Caller
+from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.shapes.policies import (
     OutagePolicy,

@@ -1,6 +1,6 @@
 """A project's usage, statistics, keys, alerts and signing secrets."""
 
-from duecall.api.backend import Caller
+from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.domain.ids import created_at, private_id, public_id
 from duecall.domain.masking import mask_url
@@ -17,7 +17,7 @@ from duecall.shapes.projects import (
     StatsQuery,
     Usage,
 )
-from duecall.store import keys
+from duecall.store.accounts import keys
 from duecall.store.commands import AddSecret, DeleteSecret, SetAlerts
 from duecall.store.reads import project as reads
 from duecall.store.reads.stats import stats

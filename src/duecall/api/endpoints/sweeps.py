@@ -1,6 +1,6 @@
 """Replaying or cancelling everything that a filter matches."""
 
-from duecall.api.backend import Caller
+from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.domain.ids import private_id, public_id
 from duecall.errors import BadRequest
@@ -12,9 +12,9 @@ from duecall.shapes.queries import (
     Sweep,
     SweepList,
 )
-from duecall.store import sweeps
 from duecall.store.commands import StartCancel, StartReplay, StopSweep
 from duecall.store.reads import project as reads
+from duecall.store.tables import sweeps
 
 
 @endpoint("POST", "/executions/replay", idempotent=True)

@@ -12,7 +12,7 @@ from duecall.dashboard.routing import SIGN_IN, page
 from duecall.dashboard.visit import Visit
 from duecall.domain.units import MINUTE_MS
 from duecall.errors import BadRequest, Conflict, DuecallError, Forbidden, NotFound
-from duecall.store import accounts, sessions
+from duecall.store.accounts import sessions, users
 from duecall.store.drivers.base import Database
 from duecall.wording import counted
 
@@ -50,7 +50,7 @@ async def sign_up_form(visit: Visit) -> Response:
 @page("POST", "/ui/sign-up", public=True)
 async def sign_up(visit: Visit) -> Response:
     def create(db: Database, email: str, password_hash: str) -> str:
-        user = accounts.sign_up(db, email, password_hash)
+        user = users.sign_up(db, email, password_hash)
         return sessions.begin(db, user, visit.backend.clock.now())
 
     async def enter() -> str:
@@ -80,7 +80,7 @@ async def create_owner(visit: Visit) -> Response:
 
 @page("GET", SIGN_IN_LINK, public=True)
 async def enter_by_link(visit: Visit) -> Response:
-    if visit.session and visit.session.email == accounts.DEVELOPER:
+    if visit.session and visit.session.email == users.DEVELOPER:
         return visit.redirect("/")
     link, now = visit.query.get("token", ""), visit.backend.clock.now()
     await visit.backend.query(sessions.user_of_link, link, now)  # A guess takes no write lock.
@@ -105,7 +105,7 @@ async def choose_project(visit: Visit) -> Response:
 
 @page("GET", "/ui/account")
 async def account(visit: Visit) -> Response:
-    return await visit.page("account.html", is_dev=visit.signed_in.email == accounts.DEVELOPER)
+    return await visit.page("account.html", is_dev=visit.signed_in.email == users.DEVELOPER)
 
 
 @page("POST", "/ui/account/password")
@@ -117,8 +117,8 @@ async def change_password(visit: Visit) -> Response:
     password_hash = await in_turn(hash_password, visit.form.get("password", ""))
 
     def change(db: Database) -> str:
-        accounts.set_password(db, user.id, password_hash)
-        token = sessions.begin(db, accounts.named(db, user.email), backend.clock.now())
+        users.set_password(db, user.id, password_hash)
+        token = sessions.begin(db, users.named(db, user.email), backend.clock.now())
         sessions.choose_project(db, token, session.project_id)
         return token
 
@@ -161,19 +161,19 @@ async def _owner_token(visit: Visit) -> str:
 
 
 async def _new_credentials(visit: Visit) -> tuple[str, str]:
-    email = accounts.checked_email(visit.form.get("email", ""))
-    if email == accounts.DEVELOPER:  # Or `duecall dev` would hand them the operator's project.
+    email = users.checked_email(visit.form.get("email", ""))
+    if email == users.DEVELOPER:  # Or `duecall dev` would hand them the operator's project.
         raise BadRequest(f"email: {email} is kept for duecall dev")
     return email, await in_turn(hash_password, visit.form.get("password", ""))
 
 
-async def _verified(visit: Visit, email: str, password: str) -> accounts.User | None:
+async def _verified(visit: Visit, email: str, password: str) -> users.User | None:
     """The try is counted first, so that many at once cannot slip under the limit."""
-    email, address = accounts.checked_email(email), client_address(visit.request)
+    email, address = users.checked_email(email), client_address(visit.request)
     # The tightest limit is on the pair, so that one stranger cannot lock a user out.
     limits = {f"pair {address} {email}": 10, f"email {email}": 50, f"address {address}": 100}
     await _count_try(visit, limits)
-    user = await visit.backend.query(accounts.find, email)
+    user = await visit.backend.query(users.find, email)
     if not await in_turn(matches, user.password_hash if user else None, password):
         return None
     await visit.backend.change(sessions.take_back_try, limits)

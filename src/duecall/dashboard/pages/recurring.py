@@ -2,13 +2,13 @@
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import triggers
+from duecall.api.endpoints import generators
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
 from duecall.shapes.queries import GeneratorFilter, JobFilter, Paging
 from duecall.shapes.triggers import Generator, Job
 from duecall.store.ledger import Ledger
-from duecall.store.reads.triggers import list_jobs
+from duecall.store.reads.jobs import list_jobs
 
 _RECENT = 10
 
@@ -17,14 +17,14 @@ _RECENT = 10
 async def list_recurring(visit: Visit) -> Response:
     wanted = shaped({"status": "active"} | visit.query, GeneratorFilter)
     paging = Paging(limit=25, cursor=visit.paging.cursor)
-    found = await triggers.list_generators(visit.caller, wanted, paging)
+    found = await generators.list_generators(visit.caller, wanted, paging)
     recent = await visit.caller.read(_recent, found.generators)
     return await visit.page("generators.html", found=found, recent=recent, shown=wanted.status)
 
 
 @page("GET", "/ui/recurring/{id}")
 async def show_recurring(visit: Visit, id: str) -> Response:
-    generator = await triggers.get_generator(visit.caller, id)
+    generator = await generators.get_generator(visit.caller, id)
     recent = await visit.caller.read(_recent, [generator])
     return await visit.page("generator.html", generator=generator, recent=recent[generator.id])
 

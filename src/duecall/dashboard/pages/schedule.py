@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from duecall.api.endpoints.triggers import preview
-from duecall.api.incoming import fingerprint
-from duecall.api.items import draft_of
+from duecall.api.endpoints.preview import preview
+from duecall.api.reading.incoming import fingerprint
+from duecall.api.reading.items import draft_of
 from duecall.dashboard.curl import curl_command
 from duecall.dashboard.retry_form import retry_of
 from duecall.dashboard.routing import page

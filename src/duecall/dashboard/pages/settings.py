@@ -5,9 +5,9 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from duecall.api.endpoints import policies, project
+from duecall.dashboard.phrases import duration
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
-from duecall.dashboard.wording import duration
 from duecall.errors import BadRequest, shown
 from duecall.shapes.base import YEAR_SECONDS
 from duecall.shapes.policies import Alerts, OutagePolicy

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from duecall.domain.job import Generator, Job
+from duecall.domain.generator import Generator
+from duecall.domain.job import Job
 from duecall.errors import Gone, NotFound
 from duecall.store.commands import Cancel, Named
 from duecall.store.ledger import Ledger
@@ -76,8 +77,8 @@ def once_held(ledger: Ledger, keys: list[str]) -> dict[str, Job | Generator]:
     """For each key that the database knows, a trigger that had it."""
     wanted = [(key, ledger.project.id) for key in keys]
     found: dict[str, Job | Generator] = {}
-    for table, book in (("jobs", ledger.jobs), ("generators", ledger.generators)):
+    for table, identity_map in (("jobs", ledger.jobs), ("generators", ledger.generators)):
         sql = f"SELECT id + 0 FROM {table} WHERE custom_key = ? AND project_id = ? LIMIT 1"
-        for trigger in book.load(number for (number,) in ledger.db.each(sql, wanted)):
+        for trigger in identity_map.load(number for (number,) in ledger.db.each(sql, wanted)):
             found[trigger.trigger.custom_key or ""] = trigger
     return found

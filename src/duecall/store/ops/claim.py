@@ -7,16 +7,16 @@ from duecall.domain.attempt import Attempt, Claim
 from duecall.domain.gate import Gate, Gatekeeper
 from duecall.domain.lane import Lane
 from duecall.domain.project import earliest
-from duecall.store import running
 from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
 from duecall.store.ops import hold, recur, sweep
-from duecall.store.running import Flight
+from duecall.store.tables import running
+from duecall.store.tables.running import RunningAttempt
 
 _NEWEST_LANES = 16
 
 
-def claim(ledger: Ledger, node_id: int, room: int) -> tuple[Claim | None, list[Flight]]:
+def claim(ledger: Ledger, node_id: int, room: int) -> tuple[Claim | None, list[RunningAttempt]]:
     """One round. If more is due, the project's `due_at` says so."""
     woken = ledger.gates.due(ledger.now, ROUND)
     if hold.tend(ledger, woken):
@@ -69,11 +69,11 @@ def _due_lanes(ledger: Ledger, keeper: Gatekeeper) -> tuple[list[Lane], int]:
 
 def _start(
     ledger: Ledger, node_id: int, lanes: list[Lane], admitted: Mapping[int, Sequence[Entry]]
-) -> tuple[Claim | None, list[Flight]]:
+) -> tuple[Claim | None, list[RunningAttempt]]:
     project, now, policies = ledger.project, ledger.now, ledger.policies
     rows = _startable(ledger, [job_id for entries in admitted.values() for _, job_id in entries])
     number = project.next_ids(len(rows), now)
-    attempts, flights, lateness = [], [], []
+    attempts, running_attempts, lateness = [], [], []
     for lane in lanes:
         if lane.id not in admitted:
             continue
@@ -85,14 +85,16 @@ def _start(
                 attempts.append(
                     Attempt(number, job_id, attempt, at, timeout, once, definition, body)
                 )
-                flights.append(Flight(job_id, project.id, number, *shared, at, attempt, cause, key))
+                running_attempts.append(
+                    RunningAttempt(job_id, project.id, number, *shared, at, attempt, cause, key)
+                )
                 lateness.append(now - due_at)
                 number += 1
-    if not flights:
+    if not running_attempts:
         return None, []
-    running.add(ledger.db, flights)
+    running.add(ledger.db, running_attempts)
     ledger.tallies.count_lateness(lateness, now)
-    return Claim(project.id, tuple(project.config.secrets.values()), attempts), flights
+    return Claim(project.id, tuple(project.config.secrets.values()), attempts), running_attempts
 
 
 def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:

@@ -2,15 +2,15 @@
 
 import secrets
 
-from duecall.domain.alerts import ALERT_TAG, News
+from duecall.domain.alerts import ALERT_TAG, PendingAlert
 from duecall.domain.gate import OUTAGE
 from duecall.domain.policy import patched
 from duecall.errors import Conflict, NotFound
 from duecall.shapes.policies import RetryPolicy, TagPolicy
 from duecall.store import commands as c
-from duecall.store import policies
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import stop
+from duecall.store.tables import policies
 
 _MOST_SECRETS = 10
 
@@ -55,7 +55,7 @@ def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
         _cancel_alerts(ledger)
     project.config.alerts_url, project.config.alerts_origin = command.url, command.origin
     if command.url is None:
-        project.news = News(sent_at=project.news.sent_at)
+        project.pending_alert = PendingAlert(sent_at=project.pending_alert.sent_at)
 
 
 def _cancel_alerts(ledger: Ledger) -> None:

@@ -2,17 +2,18 @@
 
 from msgspec.structs import replace
 
+from duecall.domain.generator import Generator
 from duecall.domain.intake import check_expiry, invalid_items
-from duecall.domain.job import Generator, Job
+from duecall.domain.job import Job
 from duecall.domain.trigger import Draft, Trigger, changed_fields
 from duecall.errors import BadRequest, Conflict, shown
 from duecall.shapes.triggers import Kind, Operation
 from duecall.store.commands import DeclareScope, Result
-from duecall.store.declarations import Declaration
 from duecall.store.ledger import Ledger
 from duecall.store.ops.bulk import without_new_ids
 from duecall.store.ops.cancel import stop_all
 from duecall.store.ops.upsert import put, result
+from duecall.store.tables.declarations import Declaration
 
 
 def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:

@@ -15,7 +15,7 @@ from duecall.domain.job import Hold
 from duecall.domain.lane import Lane
 from duecall.domain.retry import is_single_attempt
 from duecall.store.ledger import Ledger
-from duecall.store.running import Landing
+from duecall.store.tables.running import EndedAttempt
 
 _LANES_TO_FIND_A_PROBE = 2000
 _PROBE_CANDIDATES = 16
@@ -27,16 +27,16 @@ def is_single_attempt_lane(ledger: Ledger, lane: Lane) -> bool:
     return lane.tries == "one"
 
 
-def observe(ledger: Ledger, landings: Sequence[Landing]) -> tuple[set[int], list[int]]:
+def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> tuple[set[int], list[int]]:
     """Learn from outcomes. Returns the executions that cost no attempt: these, and earlier ones."""
-    landings = [
+    ended_attempts = [
         (flight, outcome, at)
-        for flight, outcome, at in landings
+        for flight, outcome, at in ended_attempts
         if not outcome.unsent and outcome.failure != INTERRUPTED and flight.tag_list != ALERT_TAG
     ]
-    gates = ledger.gates.load(OUTAGE + flight.origin for flight, _, _ in landings)
+    gates = ledger.gates.load(OUTAGE + flight.origin for flight, _, _ in ended_attempts)
     now, free, openers = ledger.now, set(), []
-    for flight, outcome, _ in landings:
+    for flight, outcome, _ in ended_attempts:
         gate, verdict = gates[OUTAGE + flight.origin], outage.verdict(outcome)
         straggler = flight.started_at < gate.recovered_at  # It belongs to an outage that is over.
         if verdict != "down":
@@ -65,13 +65,13 @@ def refund(ledger: Ledger, execution_ids: list[int]) -> None:
     revived = []
     for number, job_id, attempt, started_at, kind in ledger.db.rows(sql, execution_ids, project.id):
         job = ledger.jobs.get(job_id)
-        if not job or not job.spent or job.hold == "over":
+        if not job or not job.counted_attempts or job.hold == "over":
             continue
         once = is_single_attempt(ledger.retry_policy(job.trigger.retry, job.trigger.tags))
         too_old = started_at + (project.config.hold_seconds or 0) * 1000 <= now
         if too_old or (once and kind not in outage.NOTHING_REACHED):
             continue
-        job.spent -= 1
+        job.counted_attempts -= 1
         if (
             job.attempts == attempt
             and not job.running
@@ -106,7 +106,9 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
             _let_out(ledger, _choose_probe(ledger, gate, lanes), "probe")
             outage.plan_probe(gate, ledger.now)
         cutoff = ledger.now - (ledger.project.config.hold_seconds or 0) * 1000
-        if (gate.down_since or 0) <= cutoff:  # Time spent waiting before the outage does not count.
+        if (
+            gate.down_since or 0
+        ) <= cutoff:  # Time counted_attempts waiting before the outage does not count.
             overdue = [lane for lane in lanes[:ROUND] if (lane.due_at or 0) <= cutoff]
             _let_out(ledger, _due_by(ledger, overdue, ROUND, cutoff), "over")
     return bool(down)

@@ -5,9 +5,9 @@ from collections import Counter
 from duecall.domain.ids import first_id_at
 from duecall.domain.job import FINISHED
 from duecall.domain.units import DAY_MS
-from duecall.store import executions, jobs, tallies
 from duecall.store.commands import Prune
 from duecall.store.ledger import Ledger
+from duecall.store.tables import executions, jobs, tallies
 
 _BATCH = 200
 _STATS_KEPT_MS = 8 * DAY_MS
@@ -20,7 +20,7 @@ def prune(ledger: Ledger, _: Prune) -> bool:
     counts = [
         _jobs(ledger, cutoff, now - round(ledger.settings.keep_dead_days * DAY_MS)),
         _rows(ledger, "generators", "id", "finished_at <= ?", cutoff),
-        _rows(ledger, "receipts", "key", "expires_at <= ?", now),
+        _rows(ledger, "first_replies", "key", "expires_at <= ?", now),
         _rows(ledger, "gates", "name", "oldest IS NULL AND keep_until <= ?", now),
         _rows(ledger, "sweeps", "id", "due_at IS NULL AND id < ?", first_id_at(cutoff)),
     ]

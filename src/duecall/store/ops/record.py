@@ -9,28 +9,30 @@ from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.job import Job
 from duecall.domain.retry import next_attempt_at
 from duecall.domain.units import HOUR_MS, MINUTE_MS
-from duecall.store import executions, running, tallies
-from duecall.store.executions import Setback
 from duecall.store.ledger import Ledger
 from duecall.store.ops import hold
-from duecall.store.running import Landing
+from duecall.store.tables import executions, running, tallies
+from duecall.store.tables.executions import FailedAttempt
+from duecall.store.tables.running import EndedAttempt
 
 
-def record(ledger: Ledger, landings: Sequence[Landing], random: Random) -> None:
+def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Random) -> None:
     """Safe to repeat, and to do late: only an attempt that is still running counts."""
     db, project, now = ledger.db, ledger.project, ledger.now
-    counting = running.remove(db, project.id, [flight for flight, _, _ in landings])
-    landings = list({n[0].id: n for n in landings if n[0].id in counting}.values())
-    places = {(flight.origin, flight.tag_list) for flight, _, _ in landings}
+    counting = running.remove(db, project.id, [flight for flight, _, _ in ended_attempts])
+    ended_attempts = list({n[0].id: n for n in ended_attempts if n[0].id in counting}.values())
+    places = {(flight.origin, flight.tag_list) for flight, _, _ in ended_attempts}
     ledger.gates.wake_for_room({name for p in places for name in running.gate_names(*p)}, now)
-    free, openers = hold.observe(ledger, landings) if project.config.hold_seconds else (set(), [])
+    free, openers = (
+        hold.observe(ledger, ended_attempts) if project.config.hold_seconds else (set(), [])
+    )
 
-    successes: list[Landing] = []
-    others: list[Landing] = []
-    for landing in landings:
-        outcome = landing[1]
+    successes: list[EndedAttempt] = []
+    others: list[EndedAttempt] = []
+    for ended_attempt in ended_attempts:
+        outcome = ended_attempt[1]
         succeeded = outcome.failure is None and 200 <= (outcome.http_status or 0) <= 299
-        (successes if succeeded else others).append(landing)
+        (successes if succeeded else others).append(ended_attempt)
     ledger.jobs.complete(
         [flight.job_id for flight, _, _ in successes if flight.attempt == 1],
         [flight.job_id for flight, _, _ in successes if flight.attempt > 1],
@@ -38,11 +40,11 @@ def record(ledger: Ledger, landings: Sequence[Landing], random: Random) -> None:
     )
     jobs = ledger.jobs.load_unplaced(flight.job_id for flight, _, _ in others)
     failures = []
-    for landing in others:
-        flight, outcome, _ = landing
+    for ended_attempt in others:
+        flight, outcome, _ = ended_attempt
         job = jobs[flight.job_id]
         if not outcome.unsent:
-            failures.append(_fail(ledger, job, landing, flight.id in free, random))
+            failures.append(_fail(ledger, job, ended_attempt, flight.id in free, random))
         elif job.cancelling:
             job.finish("cancelled", now)
     executions.add(db, successes, failures, ledger.settings.connect_timeout_ms)
@@ -52,8 +54,10 @@ def record(ledger: Ledger, landings: Sequence[Landing], random: Random) -> None:
         hold.refund(ledger, openers)
 
 
-def _fail(ledger: Ledger, job: Job, landing: Landing, free: bool, random: Random) -> Setback:
-    flight, outcome, failed_at = landing
+def _fail(
+    ledger: Ledger, job: Job, ended_attempt: EndedAttempt, free: bool, random: Random
+) -> FailedAttempt:
+    flight, outcome, failed_at = ended_attempt
     job.attempts += 1
     job.hold = "applies" if job.hold == "probe" else job.hold
     again: int | None
@@ -62,9 +66,9 @@ def _fail(ledger: Ledger, job: Job, landing: Landing, free: bool, random: Random
     elif free:
         again = job.due_at  # It keeps its place, and its hold keeps counting from there.
     else:
-        job.spent += 1
+        job.counted_attempts += 1
         policy = ledger.retry_policy(job.trigger.retry, job.trigger.tags)
-        again = next_attempt_at(policy, job.spent, outcome, failed_at, random)
+        again = next_attempt_at(policy, job.counted_attempts, outcome, failed_at, random)
 
     if job.cancelling:
         job.finish("cancelled", ledger.now)
@@ -77,15 +81,15 @@ def _fail(ledger: Ledger, job: Job, landing: Landing, free: bool, random: Random
     else:
         job.triggered_by = "retry"
         job.wait(again)
-        return landing, job.status, max(again, failed_at)
-    return landing, job.status, None
+        return ended_attempt, job.status, max(again, failed_at)
+    return ended_attempt, job.status, None
 
 
-def _tally(ledger: Ledger, succeeded: int, failures: list[Setback]) -> None:
+def _tally(ledger: Ledger, succeeded: int, failures: list[FailedAttempt]) -> None:
     now = ledger.now
-    landings = [landing for landing, _, _ in failures]
-    kinds = Counter(o.failure.kind if o.failure else "http_error" for _, o, _ in landings)
+    ended_attempts = [ended_attempt for ended_attempt, _, _ in failures]
+    kinds = Counter(o.failure.kind if o.failure else "http_error" for _, o, _ in ended_attempts)
     outcomes = [("succeeded", succeeded), *kinds.items()]
     ledger.tallies.add(tallies.OUTCOME, now - now % MINUTE_MS, outcomes)
-    origins = Counter(flight.origin for flight, _, _ in landings)
+    origins = Counter(flight.origin for flight, _, _ in ended_attempts)
     ledger.tallies.add(tallies.FAILING, now - now % HOUR_MS, origins.items())

@@ -1,6 +1,7 @@
 """How a generator moves from one instance to the next."""
 
-from duecall.domain.job import Generator, Job, expiry
+from duecall.domain.generator import Generator
+from duecall.domain.job import Job, expiry
 from duecall.domain.trigger import Draft
 from duecall.store.ledger import Ledger
 

@@ -1,7 +1,8 @@
 """`/schedule`: a unit of quota, then an upsert or an edit by id."""
 
+from duecall.domain.generator import Generator
 from duecall.domain.intake import check_expiry
-from duecall.domain.job import Generator, Job
+from duecall.domain.job import Job
 from duecall.domain.trigger import Draft
 from duecall.errors import Conflict, NotFound, shown
 from duecall.store.commands import Accepted, Result, Schedule

@@ -9,11 +9,11 @@ import math
 from duecall.domain.project import earliest
 from duecall.errors import Conflict, NotFound
 from duecall.shapes.queries import ReplayMatching
-from duecall.store import sweeps
 from duecall.store.commands import StartCancel, StartReplay, StopSweep
 from duecall.store.ledger import Ledger
 from duecall.store.ops import cancel
-from duecall.store.sweeps import Sweep
+from duecall.store.tables import sweeps
+from duecall.store.tables.sweeps import Sweep
 
 _STEP_MS = 20
 _MOST_PER_STEP = 100
@@ -28,7 +28,7 @@ def start(ledger: Ledger, command: StartReplay | StartCancel) -> tuple[int, int 
         raise Conflict(f"{_MOST_RUNNING} sweeps are running already; stop one, or wait")
     sweep = Sweep(ledger.next_id(), command.request, ledger.now, command.count, due_at=ledger.now)
     sweeps.save(ledger.db, ledger.project.id, sweep)
-    ledger.project.do_chores_by(ledger.now)
+    ledger.project.run_timers_by(ledger.now)
     return sweep.count, sweep.id
 
 
@@ -56,7 +56,7 @@ def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
     """Cancel the jobs, about to start, that a cancel at full speed has not got round to yet."""
     db, project = ledger.db, ledger.project
     caught: set[int] = set()
-    if project.chores_at is not None and project.chores_at <= ledger.now:
+    if project.timers_at is not None and project.timers_at <= ledger.now:
         for sweep in sweeps.soonest(db, project.id, _MOST_RUNNING):
             if sweep.request.rate_per_second is None:
                 search = sweeps.search(project.id, sweep.request, sweep.created_at, sweep.id)

@@ -1,6 +1,7 @@
 """Creating and editing triggers: the one path behind `/schedule`, `/bulk` and `/declare`."""
 
-from duecall.domain.job import Generator, Job
+from duecall.domain.generator import Generator
+from duecall.domain.job import Job
 from duecall.domain.trigger import Draft, changed_fields
 from duecall.shapes.triggers import Operation
 from duecall.store.commands import Result

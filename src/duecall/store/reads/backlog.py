@@ -9,8 +9,8 @@ from duecall.shapes.base import Instant
 from duecall.shapes.projects import Backlog, OriginBacklog, Outage, TagBacklog
 from duecall.shapes.triggers import Reason
 from duecall.store.drivers.base import Row
-from duecall.store.gates import name_range
 from duecall.store.ledger import Ledger
+from duecall.store.tables.gates import name_range
 
 _LISTED = 20
 # With a tag of its own, each job is a lane, and reading millions would slow every other call.

@@ -7,11 +7,12 @@ from duecall.errors import NotFound
 from duecall.shapes.base import Instant
 from duecall.shapes.executions import Execution, ExecutionPage
 from duecall.shapes.queries import ExecutionFilter, Paging
-from duecall.store import filters, jobs, running
 from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
-from duecall.store.reads.triggers import instant
-from duecall.store.search import page, read_cursor
+from duecall.store.reads.definitions import instant
+from duecall.store.search import filters
+from duecall.store.search.index_walk import page, read_cursor
+from duecall.store.tables import jobs, running
 
 _STARTED = "id, job_id, attempt, triggered_by, scheduled_at, started_at, timeout_ms"
 _ENDED = (
@@ -28,7 +29,7 @@ def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> 
     positions += [
         (flight.id,)
         for flight in running.of_project(db, project_id)
-        if flight.id < before and filters.matches_flight(flight, wanted, between)
+        if flight.id < before and filters.matches_running(flight, wanted, between)
     ]
     ids, cursor = page(sorted(positions, reverse=True), paging)
     return ExecutionPage(_executions(ledger, ids), cursor)

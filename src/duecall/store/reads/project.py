@@ -7,9 +7,10 @@ from duecall.shapes.base import Instant
 from duecall.shapes.policies import Alerts, OutagePolicy, RetryPolicy, TagPolicy, TagPolicyPage
 from duecall.shapes.projects import KeyList, SigningSecret, SigningSecretList, Usage
 from duecall.shapes.queries import Paging, Sweep, SweepList
-from duecall.store import keys, policies, sweeps
+from duecall.store.accounts import keys
 from duecall.store.ledger import Ledger
-from duecall.store.search import Search, page
+from duecall.store.search.index_walk import Search, page
+from duecall.store.tables import policies, sweeps
 
 
 def usage(ledger: Ledger) -> Usage:

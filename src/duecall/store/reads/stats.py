@@ -13,10 +13,10 @@ from duecall.shapes.projects import (
     Stats,
 )
 from duecall.shapes.triggers import JobStatus
-from duecall.store import tallies
 from duecall.store.ledger import Ledger
 from duecall.store.reads.backlog import backlog, outages
-from duecall.store.tallies import LATENESS_BOUNDS_MS
+from duecall.store.tables import tallies
+from duecall.store.tables.tallies import LATENESS_BOUNDS_MS
 
 _LISTED = 20
 _INTERVAL_MINUTES = (1, 5, 15, 60, 120)

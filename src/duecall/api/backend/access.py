@@ -1,0 +1,137 @@
+"""How the web side reaches the store: commands go to the writer, and queries to threads."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import msgspec
+
+from duecall.clock import Clock
+from duecall.domain.guard import Guard
+from duecall.domain.intake import Intake
+from duecall.errors import BY_STATUS, Unauthorized
+from duecall.settings import Settings
+from duecall.store.accounts import keys
+from duecall.store.commands import Answer, Call, Command
+from duecall.store.drivers import connect
+from duecall.store.drivers.base import Database
+from duecall.store.ledger import Ledger
+from duecall.store.tables.projects import ACCOUNTS_LOCK
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_READERS = 4
+_KEY_TRUSTED_SECONDS = 0.5
+
+
+class Backend:
+    def __init__(
+        self, settings: Settings, clock: Clock, submit: Callable[[Call], Awaitable[Answer]]
+    ) -> None:
+        self.settings, self.clock, self.submit = settings, clock, submit
+        self.guard = Guard(settings.allow_target)
+        self.intake = Intake(settings, self.guard)
+        # Keys have a thread to themselves, so that slow pages cannot hold up `/schedule`.
+        self._readers, self._key_reader = ThreadPoolExecutor(_READERS), ThreadPoolExecutor(1)
+        self._connections: dict[int, Database] = {}
+        self._keys: dict[bytes, tuple[float, asyncio.Future[int]]] = {}
+
+    def project_of(self, key: bytes) -> Awaitable[int]:
+        """Raises `Unauthorized`. Calls with one key share a look-up, and briefly its result."""
+        now = time.monotonic()
+        until, lookup = self._keys.get(key, (0.0, None))
+        if lookup is None or now >= until:
+            if len(self._keys) > 10_000:
+                self._keys.clear()
+            lookup = asyncio.get_running_loop().run_in_executor(self._key_reader, self._find, key)
+            self._keys[key[:256]] = (now + _KEY_TRUSTED_SECONDS, lookup)
+        return lookup
+
+    def _find(self, key: bytes) -> int:
+        db = self._connection()
+        with db.reading():
+            project_id = keys.project_of(db, key)
+        if project_id is None:
+            raise Unauthorized("Invalid API key")
+        return project_id
+
+    async def query(
+        self, read: Callable[Concatenate[Database, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Runs `read` on one snapshot."""
+
+        def run() -> R:
+            db = self._connection()
+            with db.reading():
+                return read(db, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def change(
+        self, write: Callable[Concatenate[Database, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """For rows that the writer never touches, such as keys. One such change runs at a time."""
+
+        def run() -> R:
+            db = self._connection()
+            with db.writing([ACCOUNTS_LOCK]):
+                return write(db, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    def _connection(self) -> Database:
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = connect(self.settings.database)
+        return self._connections[thread]
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._key_reader.shutdown()
+        for db in self._connections.values():
+            db.close()
+
+
+@dataclass(slots=True)
+class Caller:
+    """Someone who may act on one project."""
+
+    backend: Backend
+    project_id: int
+    idempotency_key: str | None = None
+    fingerprint: bytes = b""
+
+    async def send(self, command: Command[R]) -> R:
+        call = Call(self.project_id, command, self.idempotency_key, self.fingerprint)
+        return unpack(command, await self.backend.submit(call))
+
+    async def read(
+        self, read: Callable[Concatenate[Ledger, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        backend = self.backend
+
+        def on_ledger(db: Database) -> R:
+            ledger = Ledger(db, self.project_id, backend.clock.now(), backend.settings)
+            return read(ledger, *args, **kwargs)
+
+        return await backend.query(on_ledger)
+
+
+def unpack(command: Command[R], reply: Answer) -> R:
+    """What the command returned. Raises what it raised."""
+    status, packed = reply
+    if status != 200:
+        raise BY_STATUS[status](msgspec.msgpack.decode(packed))
+    value: R = _decoder(type(command))(packed)
+    return value
+
+
+@cache
+def _decoder(command: type[Command[Any]]) -> Callable[[bytes], Any]:
+    return msgspec.msgpack.Decoder(command.returns).decode

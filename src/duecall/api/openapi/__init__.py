@@ -1,0 +1,1 @@
+"""The OpenAPI document, and the reference page that is rendered from it."""

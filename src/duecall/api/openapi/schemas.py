@@ -1,0 +1,96 @@
+"""JSON Schemas of the shapes: msgspec's own, with words and with what a reply always holds."""
+
+import tomllib
+from importlib.resources import files
+from typing import Any, get_args
+
+import msgspec
+
+from duecall.shapes.base import Shape
+
+Json = dict[str, Any]
+
+_PREFIX = "#/components/schemas/"
+_INSTANT = {"type": "string", "format": "date-time"}
+
+
+class Schemas:
+    """Hands out schemas, and gathers in `components` those that they refer to."""
+
+    def __init__(self) -> None:
+        self.glossary = tomllib.loads((files(__package__) / "glossary.toml").read_text("utf-8"))
+        self.components: dict[str, Json] = {}
+
+    def of(self, shape: Any, in_reply: bool = False) -> Json:
+        """A reference to the shape. An input that replies quote in full has a name for that."""
+        schema, name = self._object(shape), shape.__name__
+        if issubclass(shape, Shape):
+            schema = _as_replied(shape, schema)
+        elif in_reply and schema["required"] != list(schema["properties"]):
+            name = f"Full{name}"
+            schema = _as_replied(shape, schema) | {"title": name}
+        self.components[name] = schema
+        return {"$ref": _PREFIX + name}
+
+    def parameters(self, shape: Any, place: str) -> list[Json]:
+        """A parameter for each field. One that is left out is null; none can be sent as null."""
+        whole = self._object(shape)
+        return [
+            parameter(name, place, _without_null(schema), name in whole["required"])
+            for name, schema in whole["properties"].items()
+        ]
+
+    def _object(self, shape: Any) -> Json:
+        _, found = msgspec.json.schema_components(
+            [shape], schema_hook=lambda _: _INSTANT, ref_template=_PREFIX + "{name}"
+        )
+        schema: Json = found[shape.__name__]
+        for field in msgspec.structs.fields(shape):
+            one = schema["properties"][field.encode_name]
+            one |= self._words(shape, field.encode_name)
+            for inner in _shapes_in(field.type):
+                reference = self.of(inner, issubclass(shape, Shape))
+                for option in one.get("anyOf", [one]):
+                    if option.get("$ref") == _PREFIX + inner.__name__:
+                        option |= reference
+        return schema
+
+    def _words(self, shape: type, name: str) -> Json:
+        """The glossary's entry for a field of this shape, or of a base, or of any shape."""
+        terms = self.glossary["fields"]
+        keys = [*(f"{base.__name__}.{name}" for base in shape.__mro__), name]
+        entry: str | list[str] = next((terms[key] for key in keys if key in terms), [])
+        if isinstance(entry, str):
+            return {"description": entry}
+        return {"description": entry[0], "examples": entry[1:]} if entry else {}
+
+
+def parameter(name: str, place: str, schema: Json, required: bool = False) -> Json:
+    schema = dict(schema)
+    said = {"description": schema.pop("description")} if "description" in schema else {}
+    return {"name": name, "in": place, "required": required, **said, "schema": schema}
+
+
+def _as_replied(shape: Any, schema: Json) -> Json:
+    """msgspec requires only what a reader could not do without. A reply has its defaults too."""
+    schema.pop("additionalProperties", None)
+    properties = schema["properties"]
+    for one in properties.values():
+        one.pop("default", None)
+    if shape.__struct_config__.omit_defaults:
+        return schema | {"properties": {name: _without_null(s) for name, s in properties.items()}}
+    fields = msgspec.structs.fields(shape)
+    return schema | {"required": [f.encode_name for f in fields if f.default is not msgspec.UNSET]}
+
+
+def _shapes_in(annotation: Any) -> list[type]:
+    if isinstance(annotation, type) and issubclass(annotation, msgspec.Struct):
+        return [annotation]
+    return [shape for argument in get_args(annotation) for shape in _shapes_in(argument)]
+
+
+def _without_null(schema: Json) -> Json:
+    rest = {key: value for key, value in schema.items() if value is not None}
+    if options := [option for option in rest.pop("anyOf", ()) if option != {"type": "null"}]:
+        return rest | (options[0] if len(options) == 1 else {"anyOf": options})
+    return rest

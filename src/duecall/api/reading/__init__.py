@@ -1,0 +1,1 @@
+"""Turning what a caller sent into checked values."""

@@ -1,0 +1,35 @@
+"""What happens to projects, for an operator who has only the log. Never a line for each job."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from duecall.domain.alerts import Event
+
+log = logging.getLogger(__name__)
+
+_SPACING_SECONDS = 60
+
+
+class EventLog:
+    def __init__(self) -> None:
+        self._dead_letters: Counter[str] = Counter()
+        self._quiet_until = 0.0
+
+    def note(self, project: str, events: Iterable[Event]) -> None:
+        for event in events:
+            fields = {"project": project, "origin": event.origin}
+            if event.type == "outage_started":
+                log.warning("An origin is down", extra=fields)
+            elif event.type == "outage_ended":
+                log.info("An origin is back", extra=fields)
+            elif event.type == "dead_letters":
+                self._dead_letters[project] += event.count or 0
+
+    def summarise(self) -> None:
+        if self._dead_letters and time.monotonic() >= self._quiet_until:
+            for project, count in self._dead_letters.items():
+                log.warning("Jobs became dead letters", extra={"project": project, "count": count})
+            self._dead_letters.clear()
+            self._quiet_until = time.monotonic() + _SPACING_SECONDS

@@ -1,0 +1,1 @@
+"""Who may use a project: API keys, the dashboard's users and their sessions."""

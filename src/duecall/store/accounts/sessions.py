@@ -1,0 +1,136 @@
+"""Sessions, one-time links and tries at a password: rows that expire. All nodes share them.
+
+Whatever adds a row to one of these tables first deletes the expired ones, so none of them grows.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from duecall.domain.units import DAY_MS, MINUTE_MS
+from duecall.errors import Gone, Unauthorized
+from duecall.store.accounts import users
+from duecall.store.accounts.users import User
+from duecall.store.drivers.base import Database
+
+SESSION_MS = 30 * DAY_MS
+LINK_MS = DAY_MS
+TRIES_MS = 15 * MINUTE_MS
+
+
+@dataclass(frozen=True)
+class Session:
+    token: str
+    email: str
+    projects: dict[int, str]
+    project_id: int | None
+    """The one in use. None if the user has no project."""
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _issue(db: Database, table: str, user_id: int | None, now: int, lifetime: int) -> str:
+    token = secrets.token_urlsafe(32)
+    db.rows(f"DELETE FROM {table} WHERE expires_at <= ?", now)
+    db.insert(table, "digest, user_id, expires_at", [(_digest(token), user_id, now + lifetime)])
+    return token
+
+
+def begin(db: Database, user: User, now: int) -> str:
+    """A new session's token, unless the user has changed since its password was checked."""
+    if users.find(db, user.email) != user:
+        raise Unauthorized("The password has just been changed")
+    return _issue(db, "sessions", user.id, now, SESSION_MS)
+
+
+def find(db: Database, token: str, now: int) -> Session | None:
+    sql = """
+        SELECT u.id, u.email, s.project_id FROM sessions s JOIN users u ON u.id = s.user_id
+        WHERE s.digest = ? AND s.expires_at > ?
+    """
+    for user_id, email, chosen in db.rows(sql, _digest(token), now):
+        projects = users.projects_of(db, user_id)
+        in_use = chosen if chosen in projects else next(iter(projects), None)
+        return Session(token, email, projects, in_use)
+    return None
+
+
+def choose_project(db: Database, token: str, project_id: int | None) -> None:
+    db.rows("UPDATE sessions SET project_id = ? WHERE digest = ?", project_id, _digest(token))
+
+
+def end(db: Database, token: str) -> None:
+    db.delete("sessions", "digest", [(_digest(token),)])
+
+
+def owner_link(db: Database, now: int) -> str | None:
+    """A token that creates the owner, if there is none yet."""
+    return None if users.has_owner(db) else _issue(db, "links", None, now, LINK_MS)
+
+
+def check_owner_link(db: Database, token: str, now: int) -> None:
+    sql = "SELECT 1 FROM links WHERE digest = ? AND user_id IS NULL AND expires_at > ?"
+    if users.has_owner(db) or not db.rows(sql, _digest(token), now):
+        raise Gone(
+            "This link has been used or has expired. "
+            "Until there is an owner, each start of the server prints a new one."
+        )
+
+
+def use_owner_link(db: Database, token: str, email: str, password_hash: str, now: int) -> str:
+    """Creates the owner, and returns a session's token."""
+    check_owner_link(db, token, now)
+    db.rows("DELETE FROM links WHERE user_id IS NULL")
+    return begin(db, users.add_owner(db, email, password_hash), now)
+
+
+def sign_in_link(db: Database, user: User, now: int) -> str:
+    return _issue(db, "links", user.id, now, LINK_MS)
+
+
+def user_of_link(db: Database, token: str, now: int) -> int:
+    sql = "SELECT user_id FROM links WHERE digest = ? AND expires_at > ?"
+    user_id: int | None = db.value(sql, _digest(token), now)
+    if user_id is None:
+        raise Gone("This link has been used or has expired. Each start of duecall dev prints one.")
+    return user_id
+
+
+def use_sign_in_link(db: Database, token: str, now: int) -> str:
+    """Returns a session's token."""
+    user_id = user_of_link(db, token, now)
+    db.delete("links", "digest", [(_digest(token),)])
+    return _issue(db, "sessions", user_id, now, SESSION_MS)
+
+
+def barred_until(db: Database, limits: Mapping[str, int], now: int) -> int | None:
+    """`limits` has the most tries for each of the counters that a try would add to."""
+    sql = "SELECT expires_at FROM sign_in_tries WHERE digest = ? AND count >= ? AND expires_at > ?"
+    ends = db.each(sql, [(_digest(name), most, now) for name, most in limits.items()])
+    return max((at for (at,) in ends), default=None)
+
+
+def count_try(db: Database, limits: Mapping[str, int], now: int) -> int | None:
+    """Counts a try, or else returns when the next one is allowed."""
+    if until := barred_until(db, limits, now):
+        return until
+    db.rows("DELETE FROM sign_in_tries WHERE expires_at <= ?", now)
+    db.insert(
+        "sign_in_tries",
+        "digest, count, expires_at",
+        [(_digest(name), 1, now + TRIES_MS) for name in limits],
+        "ON CONFLICT (digest) DO UPDATE SET count = sign_in_tries.count + 1",
+    )
+    return None
+
+
+def take_back_try(db: Database, limits: Mapping[str, int]) -> None:
+    sql = "UPDATE sign_in_tries SET count = count - 1 WHERE digest IN ? AND count > 0"
+    db.rows(sql, [_digest(name) for name in limits])
+
+
+def forget_tries(db: Database) -> None:
+    db.rows("DELETE FROM sign_in_tries")

@@ -1,0 +1,121 @@
+"""The dashboard's users, and the projects that each may see. Changes need `ACCOUNTS_LOCK`."""
+
+import re
+import secrets
+import unicodedata
+from dataclasses import dataclass
+
+from duecall.errors import BadRequest, Conflict, NotFound, shown
+from duecall.store.drivers.base import Database
+from duecall.store.tables import projects
+
+DEVELOPER = "dev@localhost"
+"""The user that `duecall dev` signs in. It has no password."""
+
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+
+
+@dataclass(frozen=True)
+class User:
+    id: int
+    email: str
+    password_hash: str | None
+
+
+def checked_email(written: str) -> str:
+    email = unicodedata.normalize("NFC", written.strip().lower())
+    if len(email) > 240 or not email.isprintable() or not _EMAIL.fullmatch(email):
+        raise BadRequest(f"email: {shown(written)} is not an address such as ada@example.com")
+    return email
+
+
+def find(db: Database, email: str) -> User | None:
+    sql = "SELECT id, email, password_hash FROM users WHERE email = ?"
+    return next((User(*row) for row in db.rows(sql, checked_email(email))), None)
+
+
+def named(db: Database, email: str) -> User:
+    if user := find(db, email):
+        return user
+    raise NotFound(f"There is no user {shown(email)}")
+
+
+def listed(db: Database) -> list[User]:
+    sql = "SELECT id, email, password_hash FROM users ORDER BY email"
+    return [User(*row) for row in db.rows(sql)]
+
+
+def add(db: Database, email: str, password_hash: str | None) -> User:
+    user = User(secrets.randbits(62), checked_email(email), password_hash)
+    if find(db, email):
+        raise Conflict(f"There is already a user {shown(user.email)}")
+    db.insert("users", "id, email, password_hash", [(user.id, user.email, password_hash)])
+    return user
+
+
+def sign_up(db: Database, email: str, password_hash: str) -> User:
+    """A user with a new project on the Free plan, named after the address."""
+    user = add(db, email, password_hash)
+    taken = db.value("SELECT 1 FROM projects WHERE name = ?", user.email)
+    name = f"{user.email} {secrets.token_hex(3)}" if taken else user.email
+    project = projects.add_project(db, name, "free", None)
+    # Nobody has seen the key that comes with a project.
+    db.rows("DELETE FROM api_keys WHERE project_id = ?", project.number)
+    grant(db, user.id, project.number)
+    return user
+
+
+def remove(db: Database, user_id: int) -> None:
+    for table in ("sessions", "links", "memberships"):
+        db.rows(f"DELETE FROM {table} WHERE user_id = ?", user_id)
+    db.delete("users", "id", [(user_id,)])
+
+
+def set_password(db: Database, user_id: int, password_hash: str) -> None:
+    """Whoever was signed in with the old one is signed out."""
+    db.update("users", "id", "password_hash", [(user_id, password_hash)])
+    db.rows("DELETE FROM sessions WHERE user_id = ?", user_id)
+
+
+def grant(db: Database, user_id: int, project_id: int) -> None:
+    row = (user_id, project_id)
+    db.insert("memberships", "user_id, project_id", [row], "ON CONFLICT DO NOTHING")
+
+
+def revoke(db: Database, user_id: int, project_id: int) -> None:
+    db.delete("memberships", "user_id, project_id", [(user_id, project_id)])
+
+
+def projects_of(db: Database, user_id: int) -> dict[int, str]:
+    """Their names by id, the operator's own first."""
+    sql = """
+        SELECT p.id, p.name FROM memberships m JOIN projects p ON p.id = m.project_id
+        WHERE m.user_id = ? ORDER BY p.is_operator DESC, p.name
+    """
+    return dict(db.rows(sql, user_id))
+
+
+def has_owner(db: Database) -> bool:
+    """Whether anyone can sign in to the operator's own project with a password."""
+    sql = """
+        SELECT 1 FROM memberships m JOIN users u ON u.id = m.user_id
+        WHERE m.project_id = ? AND u.password_hash IS NOT NULL LIMIT 1
+    """
+    return db.value(sql, _operators_project(db)) is not None
+
+
+def add_owner(db: Database, email: str, password_hash: str) -> User:
+    user = add(db, email, password_hash)
+    grant(db, user.id, _operators_project(db))
+    return user
+
+
+def developer(db: Database) -> User:
+    user = find(db, DEVELOPER) or add(db, DEVELOPER, None)
+    grant(db, user.id, _operators_project(db))
+    return user
+
+
+def _operators_project(db: Database) -> int:
+    found: int = db.value("SELECT id FROM projects WHERE is_operator = 1")
+    return found

@@ -1,0 +1,1 @@
+"""Copying a whole database: backups, and moves between SQLite and PostgreSQL."""

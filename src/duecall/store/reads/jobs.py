@@ -1,0 +1,74 @@
+"""Reads jobs as the API shows them."""
+
+from duecall.domain.gate import project_room
+from duecall.domain.ids import private_id, public_id
+from duecall.domain.waiting import waiting_on
+from duecall.errors import NotFound
+from duecall.shapes.base import Instant
+from duecall.shapes.queries import JobFilter, Paging
+from duecall.shapes.triggers import Job, JobPage, WaitingOn
+from duecall.store.ledger import Ledger
+from duecall.store.reads.definitions import add_body, definition_fields, instant
+from duecall.store.reads.stats import totals
+from duecall.store.search import filters
+from duecall.store.search.index_walk import page
+from duecall.store.tables import jobs
+from duecall.store.tables.tallies import STATUS
+
+_RARE = 10_000
+
+
+def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
+    search = filters.jobs(ledger.project.id, wanted, ledger.now, _rare(ledger, wanted))
+    ids, cursor = page(search.newest(ledger.db, paging), paging)
+    return JobPage(_jobs(ledger, ids), cursor)
+
+
+def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
+    if wanted.tag is None:
+        return None
+    if wanted.status and totals(ledger, STATUS)[wanted.status] < _RARE:
+        return "status"
+    if wanted.from_ is None and wanted.to is None:
+        return None
+    sql = "SELECT count(*) FROM (SELECT 1 FROM job_tags WHERE project_id = ? AND tag = ? LIMIT ?) g"
+    return "tag" if ledger.db.value(sql, ledger.project.id, wanted.tag, _RARE) < _RARE else None
+
+
+def get_job(ledger: Ledger, job_id: str) -> Job:
+    number = private_id(ledger.project.id, job_id)
+    for job in _jobs(ledger, [number]):
+        add_body(ledger, job, "jobs", number)
+        return job
+    raise NotFound("Job not found")
+
+
+def _jobs(ledger: Ledger, ids: list[int]) -> list[Job]:
+    project_id = ledger.project.id
+    by_id = {job.id: job for job in jobs.fetch(ledger.db, project_id, ids)}
+    found = [by_id[number] for number in ids if number in by_id]
+    due = {job.id: job.lane_id for job in found if job.waiting and job.due_at <= ledger.now}
+    reasons = _reasons(ledger, list(set(due.values())))
+    return [
+        Job(
+            **definition_fields(ledger, job),
+            status=job.shown_status,
+            scheduled_at=Instant.at(job.scheduled_at),
+            next_attempt_at=Instant.at(job.due_at) if job.waiting else None,
+            expires_at=instant(job.expires_at),
+            finished_at=instant(job.finished_at),
+            attempts=job.attempts + job.running,
+            generator_id=public_id(project_id, job.generator_id) if job.generator_id else None,
+            waiting_on=reasons[job.lane_id] if job.id in due else None,
+        )
+        for job in found
+    ]
+
+
+def _reasons(ledger: Ledger, lane_ids: list[int]) -> dict[int, WaitingOn]:
+    if not lane_ids:
+        return {}
+    lanes = ledger.queue.lanes(lane_ids)
+    keeper = ledger.gatekeeper(project_room(ledger.settings.max_in_flight, 0))
+    gates = ledger.gates.load(name for lane in lanes for name in keeper.gates_of(lane))
+    return {lane.id: waiting_on(keeper, lane, gates) for lane in lanes}

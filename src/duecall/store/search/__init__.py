@@ -1,0 +1,1 @@
+"""Finding the rows that a list or a sweep asks for."""

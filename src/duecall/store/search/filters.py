@@ -1,0 +1,163 @@
+"""The API's filters as searches: the most telling one picks the index, and the rest are checked."""
+
+from typing import Literal, get_args
+
+from duecall.domain.ids import first_id_at, private_id
+from duecall.domain.job import FINISHED, UNFINISHED
+from duecall.domain.when import LAST_INSTANT, parse_instant
+from duecall.errors import BadRequest
+from duecall.shapes.queries import ExecutionFilter, Filter, GeneratorFilter, JobFilter
+from duecall.shapes.triggers import GeneratorStatus
+from duecall.store.search.index_walk import Search
+from duecall.store.tables.jobs import is_running
+from duecall.store.tables.running import RunningAttempt
+
+_STORED = (*UNFINISHED, *FINISHED)
+_BY_ID = ("d.id + 0",)
+_RUNNING_JOBS = "(SELECT job_id FROM running WHERE project_id = ?)"
+_TAGGED_JOBS = "(SELECT id FROM job_tags WHERE project_id = ? AND tag = ?)"
+
+Rare = Literal["status", "tag"] | None
+"""A filter that so few jobs pass that looking at all of them is quick."""
+
+
+def span(f: Filter, now: int) -> tuple[int, int]:
+    def read(name: str, text: str | None, default: int) -> int:
+        try:
+            return default if text is None else parse_instant(text, now)
+        except BadRequest as error:
+            raise BadRequest(f"{name}: {error}") from None
+
+    return read("from", f.from_, -LAST_INSTANT), read("to", f.to, LAST_INSTANT + 1)
+
+
+class _Choice:
+    """Builds a search from equalities. The first that is used picks the index."""
+
+    def __init__(self, table: str, project_id: int) -> None:
+        self._table, self._project_id = table, project_id
+        self.search: Search | None = None
+
+    def through(self, condition: str, *branches: tuple[object, ...], source: str = "") -> Search:
+        if self.search is None:
+            rows = [(self._project_id, *branch) for branch in branches]
+            through = f"d.project_id = ? AND {condition}"
+            order = ("d.id",) if source else _BY_ID
+            self.search = Search(self._table, source or self._table, through, rows, order)
+        return self.search
+
+    def among(self, column: str, few: str, *params: object) -> None:
+        """The + 0 keeps a planner from an index that merely starts with the project."""
+        if self.search is None:
+            through = f"d.project_id + 0 = ? AND d.{column} IN {few}"
+            branch = (self._project_id, self._project_id, *params)
+            self.search = Search(self._table, self._table, through, [branch], _BY_ID)
+
+    def equal(self, column: str, value: object) -> None:
+        if value is not None and self.search:
+            self.search.also(f"t.{column} = ?", value)
+        elif value is not None:
+            self.through(f"d.{column} = ?", (value,))
+
+    def tagged(self, tag: str | None, source: str) -> None:
+        if tag is not None and self.search:
+            self.search.also_in(source, "id", "tag", tag)
+        elif tag is not None:
+            self.through("d.tag = ?", (tag,), source=source)
+
+
+def jobs(project_id: int, f: JobFilter, now: int, rare: Rare = None) -> Search:
+    choice, timed = _Choice("jobs", project_id), f.from_ is not None or f.to is not None
+    stored = UNFINISHED if f.status == "running" else (f.status,) if f.status else _STORED
+    choice.equal("id", _private(project_id, f.id))
+    choice.equal("generator_id", _private(project_id, f.generator_id))
+    if f.status == "running":
+        choice.among("id", _RUNNING_JOBS)
+    if f.custom_key is not None and not choice.search:
+        choice.through("d.custom_key = ? AND d.status = ?", *[(f.custom_key, s) for s in stored])
+    else:
+        choice.equal("custom_key", f.custom_key)
+    if timed and rare == "tag":  # The rows of tags have no time to order by.
+        choice.among("id", _TAGGED_JOBS, f.tag)
+    by_status = choice.search is None and (timed or rare == "status" or f.tag is None)
+    if not by_status:
+        choice.tagged(f.tag, "job_tags")
+    search = choice.through("d.status = ?", *[(status,) for status in stored])
+    if by_status:
+        choice.tagged(f.tag, "job_tags")
+    elif f.status == "running":
+        search.also(is_running())
+    elif f.status:
+        search.also_in("jobs", "id + 0", "status", f.status)
+    if timed:  # The + 0 keeps a planner from the index by time when another was chosen.
+        search.order = ("d.scheduled_at" if by_status else "d.scheduled_at + 0", "d.id")
+        search.bounds = span(f, now)
+    if f.status in UNFINISHED:
+        search.also(f"NOT {is_running()}")
+    return search
+
+
+def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
+    """Those that have ended. `matches_running` is for the others."""
+    choice = _Choice("executions", project_id)
+    job_status = "retrying" if f.job_status == "running" else f.job_status
+    choice.equal("job_id", _private(project_id, f.job_id))
+    if f.job_status == "running":
+        choice.among("job_id", _RUNNING_JOBS)
+    if _none_has_ended_so(f):
+        choice.through("FALSE").also("FALSE")
+    if f.dead_letter_only:
+        if choice.search:
+            choice.search.also("t.dead_at IS NOT NULL")
+        choice.through("d.dead_at IS NOT NULL", ())
+    choice.equal("custom_key", f.custom_key)
+    choice.equal("error_kind", f.error_kind)
+    choice.tagged(f.tag, "execution_tags")
+    choice.equal("http_status", f.http_status)
+    if choice.search:
+        choice.equal("job_status", job_status)
+        choice.equal("status", f.execution_status)
+    statuses = (f.execution_status,) if f.execution_status else ("succeeded", "failed")
+    pairs = [(j, s) for j in ((job_status,) if job_status else _STORED) for s in statuses]
+    search = choice.through("d.job_status = ? AND d.status = ?", *pairs)
+    if job_status == "retrying":
+        of_job = is_running("t.job_id")
+        search.also(of_job if f.job_status == "running" else f"NOT {of_job}")
+    if f.from_ is not None or f.to is not None:
+        since, until = span(f, now)
+        search.bounds = (first_id_at(since), first_id_at(until))
+    return search
+
+
+def _none_has_ended_so(f: ExecutionFilter) -> bool:
+    """Filters that contradict each other would have every row of one checked against the other."""
+    statuses = {f.execution_status} - {None}
+    if f.http_status:
+        statuses.add("succeeded" if 200 <= f.http_status <= 299 else "failed")
+    if f.error_kind or f.dead_letter_only:
+        statuses.add("failed")
+    return "running" in statuses or len(statuses) > 1 or bool(f.http_status and f.error_kind)
+
+
+def matches_running(flight: RunningAttempt, f: ExecutionFilter, between: tuple[int, int]) -> bool:
+    return (
+        {f.job_status, f.execution_status} <= {None, "running"}
+        and not (f.dead_letter_only or f.http_status or f.error_kind)
+        and f.custom_key in (None, flight.custom_key)
+        and (f.tag is None or f.tag in flight.tag_list.split())
+        and between[0] <= flight.started_at < between[1]
+        and _private(flight.project_id, f.job_id) in (None, flight.job_id)
+    )
+
+
+def generators(project_id: int, f: GeneratorFilter) -> Search:
+    choice = _Choice("generators", project_id)
+    statuses = (f.status,) if f.status else get_args(GeneratorStatus)
+    if f.custom_key is None:
+        return choice.through("d.status = ?", *[(status,) for status in statuses])
+    wanted = [(f.custom_key, status) for status in statuses]
+    return choice.through("d.custom_key = ? AND d.status = ?", *wanted)
+
+
+def _private(project_id: int, text: str | None) -> int | None:
+    return None if text is None else private_id(project_id, text)

@@ -1,0 +1,84 @@
+"""Writing the rows of executions."""
+
+from collections.abc import Sequence
+
+from duecall.shapes.triggers import JobStatus
+from duecall.store.drivers.base import Database
+from duecall.store.tables.running import EndedAttempt
+
+_COMMON = (
+    "id, project_id, job_id, custom_key, attempt, triggered_by, scheduled_at, started_at,"
+    " finished_at, duration_ms, timeout_ms, connect_timeout_ms, http_status, response_headers,"
+    " response_body, status, job_status"
+)
+_OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message"
+
+# The + 0 leaves a planner no use for the primary key, however small it takes the table to be.
+OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
+
+FailedAttempt = tuple[EndedAttempt, JobStatus, int | None]
+"""A failed attempt, what became of its job, and when that is tried again."""
+
+
+def add(
+    db: Database,
+    successes: Sequence[EndedAttempt],
+    failures: Sequence[FailedAttempt],
+    connect_timeout_ms: int,
+) -> None:
+    def common(ended_attempt: EndedAttempt, status: str, job_status: str) -> tuple[object, ...]:
+        flight, outcome, finished_at = ended_attempt
+        return (
+            flight.id,
+            flight.project_id,
+            flight.job_id,
+            flight.custom_key,
+            flight.attempt,
+            flight.triggered_by,
+            flight.scheduled_at,
+            flight.started_at,
+            finished_at,
+            outcome.duration_ms,
+            flight.timeout_ms,
+            connect_timeout_ms,
+            outcome.http_status,
+            outcome.response_headers,
+            outcome.response_body,
+            status,
+            job_status,
+        )
+
+    db.insert("executions", _COMMON, [common(s, "succeeded", "completed") for s in successes])
+    rows = []
+    for ended_attempt, job_status, next_attempt_at in failures:
+        _, outcome, finished_at = ended_attempt
+        dead_at, why = finished_at if job_status == "dead" else None, outcome.failure
+        error = (why.kind, why.code, why.message) if why else (None, None, None)
+        rows.append(
+            (*common(ended_attempt, "failed", job_status), next_attempt_at, dead_at, *error)
+        )
+    db.insert("executions", f"{_COMMON}, {_OF_A_FAILURE}", rows)
+    ended_attempts = [*successes, *(ended_attempt for ended_attempt, _, _ in failures)]
+    tags = [
+        (f.project_id, t, f.id)
+        for f, _, _ in ended_attempts
+        if f.tag_list
+        for t in f.tag_list.split()
+    ]
+    db.insert("execution_tags", "project_id, tag, id", tags)
+
+
+def copy_job_status(db: Database, project_id: int, job_ids: list[int], status: str) -> None:
+    if job_ids:
+        sql = f"UPDATE executions SET job_status = ? WHERE {OF_JOBS}"
+        db.rows(sql, status, job_ids, project_id)
+
+
+def mark_replayed(db: Database, project_id: int, job_ids: list[int], now: int) -> None:
+    """On the execution that ended each job's last run."""
+    if job_ids:
+        sql = f"""
+            UPDATE executions SET dead_at = NULL, replayed_at = ?
+            WHERE {OF_JOBS} AND next_attempt_at IS NULL AND replayed_at IS NULL
+        """
+        db.rows(sql, now, job_ids, project_id)

@@ -1,0 +1,149 @@
+"""The rows of jobs, and everything that has to follow when one changes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Any
+
+from duecall.domain.job import UNFINISHED, Job
+from duecall.domain.project import Project
+from duecall.domain.trigger import pack_trigger, unpack_trigger
+from duecall.store.drivers.base import Database, Row, names
+from duecall.store.tables import executions
+from duecall.store.tables.identity_map import IdentityMap
+from duecall.store.tables.queue import Queue
+from duecall.store.tables.tallies import Tallies
+
+_STATE = (
+    "scheduled_at, due_at, status, expires_at, finished_at, attempts, counted_attempts,"
+    " triggered_by, hold, cancelling, generator_id, lane_id"
+)
+_state = attrgetter(*names(_STATE))
+
+
+def is_running(job_id: str = "t.id") -> str:
+    """A scalar subquery is always planned as a look-up by key, which EXISTS is not."""
+    same = f"r.job_id = {job_id} AND r.project_id = t.project_id"
+    return f"((SELECT 1 FROM running r WHERE {same}) IS NOT NULL)"
+
+
+def fetch(db: Database, project_id: int, ids: list[int]) -> list[Job]:
+    """Without their bodies, in no order."""
+    sql = f"""
+        SELECT id, definition, created_at, {_STATE}, {is_running()}
+        FROM jobs t WHERE id IN ? AND project_id = ?
+    """
+    return [Job(row[0], unpack_trigger(row[1]), *row[2:]) for row in db.rows(sql, ids, project_id)]
+
+
+class Jobs(IdentityMap[Job]):
+    def __init__(self, db: Database, project: Project, queue: Queue, tallies: Tallies) -> None:
+        super().__init__(db, project.id)
+        self._project, self._queue, self._tallies = project, queue, tallies
+
+    def _fetch(self, ids: list[int]) -> list[Job]:
+        return fetch(self._db, self._project_id, ids)
+
+    def _unfinished_ids(self, keys: list[str]) -> list[int]:
+        sql = "SELECT id + 0 FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?"
+        wanted = [(key, self._project_id, status) for key in keys for status in UNFINISHED]
+        return [number for (number,) in self._db.each(sql, wanted)]
+
+    def unfinished_of(self, generator_id: int) -> list[Job]:
+        """As the last flush left them."""
+        sql = """
+            SELECT id FROM jobs WHERE generator_id = ? AND project_id = ? AND finished_at IS NULL
+        """
+        return self.load(n for (n,) in self._db.rows(sql, generator_id, self._project_id))
+
+    def load_unplaced(self, ids: Iterable[int]) -> dict[int, Job]:
+        """Jobs that were just taken out of `queue` or `running`, and need a new place."""
+        jobs = self.load(ids)
+        for job in jobs:
+            job.running, self._stored[job.id].running = False, True
+        return {job.id: job for job in jobs}
+
+    def complete(self, first_tries: list[int], retries: list[int], now: int) -> None:
+        """The end of most jobs, which needs nothing loaded."""
+        if ids := first_tries + retries:
+            sql = """
+                UPDATE jobs
+                SET status = 'completed', finished_at = ?, attempts = attempts + 1, cancelling = 0
+                WHERE id IN ? AND project_id = ?
+            """
+            self._db.rows(sql, now, ids, self._project_id)
+            executions.copy_job_status(self._db, self._project_id, retries, "completed")
+            self._tallies.move("registered", "completed", len(first_tries))
+            self._tallies.move("retrying", "completed", len(retries))
+
+    def flush(self, now: int) -> None:
+        changed = list(self._changed())
+        if changed or self._new:
+            self._requeue(changed, now)
+            self._insert(self._new)
+            self._update(changed)
+            self._retag(changed)
+            self._follow_status(changed, now)
+        self.forget()
+
+    def _requeue(self, changed: list[tuple[Job, Job]], now: int) -> None:
+        leaving = [stored for stored, _ in changed if stored.waiting]
+        entering = [job for job in self._new if job.finished_at is None]
+        entering += [job for _, job in changed if job.waiting]
+        self._queue.exchange(leaving, entering, now)
+        if expiries := [job.expires_at for job in entering if job.expires_at is not None]:
+            self._project.run_timers_by(min(expiries) + 1)
+
+    def _insert(self, jobs: list[Job]) -> None:
+        project_id = self._project_id
+        rows = [
+            (
+                job.id,
+                project_id,
+                job.created_at,
+                job.trigger.custom_key,
+                pack_trigger(job.trigger),
+                job.body,
+                *_state(job),
+            )
+            for job in jobs
+        ]
+        columns = f"id, project_id, created_at, custom_key, definition, body, {_STATE}"
+        self._db.insert("jobs", columns, rows)
+        self._tallies.count_new([job.status for job in jobs])
+
+    def _update(self, changed: list[tuple[Job, Job]]) -> None:
+        rows: defaultdict[str, list[Row]] = defaultdict(list)
+        for stored, job in changed:
+            columns, row = _STATE, (job.id, self._project_id, *_state(job))
+            if job.trigger != stored.trigger:
+                columns += ", custom_key, definition"
+                row += (job.trigger.custom_key, pack_trigger(job.trigger))
+            if job.body is not None:
+                columns, row = f"{columns}, body", (*row, job.body)
+            rows[columns].append(row)
+        for columns, alike in rows.items():
+            self._db.update("jobs", "id, project_id", columns, alike)
+
+    def _retag(self, changed: list[tuple[Job, Job]]) -> None:
+        def rows(jobs: Iterable[Job]) -> list[Any]:
+            return [(self._project_id, tag, job.id) for job in jobs for tag in job.trigger.tags]
+
+        retagged = [pair for pair in changed if pair[0].trigger.tags != pair[1].trigger.tags]
+        self._db.delete("job_tags", "project_id, tag, id", rows(old for old, _ in retagged))
+        added = rows(self._new) + rows(job for _, job in retagged)
+        self._db.insert("job_tags", "project_id, tag, id", added)
+
+    def _follow_status(self, changed: list[tuple[Job, Job]], now: int) -> None:
+        with_history: defaultdict[str, list[int]] = defaultdict(list)
+        replayed = []
+        for stored, job in changed:
+            if job.status != stored.status:
+                self._tallies.move(stored.status, job.status, 1)
+                if stored.attempts:
+                    with_history[job.status].append(job.id)
+                    if stored.finished_at is not None:
+                        replayed.append(job.id)
+        for status, ids in with_history.items():
+            executions.copy_job_status(self._db, self._project_id, ids, status)
+        executions.mark_replayed(self._db, self._project_id, replayed, now)
