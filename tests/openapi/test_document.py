@@ -96,7 +96,7 @@ def test_what_only_these_pages_and_metrics_need_is_not_loaded_at_the_start(sqlit
     with Server(sqlite_database, env={"PYTHONPROFILEIMPORTTIME": "1"}) as server:
         api = server.api()
         api.read("/readyz")
-        late = {"/openapi.json": "api.openapi", "/docs": "markdown_it", "/metrics": "prometheus_"}
+        late = {"/openapi.json": "openapi.doc", "/docs": "markdown_it", "/metrics": "prometheus_"}
         for path, module in late.items():
             assert module not in server.stderr
             assert api.get(path).status_code == 200
