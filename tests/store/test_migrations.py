@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 
 from duecall.errors import Conflict
@@ -41,6 +42,43 @@ def test_an_upgrade_keeps_the_data_and_a_failed_one_changes_nothing(db, database
     assert versions(db) == list(range(1, len(known) + 2))
     with db.reading():
         assert projects.named(db, "kept")
+
+
+REWRITE = """
+from msgspec import msgpack
+
+def upgrade(db):
+    rows = db.rows("SELECT id, value FROM later")
+    wrapped = [(id, msgpack.encode({"tags": msgpack.decode(value)})) for id, value in rows]
+    db.update("later", "id", "value", wrapped)
+"""
+
+
+def test_a_python_step_rewrites_a_value_in_its_turn_and_in_the_one_transaction(
+    db, database, database_kind, tmp_path, monkeypatch
+):
+    known, find = migrations.scripts(), migrations.scripts
+    folder = tmp_path / f"steps_for_{database_kind}"
+    folder.mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(migrations, "scripts", lambda: known + find(folder.name))
+    (folder / "__init__.py").touch()
+    (folder / "0100_table.sql").write_text(
+        "CREATE TABLE later (id BIGINT PRIMARY KEY, value BYTEA)"
+    )
+    open_database(database).close()
+    with db.writing():
+        db.insert("later", "id, value", [(1, msgspec.msgpack.encode(["é"]))])
+
+    (folder / "0101_rewrite.py").write_text(REWRITE)
+    (folder / "0105_rename.sql").write_text("DROP TABLE missing")
+    with pytest.raises(Exception, match="missing"):
+        open_database(database)
+    (folder / "0105_rename.sql").write_text("ALTER TABLE later RENAME COLUMN value TO fields")
+    for _ in range(2):
+        with open_database(database) as opened, opened.reading():
+            stored = opened.value("SELECT fields FROM later")
+        assert msgspec.msgpack.decode(stored) == {"tags": ["é"]}
 
 
 def test_programs_that_start_together_migrate_once(database):

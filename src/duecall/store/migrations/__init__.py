@@ -1,21 +1,39 @@
-"""The schema, as numbered SQL files. A released file never changes: add the next one."""
+"""The schema, as numbered steps. A released step never changes: add the next one.
 
+A step is `NNNN_name.sql`, or `NNNN_name.py` with a function `upgrade(db)` for what SQL cannot do,
+such as rewriting a MessagePack value. A Python step runs against the tables as they were at its
+number, so it uses `db` and plain values, and none of today's table modules or structs. A
+database's format is the number of steps that it has had.
+"""
+
+import re
+from collections.abc import Callable
+from importlib import import_module
 from importlib.resources import files
 
 from duecall.errors import Conflict, Unavailable
 from duecall.store.drivers.base import Database
 
+Step = str | Callable[[Database], None]
+"""An SQL script, or a Python step's `upgrade`."""
+
 _SCHEMA_LOCK = 0
 _LOCK_TRIES = 30
 
 
-def scripts() -> list[str]:
-    found = sorted((f for f in files(__name__).iterdir() if f.name.endswith(".sql")), key=str)
-    return [file.read_text("utf-8") for file in found]
+def scripts(package: str = __name__) -> list[Step]:
+    """Returns the package's steps, in the order of their numbers."""
+    steps: list[Step] = []
+    for file in sorted(files(package).iterdir(), key=lambda file: file.name):
+        if re.fullmatch(r"\d{4}_.+\.sql", file.name):
+            steps.append(file.read_text("utf-8"))
+        elif re.fullmatch(r"\d{4}_.+\.py", file.name):
+            steps.append(import_module(f"{package}.{file.name.removesuffix('.py')}").upgrade)
+    return steps
 
 
 def migrate(db: Database) -> None:
-    """Bring a database up to date, in one transaction. Of nodes that start together, one does."""
+    """Brings a database up to date, in one transaction. Of nodes that start together, one does."""
     known = scripts()
     with db.reading():
         if _format(db, len(known)) == len(known):
@@ -32,16 +50,21 @@ def migrate(db: Database) -> None:
                 raise
 
 
-def _upgrade(db: Database, known: list[str]) -> None:
+def _upgrade(db: Database, known: list[Step]) -> None:
+    """Runs the steps that the database has not had yet."""
     current = _format(db, len(known))
     if not current:
         db.define("CREATE TABLE duecall_format (version BIGINT PRIMARY KEY)")
-    for version, script in enumerate(known[current:], current + 1):
-        db.define(script)
+    for version, step in enumerate(known[current:], current + 1):
+        if isinstance(step, str):
+            db.define(step)
+        else:
+            step(db)
         db.rows("INSERT INTO duecall_format (version) VALUES (?)", version)
 
 
 def _format(db: Database, newest: int) -> int:
+    """Returns the database's format, or 0 if it is empty. Refuses one that duecall cannot use."""
     tables = db.tables()
     if "duecall_format" not in tables:
         if tables:
