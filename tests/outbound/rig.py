@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from duecall.domain.attempt import Attempt, Claim
 from duecall.domain.trigger import Trigger, pack_trigger
-from duecall.engine.sender import Sender
+from duecall.outbound.sender import Sender
 from duecall.settings import Settings
 from tests.harness.waiting import PATIENCE
 

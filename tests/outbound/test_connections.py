@@ -6,7 +6,7 @@ import socket
 import pycurl
 import pytest
 
-from duecall.outbound.failures import Wreck, cause_of_wreck
+from duecall.outbound.failures import TransferError, cause_of_transfer_error
 from tests.harness.target import Reply
 from tests.harness.waiting import PATIENCE
 from tests.outbound.rig import OK, attempt, claim, kind_and_code
@@ -71,8 +71,10 @@ def test_refused(rig, refusing_url):
 
 @pytest.mark.parametrize("code", ["EHOSTUNREACH", "ENETUNREACH"])
 def test_unreachable(code):
-    wreck = Wreck(curl_code=pycurl.E_COULDNT_CONNECT, text="", os_errno=getattr(errno, code))
-    cause = cause_of_wreck(wreck)
+    error = TransferError(
+        curl_code=pycurl.E_COULDNT_CONNECT, text="", os_errno=getattr(errno, code)
+    )
+    cause = cause_of_transfer_error(error)
     assert (cause.kind, cause.code) == ("unreachable", code)
 
 

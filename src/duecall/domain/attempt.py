@@ -18,6 +18,10 @@ class Attempt(Struct, array_like=True, gc=False):
     definition: bytes
     """A packed `Trigger`."""
     body: bytes
+    origin: str = ""
+    """The origin whose slots it competes for. Without one it needs no slot."""
+    ahead: bool = False
+    """It was claimed before a slot was free, so it is handed back unless it starts soon."""
 
 
 class Claim(Struct, array_like=True):
@@ -29,6 +33,11 @@ class Claim(Struct, array_like=True):
     attempts: list[Attempt]
     start_by: float = float("inf")
     """On `time.monotonic`. Later than this another node may own the jobs: leave them unsent."""
+    most_open: dict[str, int] = {}
+    """How many requests the project may have open at once, by origin. The newest claim holds.
+
+    An origin that is left out has `max_per_origin`.
+    """
 
 
 class Failure(Struct, array_like=True, gc=False):
@@ -45,7 +54,7 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     project_id: int
     execution_id: int
     duration_ms: int
-    """From when the sender took the attempt up, rounded up."""
+    """From the attempt's start to its end, rounded up. Waiting for a slot is not part of it."""
     http_status: int | None = None
     response_headers: bytes | None = None
     """The final response's header lines as they came, without the status line."""
@@ -54,6 +63,10 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     """If set, the attempt failed, whatever status line it may have seen."""
     unsent: bool = False
     """It never started, and the job goes back to waiting as though it had not been claimed."""
+    waited_ms: int = 0
+    """From the attempt's arrival at the sender to its start, rounded down."""
+    response_truncated: bool = False
+    """The response's body was longer than `response_body`."""
 
 
 INTERRUPTED = Failure(

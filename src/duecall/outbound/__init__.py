@@ -1,1 +1,1 @@
-"""One HTTP exchange with a target."""
+"""Sending: from claimed attempts, through HTTP exchanges with targets, to outcomes."""

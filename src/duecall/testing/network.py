@@ -10,9 +10,9 @@ from starlette.datastructures import Headers
 from duecall.domain import outgoing
 from duecall.domain.attempt import Attempt, Claim, Outcome
 from duecall.domain.ids import public_id
-from duecall.engine.sender import Sender
 from duecall.outbound.exchange import connect_limit_ms
 from duecall.outbound.failures import Cause
+from duecall.outbound.sender import Sender
 from duecall.settings import Settings
 from duecall.shapes.base import Instant
 from duecall.shapes.executions import ErrorKind

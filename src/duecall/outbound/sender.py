@@ -1,0 +1,190 @@
+"""The sender: it turns claimed attempts into outcomes, exactly one for each.
+
+An attempt waits for a slot (`slots`), then for its host's addresses (`resolver`, `lookups`), and
+is then an `Exchange` among libcurl's `transfers`.
+"""
+
+import selectors
+from itertools import count
+from math import ceil, inf
+from time import monotonic
+
+import pycurl
+from msgspec import Struct
+
+from duecall.domain.attempt import Attempt, Claim, Outcome
+from duecall.domain.guard import Guard
+from duecall.domain.outgoing import OutgoingRequest, outgoing_request
+from duecall.outbound.exchange import Exchange, connect_limit_ms
+from duecall.outbound.failures import Cause, cause_of_exception, connect_timed_out
+from duecall.outbound.lookups import PendingLookups
+from duecall.outbound.resolver import Lookup, Resolved, Resolver, system_lookup
+from duecall.outbound.slots import Arrival, Slots
+from duecall.outbound.transfers import Transfers
+from duecall.outbound.trust import Bundle
+from duecall.settings import KIB, Settings
+
+_OUTCOMES_PER_REPORT = 64
+"""Outcomes reported together in a burst: the store works on these while the next are sent."""
+
+_STARTS_PER_TURN = 16
+"""With so few, a fast target needs few connections, and libcurl scans them for each request."""
+
+_IDLE_CONNECTIONS = 2048
+_SMALL_BODY = 16 * KIB
+_LONGEST_WAIT = 3600.0
+
+
+class _Sending(Struct, gc=False):
+    """An attempt that has started, and holds a slot."""
+
+    arrival: Arrival
+    attempt: Attempt
+    started_at: float
+    request: OutgoingRequest | None = None
+
+
+class Sender:
+    """Sends attempts side by side. All its work is done inside `poll`."""
+
+    def __init__(self, settings: Settings, lookup: Lookup = system_lookup) -> None:
+        self._settings = settings
+        self._guard = Guard(settings.allow_target)
+        self._bundle = Bundle(settings)
+        self._resolver = Resolver(self._guard, lookup)
+        self.selector = selectors.DefaultSelector()
+        """`poll` also returns when a file that is registered here with any `data` is ready."""
+        self.selector.register(self._resolver, selectors.EVENT_READ, self._resolver)
+        self._transfers = Transfers(self.selector, settings.max_in_flight + _IDLE_CONNECTIONS)
+        self._slots = Slots(settings.max_per_origin)
+        self._lookups: PendingLookups[_Sending] = PendingLookups()
+        self._open: dict[pycurl.Curl, tuple[Exchange, _Sending]] = {}
+        self._ready_sockets: list[int] = []
+        self._spare: list[Exchange] = []
+        self._outcomes: list[Outcome] = []
+
+    def start(self, *claims: Claim) -> None:
+        """Queues the claims' attempts, for `poll` to send."""
+        for claim in claims:
+            self._slots.add(claim, monotonic())
+
+    def poll(self, timeout: float | None = None) -> list[Outcome]:
+        """Works until there are outcomes, or `timeout` seconds have passed."""
+        until = inf if timeout is None else monotonic() + timeout
+        for turn in count(1):
+            woken = self._turn(until)
+            if self._slots.can_start() and turn % (_OUTCOMES_PER_REPORT // _STARTS_PER_TURN):
+                continue
+            if woken or self._outcomes or monotonic() >= until:
+                break
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
+
+    def close(self) -> None:
+        """Drops the attempts in flight, without an outcome."""
+        for exchange in self._spare + [exchange for exchange, _ in self._open.values()]:
+            exchange.handle.close()
+        for part in (self._transfers, self.selector, self._resolver, self._bundle):
+            part.close()
+
+    def _turn(self, until: float) -> bool:
+        """Starts and advances a few attempts. Returns whether a file of the caller's is ready."""
+        transfers, ready = self._transfers, self._ready_sockets
+        self._start_some(monotonic())
+        if transfers.seconds_to_wait() == 0:
+            transfers.run_due()
+            self._collect()
+        busy = self._outcomes or self._slots.can_start()
+        woken = not ready and self._wait(0 if busy else until)
+        transfers.serve(ready[:_OUTCOMES_PER_REPORT])
+        del ready[:_OUTCOMES_PER_REPORT]
+        self._collect()
+        for name, sending in self._lookups.pop_overdue(monotonic()):
+            limit_ms = connect_limit_ms(self._settings, sending.attempt)
+            self._fail(sending, connect_timed_out(f"DNS did not answer for {name}", limit_ms))
+        return woken
+
+    def _wait(self, until: float) -> bool:
+        """Sleeps until there is work. Returns whether a file of the caller's is ready."""
+        until = min(until, self._lookups.next_deadline, self._slots.next_deadline())
+        seconds = min(until - monotonic(), self._transfers.seconds_to_wait(), _LONGEST_WAIT)
+        woken = False
+        for key, _ in self.selector.select(seconds):
+            if key.data is None:
+                self._ready_sockets.append(key.fd)
+            elif key.data is self._resolver:
+                self._launch_resolved()
+            else:
+                woken = True
+        return woken
+
+    def _start_some(self, now: float) -> None:
+        """Hands back the attempts that waited too long, and starts a few that have a slot."""
+        self._outcomes += self._slots.expire(now)
+        for arrival, attempt in self._slots.take(_STARTS_PER_TURN):
+            sending = _Sending(arrival, attempt, now)
+            try:
+                sending.request = outgoing_request(arrival.claim, attempt)
+                host = sending.request.authority.host
+                if not isinstance(host, str):
+                    self._launch(sending, None, 0)
+                elif resolved := self._resolver.resolve(host, now):
+                    self._launch(sending, resolved, 0)
+                else:
+                    deadline = now + connect_limit_ms(self._settings, attempt) / 1000
+                    self._lookups.add(host, sending, deadline)
+            except Exception as error:
+                self._fail(sending, cause_of_exception(error))
+
+    def _launch_resolved(self) -> None:
+        """Launches, or fails, the attempts whose name has had its answer."""
+        for name, answer in self._resolver.answers():
+            for sending in self._lookups.pop(name):
+                if isinstance(answer, Exception):
+                    self._fail(sending, cause_of_exception(answer))
+                    continue
+                try:
+                    self._launch(sending, answer, int((monotonic() - sending.started_at) * 1000))
+                except Exception as error:
+                    self._fail(sending, cause_of_exception(error))
+
+    def _launch(self, sending: _Sending, resolved: Resolved | None, lookup_ms: int) -> None:
+        """Gives the attempt's request to libcurl."""
+        assert sending.request
+        if self._spare:
+            exchange = self._spare.pop()
+        else:
+            on_new_socket = self._transfers.on_new_socket
+            exchange = Exchange(self._settings, self._guard, self._bundle, on_new_socket)
+        exchange.prepare(sending.request, sending.attempt, resolved, lookup_ms)
+        self._transfers.add(exchange.handle)
+        self._open[exchange.handle] = exchange, sending
+
+    def _collect(self) -> None:
+        """Ends the attempts whose transfers libcurl has finished."""
+        for handle, error in self._transfers.finished():
+            exchange, sending = self._open.pop(handle)
+            if response := exchange.response(error):
+                outcome = self._end(sending)
+                outcome.http_status, outcome.response_headers, outcome.response_body = response
+            else:
+                self._fail(sending, exchange.cause(error, sending.attempt))
+            if len(sending.attempt.body) > _SMALL_BODY:
+                exchange.drop_body()
+            self._spare.append(exchange)
+
+    def _fail(self, sending: _Sending, cause: Cause) -> None:
+        self._end(sending).failure = cause.failure(sending.request)
+
+    def _end(self, sending: _Sending) -> Outcome:
+        """Frees the attempt's slot, and returns its outcome for the caller to fill in."""
+        arrival, started_at = sending.arrival, sending.started_at
+        self._slots.release(arrival.line)
+        outcome = Outcome(
+            arrival.claim.project_id,
+            sending.attempt.execution_id,
+            duration_ms=ceil((monotonic() - started_at) * 1000),
+            waited_ms=int((started_at - arrival.at) * 1000),
+        )
+        self._outcomes.append(outcome)
+        return outcome

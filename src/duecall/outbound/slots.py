@@ -1,0 +1,128 @@
+"""Which attempts may start: a project has a number of slots for each origin.
+
+The store may claim more attempts than there are slots, so that a slot is not idle for a round
+trip to the database. The rest wait in a line for that project and origin. Lines that have a free
+slot take turns, so a long line delays no other.
+"""
+
+from collections import deque
+from heapq import heappop, heappush
+from itertools import count, groupby
+from math import inf
+from operator import attrgetter
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from duecall.domain.attempt import Attempt, Claim, Outcome
+
+AHEAD_SECONDS = 0.25
+"""How long an attempt that was claimed ahead may wait for a slot."""
+
+
+class Line(Struct, eq=False):
+    """The slots of one project for one origin, and the attempts that wait for them."""
+
+    project_id: int
+    origin: str
+    most_open: float = 0
+    open: int = 0
+    waiting: deque["Arrival"] = field(default_factory=deque)
+    has_turn: bool = False
+    """It is among the lines that take turns."""
+
+
+class Arrival(Struct, eq=False):
+    """Attempts that joined a line together, and that have the same deadline."""
+
+    line: Line
+    claim: Claim
+    """A copy without attempts, so that each body is freed when its own attempt ends."""
+    at: float
+    unstarted: list[Attempt]
+    """The next to start is the last."""
+
+
+class Slots:
+    """Holds claimed attempts until they start or run out of time. Times are `time.monotonic`."""
+
+    def __init__(self, default_most_open: int) -> None:
+        self._default_most_open = default_most_open
+        self._lines: dict[tuple[int, str], Line] = {}
+        self._turns: deque[Line] = deque()
+        self._deadlines: list[tuple[float, int, Arrival]] = []
+        self._order = count()
+
+    def can_start(self) -> bool:
+        """Returns whether `take` has work to do."""
+        return bool(self._turns)
+
+    def add(self, claim: Claim, now: float) -> None:
+        """Puts the claim's attempts at the ends of their lines, and applies its limits."""
+        project_id, bare_claim = claim.project_id, replace(claim, attempts=[])
+        for (origin, ahead), attempts in groupby(claim.attempts, attrgetter("origin", "ahead")):
+            if not (line := self._lines.get((project_id, origin))):
+                line = self._lines[project_id, origin] = Line(project_id, origin)
+            line.most_open = claim.most_open.get(origin, self._default_most_open) if origin else inf
+            arrival = Arrival(line, bare_claim, now, list(attempts)[::-1])
+            line.waiting.append(arrival)
+            deadline = min(claim.start_by, now + AHEAD_SECONDS) if ahead else claim.start_by
+            heappush(self._deadlines, (deadline, next(self._order), arrival))
+            self._review(line)
+        for origin, most_open in claim.most_open.items():
+            if line := self._lines.get((project_id, origin)):
+                line.most_open = most_open
+                self._review(line)
+
+    def take(self, most: int) -> list[tuple[Arrival, Attempt]]:
+        """Returns up to `most` attempts to start. Each holds a slot until `release`."""
+        taken: list[tuple[Arrival, Attempt]] = []
+        turns = self._turns
+        while turns and len(taken) < most:
+            line = turns[0]
+            if line.waiting and line.open < line.most_open:
+                arrival = line.waiting[0]
+                taken.append((arrival, arrival.unstarted.pop()))
+                line.open += 1
+                if not arrival.unstarted:
+                    line.waiting.popleft()
+            if line.waiting and line.open < line.most_open:
+                turns.rotate(-1)
+            else:
+                turns.popleft().has_turn = False
+        return taken
+
+    def release(self, line: Line) -> None:
+        """Frees the slot of an attempt that has ended."""
+        line.open -= 1
+        self._review(line)
+
+    def next_deadline(self) -> float:
+        """Returns when the next waiting attempt runs out of time."""
+        deadlines = self._deadlines
+        while deadlines and not deadlines[0][-1].unstarted:
+            heappop(deadlines)
+        return deadlines[0][0] if deadlines else inf
+
+    def expire(self, now: float) -> list[Outcome]:
+        """Removes the waiting attempts that are out of time, and returns them as unsent."""
+        outcomes = []
+        while self.next_deadline() <= now:
+            *_, arrival = heappop(self._deadlines)
+            line = arrival.line
+            line.waiting.remove(arrival)
+            outcomes += [
+                Outcome(line.project_id, attempt.execution_id, 0, unsent=True)
+                for attempt in reversed(arrival.unstarted)
+            ]
+            self._review(line)
+        return outcomes
+
+    def _review(self, line: Line) -> None:
+        """Gives a line a turn if it can start an attempt, and forgets it if it is unused."""
+        if not line.waiting:
+            if not line.open:
+                del self._lines[line.project_id, line.origin]
+        elif line.open < line.most_open and not line.has_turn:
+            line.has_turn = True
+            self._turns.append(line)
