@@ -8,8 +8,11 @@ KIB = 1024
 MIB = 1024 * KIB
 
 
-def _setting(default: object, help: str, least: float | None = None) -> Any:
-    return field(default=default, metadata={"help": help, "least": least})
+def _setting(
+    default: object, help: str, least: float | None = None, *, metavar: str | None = None
+) -> Any:
+    """Returns a field with what its command-line option needs: the help and the lowest value."""
+    return field(default=default, metadata={"help": help, "least": least, "metavar": metavar})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,7 +21,18 @@ class Settings:
     host: str = _setting("127.0.0.1", "The address to listen on.")
     port: int = _setting(8080, "The port to listen on; 0 picks a free one.", 0)
     allow_target: tuple[str, ...] = _setting(
-        (), "A private network (CIDR) or a host that requests may go to. Repeatable."
+        (),
+        "A private network (CIDR) or a host that requests may go to. Repeatable.",
+        metavar="CIDR|HOST",
+    )
+    proxy: str | None = _setting(None, "A proxy through which requests are sent.", metavar="URL")
+    no_proxy: tuple[str, ...] = _setting(
+        (),
+        "A host or network (CIDR) that is reached without the proxy. Repeatable.",
+        metavar="CIDR|HOST",
+    )
+    drop_header: tuple[str, ...] = _setting(
+        (), "One more header that /schedule never forwards. Repeatable.", metavar="NAME"
     )
     ca_file: str | None = _setting(None, "A PEM file of CAs to trust besides the system's.")
     workers: int = _setting(

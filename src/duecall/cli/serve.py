@@ -29,7 +29,7 @@ def _settings_options(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(default, bool):
             kind = {"is_flag": True}
         elif isinstance(default, tuple):
-            kind = {"multiple": True, "metavar": "CIDR|HOST", "callback": _split_commas}
+            kind = {"multiple": True, "callback": _split_commas}
         elif isinstance(default, int | float):
             kind = {"type": (click.IntRange if type(default) is int else click.FloatRange)(least)}
         elif field.name == "log_format":
@@ -39,6 +39,7 @@ def _settings_options(command: Callable[..., None]) -> Callable[..., None]:
             default=default,
             envvar=f"DUECALL_{field.name.upper()}",
             help=field.metadata["help"],
+            metavar=field.metadata["metavar"],
             show_default=True,
             **kind,
         )(command)
