@@ -9,8 +9,8 @@ from starlette.responses import Response
 
 from duecall import errors
 from duecall.api.openapi.schemas import Json, Schemas, parameter
+from duecall.api.reading.schedule_call import FIELD_HEADERS, HEADERS, RETRY_HEADERS
 from duecall.api.routing import ENDPOINTS, Endpoint
-from duecall.api.schedule import FIELD_HEADERS, HEADERS, RETRY_HEADERS
 from duecall.domain.intake import METHODS, METHODS_WITH_BODY
 from duecall.errors import DuecallError
 from duecall.shapes.executions import Ok
