@@ -1,12 +1,50 @@
 """One exception for each `_tag` of the API. The server raises them, and so does the client."""
 
-from typing import ClassVar
+import re
+from collections.abc import Iterable, Mapping
+from typing import ClassVar, Self
+
+import msgspec
+from msgspec import Struct
+
+
+class Problem(Struct, frozen=True):
+    """One thing that is wrong with a call."""
+
+    path: str
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+    @property
+    def steps(self) -> tuple[str | int, ...]:
+        """Returns the parts of the path: `upserts[3].url` gives `("upserts", 3, "url")`."""
+        found = re.findall(r"\[([0-9]+)\]|([^.\[]+)", self.path)
+        return tuple(name or int(index) for index, name in found)
 
 
 class DuecallError(Exception):
-    """A refusal. Its class name is the `_tag` on the wire."""
+    """A refusal. Its class name is the `_tag` on the wire.
+
+    `problems` lists the fields at fault, and is empty if no field is. Paths are in an item's terms
+    wherever the error is raised; a front that has other names for the fields calls `named`.
+    """
 
     status: ClassVar[int] = 500
+    code: ClassVar[str] = "invalid"
+    """The code of a problem that is given none."""
+
+    def __init__(self, message: str = "", problems: Iterable[Problem] = ()) -> None:
+        super().__init__(message)
+        self.problems = list(problems)
+
+    @classmethod
+    def at(cls, path: str, why: object, code: str | None = None) -> Self:
+        """Returns the refusal of one field, whose message reads `path: why`."""
+        problem = Problem(path, code or cls.code, str(why))
+        return cls(str(problem), [problem])
 
     @property
     def tag(self) -> str:
@@ -15,6 +53,37 @@ class DuecallError(Exception):
     @property
     def message(self) -> str:
         return str(self)
+
+    def named(self, names: Mapping[str, str]) -> Self:
+        """Returns this refusal with `names` for the paths in its message. The problems stay."""
+        message = self.message
+        for problem in self.problems:
+            if name := names.get(problem.path):
+                message = message.replace(str(problem), f"{name}: {problem.message}", 1)
+        return type(self)(message, self.problems)
+
+    def inside(self, place: str) -> list[Problem]:
+        """Returns the problems as those of an item at `place`, such as `upserts[3]`."""
+        problems = [Problem(f"{place}.{p.path}", p.code, p.message) for p in self.problems]
+        return problems or [Problem(place, self.code, self.message)]
+
+    def as_json(self) -> dict[str, object]:
+        """Returns the body of the error reply."""
+        return {"_tag": self.tag, "message": self.message, "problems": self.problems}
+
+    def pack(self) -> tuple[int, bytes]:
+        """Returns the status and, in MessagePack, the message with its problems if it has any."""
+        said = (self.message, self.problems) if self.problems else self.message
+        return self.status, msgspec.msgpack.encode(said)
+
+    @staticmethod
+    def unpack(status: int, packed: bytes) -> "DuecallError":
+        """Returns the refusal that `pack` wrote."""
+        said = _read_packed(packed)
+        return BY_STATUS[status](said) if isinstance(said, str) else BY_STATUS[status](*said)
+
+
+_read_packed = msgspec.msgpack.Decoder(str | tuple[str, list[Problem]]).decode
 
 
 class BadRequest(DuecallError):
@@ -43,6 +112,7 @@ class MethodNotAllowed(DuecallError):
 
 class Conflict(DuecallError):
     status = 409
+    code = "conflict"
 
 
 class Gone(DuecallError):
@@ -51,6 +121,7 @@ class Gone(DuecallError):
 
 class PayloadTooLarge(DuecallError):
     status = 413
+    code = "too_large"
 
 
 class Unavailable(DuecallError):
@@ -67,6 +138,6 @@ BY_STATUS = {error.status: error for error in DuecallError.__subclasses__()}
 
 
 def shown(value: object) -> str:
-    """A caller's value as a message quotes it: escaped, and cut if it is long."""
-    text = repr(value)
+    """Returns a caller's value as a message quotes it: escaped, and cut if it is long."""
+    text = msgspec.json.encode(value).decode() if isinstance(value, bool | None) else repr(value)
     return text if len(text) <= 120 else f"{text[:117]}..."

@@ -1,4 +1,4 @@
-"""Writing replies."""
+"""Writes replies and refusals as JSON."""
 
 import logging
 
@@ -9,6 +9,8 @@ from duecall.shapes.base import to_json
 
 log = logging.getLogger(__name__)
 
+_OF_EVERY_CALL = {"idempotencyKey": "ttr-idempotency-key"}
+
 
 def json_reply(value: object, status: int = 200) -> Response:
     headers = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
@@ -16,18 +18,21 @@ def json_reply(value: object, status: int = 200) -> Response:
 
 
 def for_caller(error: Exception) -> DuecallError:
-    """What a caller may see of it. A cause can name hosts and users, so it is for the log alone."""
+    """Returns what a caller may see of an error.
+
+    The cause of a fault can name hosts and users, so it goes to the log alone.
+    """
     if isinstance(error, Unavailable):
         return Unavailable(error.message.partition(": ")[0])
     if isinstance(error, DuecallError):
-        return error
+        return error.named(_OF_EVERY_CALL)
     log.error("A call failed", exc_info=error)
     return InternalError("The call failed inside duecall. The server's log has the details.")
 
 
 def error_reply(error: Exception) -> Response:
     error = for_caller(error)
-    reply = json_reply({"_tag": error.tag, "message": error.message}, error.status)
+    reply = json_reply(error.as_json(), error.status)
     if isinstance(error, Unavailable):
         reply.headers["retry-after"] = "1"
     return reply

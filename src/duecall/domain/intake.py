@@ -1,7 +1,7 @@
 """The checks between what a caller wrote and a `Draft`, whichever way it came in."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from duecall.domain.target import check_url
 from duecall.domain.trigger import Draft, Headers, Trigger
 from duecall.domain.when import LAST_INSTANT, counts_from_scheduled, parse_instant
 from duecall.domain.zones import find_zone
-from duecall.errors import BadRequest, PayloadTooLarge, shown
+from duecall.errors import BadRequest, PayloadTooLarge, Problem, shown
 from duecall.settings import Settings
 from duecall.shapes.policies import Retry
 
@@ -37,7 +37,7 @@ class Intake:
         self._last = parse_instant(last, 0) if settings.max_year < 9999 else LAST_INSTANT
 
     def refusal(self, field: str, why: object) -> BadRequest:
-        return BadRequest(f"{self._names.get(field, field)}: {why}")
+        return BadRequest.at(field, why).named(self._names)
 
     def origin(self, url: str) -> str:
         size, most = len(url.encode()), self._settings.max_url_bytes
@@ -164,12 +164,14 @@ def check_expiry(draft: Draft, field: str = "expiresAt") -> Draft:
     trigger = draft.trigger
     if trigger.expires is not None and (expiry(trigger, draft.at) or 0) <= draft.at:
         why = f"{shown(trigger.expires)} is not after the scheduled time, so nothing would fire"
-        raise BadRequest(f"{field}: {why}")
+        raise BadRequest.at(field, why)
     return draft
 
 
-def invalid_items(problems: list[str]) -> BadRequest:
+def invalid_items(problems: Sequence[Problem | str]) -> BadRequest:
     """The refusal of a whole call. Each problem starts with its item's position."""
     count = "1 item is" if len(problems) == 1 else f"{len(problems):,} items are"
     count = f"At least {count}" if len(problems) >= MOST_PROBLEMS else count
-    return BadRequest(f"{count} invalid, so nothing was written. {'; '.join(problems[:20])}")
+    listed = "; ".join(map(str, problems[:20]))
+    message = f"{count} invalid, so nothing was written. {listed}"
+    return BadRequest(message, [p for p in problems if isinstance(p, Problem)])

@@ -55,6 +55,7 @@ def document() -> Json:
         for operation in operations.values():
             operation["tags"] = group
 
+    problem = schemas.of(errors.Problem)
     return {
         "openapi": "3.1.0",
         "info": {"title": "duecall", "version": version("duecall"), **glossary["info"]},
@@ -65,7 +66,7 @@ def document() -> Json:
         "components": {
             "schemas": dict(sorted(schemas.components.items())),
             "responses": {
-                tag: _error(getattr(errors, tag), meaning)
+                tag: _error(getattr(errors, tag), meaning, problem)
                 for tag, meaning in glossary["errors"].items()
             },
             "securitySchemes": _SECURITY_SCHEMES,
@@ -173,11 +174,15 @@ def _refusals(refusals: Errors) -> Json:
     }
 
 
-def _error(error: type[DuecallError], meaning: str) -> Json:
+def _error(error: type[DuecallError], meaning: str, problem: Json) -> Json:
     schema = {
         "type": "object",
-        "properties": {"_tag": {"enum": [error.__name__]}, "message": _TEXT},
-        "required": ["_tag", "message"],
+        "properties": {
+            "_tag": {"enum": [error.__name__]},
+            "message": _TEXT,
+            "problems": {"type": "array", "items": problem},
+        },
+        "required": ["_tag", "message", "problems"],
     }
     response: Json = {"description": meaning, "content": {"application/json": {"schema": schema}}}
     if error is errors.Unavailable:

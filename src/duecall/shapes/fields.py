@@ -1,0 +1,186 @@
+"""The fields of a trigger, described once.
+
+This table drives the `ttr-` headers of `/schedule`, the reading of items, `changedFields`, the
+replies, OpenAPI, the client, the command line and the dashboard's form. To add a field, add it:
+
+1. here, and to `Item` and `Definition` in `shapes/triggers.py`;
+2. last to `Trigger` in `domain/trigger.py`, with any check of its value in `domain/intake.py`;
+3. to the client's keywords, `Options` in `client/items.py`.
+
+`tests/api/test_fields.py` takes each field's first example through every way in and out, and
+fails if a step was left out.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from duecall.shapes.triggers import Item
+
+FieldKind = Literal["text", "url", "time", "number", "flag", "list", "retry"]
+"""How a value is written. A `url` is masked in replies, a `time` may be a `datetime` in the client,
+a `list` has commas in a header, and `retry` has a header for each of its parts."""
+
+
+class Field(Struct, frozen=True, kw_only=True):
+    """One field of a trigger, other than the method, headers and body of its request."""
+
+    name: str
+    """Its name in an item, in `changedFields` and in a problem's path."""
+    header: str
+    """Its header on `/schedule`. For `retry`, the start of each of `RETRY_HEADERS`."""
+    stored: str
+    """Its attribute in the stored `Trigger`."""
+    kind: FieldKind
+    label: str
+    """Its name on a page."""
+    help: str
+    """What it means, in Markdown."""
+    examples: tuple[Any, ...]
+    """Values as an item has them. The first is not the default."""
+
+    @property
+    def attribute(self) -> str:
+        """Returns its attribute in `Item` and in the shapes of replies."""
+        return _ITEM_FIELDS[self.name].name
+
+    @property
+    def type(self) -> Any:
+        """Returns its annotation in `Item`."""
+        return _ITEM_FIELDS[self.name].type
+
+
+_ITEM_FIELDS = {field.encode_name: field for field in msgspec.structs.fields(Item)}
+
+FIELDS = (
+    Field(
+        name="url",
+        header="ttr-url",
+        stored="url",
+        kind="url",
+        label="URL",
+        help="The target: an absolute http or https URL.",
+        examples=("https://example.com/hook",),
+    ),
+    Field(
+        name="scheduledAt",
+        header="ttr-scheduled-at",
+        stored="when",
+        kind="time",
+        label="When",
+        help="An ISO 8601 instant or `now`, with any number of `| add N unit`; or `cron(...)`.",
+        examples=("now | add 30m", "2030-01-01T09:00:00Z", "cron(0 9 * * 1-5)"),
+    ),
+    Field(
+        name="timezone",
+        header="ttr-timezone",
+        stored="timezone",
+        kind="text",
+        label="Time zone",
+        help="The IANA zone of a cron rule, and of a time without an offset.",
+        examples=("Europe/Paris",),
+    ),
+    Field(
+        name="customKey",
+        header="ttr-custom-key",
+        stored="custom_key",
+        kind="text",
+        label="Key",
+        help="Your name for the trigger. Whatever waits under it is replaced.",
+        examples=("invoice-42",),
+    ),
+    Field(
+        name="title",
+        header="ttr-title",
+        stored="title",
+        kind="text",
+        label="Title",
+        help="A label for people.",
+        examples=("Send the invoice",),
+    ),
+    Field(
+        name="tags",
+        header="ttr-tags",
+        stored="tags",
+        kind="list",
+        label="Tags",
+        help="A tag has letters, digits and `_ - . : / @`.",
+        examples=(["email", "tenant:42"],),
+    ),
+    Field(
+        name="runMissed",
+        header="ttr-run-missed",
+        stored="run_missed",
+        kind="flag",
+        label="Run if missed",
+        help="Fires a trigger that is over 60 s past, and each occurrence missed during downtime.",
+        examples=(True,),
+    ),
+    Field(
+        name="retry",
+        header="ttr-retry-",
+        stored="retry",
+        kind="retry",
+        label="Retries",
+        help="A policy of its own. `{}` takes the defaults.",
+        examples=(
+            {
+                "strategy": "fixed",
+                "maxAttempts": 5,
+                "initialDelaySeconds": 10,
+                "maxDelaySeconds": 600,
+                "jitter": True,
+                "retryOn": "non_2xx",
+            },
+        ),
+    ),
+    Field(
+        name="expiresAt",
+        header="ttr-expires-at",
+        stored="expires",
+        kind="time",
+        label="Expires",
+        help="No attempt starts after this: a time, or one counted from `scheduled`.",
+        examples=("scheduled | add 1h",),
+    ),
+)
+
+RETRY_HEADERS = {
+    "strategy": "ttr-retry-strategy",
+    "maxAttempts": "ttr-retry-max-attempts",
+    "initialDelaySeconds": "ttr-retry-initial-delay",
+    "maxDelaySeconds": "ttr-retry-max-delay",
+    "jitter": "ttr-retry-jitter",
+    "retryOn": "ttr-retry-on",
+}
+
+HEADER_OF = {
+    **{field.name: field.header for field in FIELDS if field.kind != "retry"},
+    **{f"retry.{part}": header for part, header in RETRY_HEADERS.items()},
+    "triggerId": "ttr-trigger-id",
+    "idempotencyKey": "ttr-idempotency-key",
+}
+"""The header of `/schedule` for each path that a problem can have."""
+
+LABEL_OF = {field.name: field.label for field in FIELDS}
+
+
+def schedule_headers(item: Item) -> Iterator[tuple[str, str]]:
+    """Yields the `ttr-` headers that tell `/schedule` of an item's fields."""
+    for field in FIELDS:
+        value = getattr(item, field.attribute)
+        if value is None or value == _ITEM_FIELDS[field.name].default:
+            continue
+        if field.kind == "retry":
+            parts = msgspec.to_builtins(value).items()
+            yield from ((RETRY_HEADERS[part], _as_text(v)) for part, v in parts if v is not None)
+        else:
+            yield field.header, _as_text(value)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
