@@ -117,3 +117,19 @@ def test_a_key_of_another_scope_is_a_conflict(apply, api):
     apply(FILE)
     apply(FILE, "--scope", "other", code=5)
     assert len(waiting(api)) == 2
+
+
+def test_a_file_without_a_scope_cancels_only_after_a_yes(apply, api):
+    first, second = (
+        f"- customKey: {key}\n  url: http://127.0.0.1:1/{key}\n  scheduledAt: 2040-01-01"
+        for key in "ab"
+    )
+    apply(first)
+    for answer in ("", "n\n"):
+        said = apply(second, input=answer, code=1).stderr
+        assert "does not list: a\n" in said
+        assert "--scope NAME" in said
+        assert waiting(api) == {"http://127.0.0.1:1/a"}
+    assert "1 cancelled" in apply(second, input="y\n").stdout
+    assert "1 cancelled" in apply(first, "--yes").stdout
+    assert "1 cancelled" in apply(second, "--scope", "default").stdout

@@ -9,13 +9,14 @@ import click
 import msgspec
 
 from duecall.cli.files.formats import FORMATS
-from duecall.cli.files.problems import located, refusal
+from duecall.cli.files.problems import MOST_SHOWN, located, refusal
 from duecall.cli.files.schedules import Schedules
-from duecall.cli.output import print_json, printable, tally, warn_of_skipped
+from duecall.cli.output import note, print_json, printable, tally, warn_of_skipped
 from duecall.cli.remote import remote
 from duecall.domain.masking import mask_url
 from duecall.errors import BadRequest
-from duecall.shapes.triggers import Change, Generator, Job
+from duecall.shapes.triggers import Change, Changes, Generator, Job
+from duecall.wording import counted
 
 if TYPE_CHECKING:
     from duecall import Client
@@ -30,6 +31,7 @@ _UNSHOWN = ("headers", "body", "bodyBase64")
 @click.option("--scope", help="The scope, in place of the file's.  [default: default]")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--allow-empty", is_flag=True, help="Let a file without items cancel the scope.")
+@click.option("-y", "--yes", is_flag=True, help="With no scope named: cancel without asking.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="If FILE's name does not tell.")
 @remote
 def apply(
@@ -39,11 +41,13 @@ def apply(
     scope: str | None,
     dry_run: bool,
     allow_empty: bool,
+    yes: bool,
     format: str | None,
 ) -> None:
     """Make the triggers of a scope equal to FILE, which is TOML, YAML or JSON.
 
     Creates and updates what it lists, and cancels what the scope listed before and no longer does.
+    If neither FILE nor --scope names a scope, it asks before it cancels.
     ${NAME} and ${NAME:-default} in a value come from the environment.
     """
     name = getattr(file, "name", "<stdin>")
@@ -51,6 +55,7 @@ def apply(
     if format not in FORMATS:
         raise click.UsageError(f"The name {name} does not tell its format; pass --format.")
     schedules = Schedules(name, file, FORMATS[format], os.environ)
+    must_ask = scope is None and schedules.scope is None and not (yes or dry_run)
     if scope is None:
         scope = "default" if schedules.scope is None else schedules.scope
     if not schedules.items and not allow_empty:
@@ -59,6 +64,8 @@ def apply(
             " Pass --allow-empty if you mean that."
         )
     try:
+        if must_ask:
+            _confirm_cancels(name, client.declare(schedules.items, scope=scope, dry_run=True))
         changes = client.declare(schedules.items, scope=scope, dry_run=dry_run)
     except BadRequest as error:
         if problems := located(error, schedules.place):
@@ -77,6 +84,21 @@ def apply(
         click.echo(f"Scope {printable(scope)}: {tally(changes.summary)}{outcome}.")
     touched = (one for one in changes.results if one.operation in ("created", "updated"))
     warn_of_skipped(sum(one.status == "skipped" for one in touched))
+
+
+def _confirm_cancels(name: str, planned: Changes) -> None:
+    """Asks before a file without a scope cancels anything, since it may be another file's."""
+    keys = [change.custom_key for change in planned.results if change.operation == "cancelled"]
+    if not keys:
+        return
+    more = ", ..." if len(keys) > MOST_SHOWN else ""
+    note(
+        f"{name} names no scope, so it shares the scope 'default' with every file that names none."
+        f"\nThat scope has triggers that it does not list: {printable(keys[:MOST_SHOWN])}{more}"
+        "\nTo keep them, give this file a scope of its own: `scope: NAME` in it, or --scope NAME."
+        "\nTo cancel them unasked, pass --scope default or --yes."
+    )
+    click.confirm(f"Cancel {counted(len(keys), 'trigger')}?", abort=True, err=True)
 
 
 def _print_change(change: Change, written: dict[str, Any]) -> None:
