@@ -4,9 +4,36 @@ services:
     build: .
     environment:
       DUECALL_DATABASE: postgresql://duecall@postgres/duecall
-      DUECALL_LOG_FORMAT: json
+      DUECALL_LOG_FORMAT: ${DUECALL_LOG_FORMAT:-json}
       # Outside the URL, a password needs no escaping.
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
+      # Passed on if they are set, in the environment or in .env.
+      DUECALL_FIRST_KEY:
+      DUECALL_ALLOW_TARGET:
+      DUECALL_PROXY:
+      DUECALL_NO_PROXY:
+      DUECALL_DROP_HEADER:
+      DUECALL_CA_FILE:
+      DUECALL_WORKERS:
+      DUECALL_GRACE_SECONDS:
+      DUECALL_CONNECT_TIMEOUT_SECONDS:
+      DUECALL_RESCUE_SECONDS:
+      DUECALL_MAX_IN_FLIGHT:
+      DUECALL_MAX_PER_ORIGIN:
+      DUECALL_MAX_WAITING_CALLS:
+      DUECALL_KEEP_DAYS:
+      DUECALL_KEEP_DEAD_DAYS:
+      DUECALL_MAX_BODY_BYTES:
+      DUECALL_MAX_HEADER_BYTES:
+      DUECALL_MAX_URL_BYTES:
+      DUECALL_MAX_KEY_LENGTH:
+      DUECALL_MAX_TAG_LENGTH:
+      DUECALL_MAX_TAGS:
+      DUECALL_MAX_ITEMS:
+      DUECALL_MAX_BULK_BYTES:
+      DUECALL_MAX_RESPONSE_BYTES:
+      DUECALL_MAX_YEAR:
+      DUECALL_ALLOW_SIGNUP:
     ports:
       - 127.0.0.1:8080:8080
     depends_on:

@@ -15,8 +15,10 @@ def _setting(
     return field(default=default, metadata={"help": help, "least": least, "metavar": metavar})
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Settings:
+    """The settings of one node. It has no `repr`, since its URLs may hold passwords."""
+
     database: str = _setting("duecall.db", "A SQLite file, or a postgresql:// URL.")
     host: str = _setting("127.0.0.1", "The address to listen on.")
     port: int = _setting(8080, "The port to listen on; 0 picks a free one.", 0)
@@ -25,14 +27,20 @@ class Settings:
         "A private network (CIDR) or a host that requests may go to. Repeatable.",
         metavar="CIDR|HOST",
     )
-    proxy: str | None = _setting(None, "A proxy through which requests are sent.", metavar="URL")
+    proxy: str | None = _setting(
+        None,
+        "An HTTP proxy that requests go through: http://user:password@host:3128.",
+        metavar="URL",
+    )
     no_proxy: tuple[str, ...] = _setting(
         (),
-        "A host or network (CIDR) that is reached without the proxy. Repeatable.",
+        "A host, domain or network (CIDR) reached without the proxy. Repeatable.",
         metavar="CIDR|HOST",
     )
     drop_header: tuple[str, ...] = _setting(
-        (), "One more header that /schedule never forwards. Repeatable.", metavar="NAME"
+        (),
+        "A header that /schedule never forwards: a name, or a prefix and *. Repeatable.",
+        metavar="NAME",
     )
     ca_file: str | None = _setting(None, "A PEM file of CAs to trust besides the system's.")
     workers: int = _setting(

@@ -5,6 +5,9 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
+import tty
+from contextlib import suppress
 from pathlib import Path
 
 from duecall.store import open_database
@@ -34,18 +37,37 @@ def run_duecall(*arguments, env=None, **options):
     )
 
 
+def _terminal_into(path):
+    """Returns a terminal to write to. What it gets is copied to the file at `path`."""
+    screen, terminal = os.openpty()
+    tty.setraw(terminal)
+    copy = path.open("wb", buffering=0)
+
+    def pump():
+        with copy, os.fdopen(screen, "rb", buffering=0) as source, suppress(OSError):
+            while data := source.read(65536):
+                copy.write(data)
+
+    threading.Thread(target=pump, daemon=True).start()
+    return os.fdopen(terminal, "wb")
+
+
 class Server:
     """`with Server(database, "--max-tags", 2) as server:` runs `duecall serve` on a free port.
 
     It has one worker unless told otherwise, and may call the networks in `allow`. Started again,
-    it keeps its port, so callers carry on. `api_key` is the key that it printed, if it did.
+    it keeps its port, so callers carry on. `api_key` is the key that it printed, if it did:
+    `serve` prints one only to a terminal, which its output is unless `terminal` is false.
     """
 
-    def __init__(self, database, *options, command="serve", allow=("127.0.0.0/8",), env=None):
+    def __init__(
+        self, database, *options, command="serve", allow=("127.0.0.0/8",), env=None, terminal=True
+    ):
         self.database = str(database)
         self.arguments = [command, "--database", self.database, *map(str, options)]
         self.arguments += [f"--allow-target={network}" for network in allow]
         self.env = {"DUECALL_WORKERS": "1", **(env or {})}
+        self.terminal = terminal and command == "serve"
         self.port = 0
         self.process = self.url = self.api_key = None
         self._folder = tempfile.TemporaryDirectory(prefix="duecall-server-")
@@ -90,7 +112,9 @@ class Server:
     def start(self):
         """Returns once the server says that it is listening."""
         command, *options = self.arguments
-        with self._stdout.open("w") as stdout, self._stderr.open("a") as stderr:
+        self._stdout.unlink(missing_ok=True)
+        stdout = _terminal_into(self._stdout) if self.terminal else self._stdout.open("w")
+        with stdout, self._stderr.open("a") as stderr:
             self.process = subprocess.Popen(
                 [*DUECALL, command, f"--port={self.port}", *options],
                 stdin=subprocess.DEVNULL,

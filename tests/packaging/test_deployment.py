@@ -37,9 +37,13 @@ def test_the_manual_lists_every_setting_with_its_default_and_meaning():
     ]
 
 
-def test_the_image_and_compose_set_only_settings_that_exist():
+def test_the_image_sets_only_settings_that_exist_and_compose_passes_each_on():
     known = {f"DUECALL_{setting.name.upper()}" for setting in dataclasses.fields(Settings)}
-    assert set() < set(re.findall(r"DUECALL_\w+", DOCKERFILE + COMPOSE)) <= known
+    known.add("DUECALL_FIRST_KEY")
+    assert set() < set(re.findall(r"DUECALL_\w+", DOCKERFILE)) <= known
+    # The published port depends on the image's address and port, so Compose leaves them alone.
+    passed = yaml.safe_load(COMPOSE)["services"]["duecall"]["environment"].keys()
+    assert passed - {"PGPASSWORD"} == known - {"DUECALL_HOST", "DUECALL_PORT"}
 
 
 def test_compose_lets_a_shutdown_use_its_whole_grace_period():

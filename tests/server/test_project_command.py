@@ -27,7 +27,7 @@ def plan_and_limit(api):
 
 def test_create_prints_a_project_on_free_whose_key_works_at_once(server, name, target):
     created = json.loads(project(server.database, "create", name, "--json"))
-    assert created.keys() == {"id", "name", "apiKey"}
+    assert created.keys() == {"id", "name", "plan", "limit", "apiKey"}
     assert (created["name"], created["id"]) == (name, str(uuid.UUID(created["id"])))
     api = server.api(created["apiKey"])
     reply = api.schedule(target.url())
@@ -73,4 +73,5 @@ def test_a_project_can_be_created_before_the_first_start(database, name):
     result = run_duecall("project", "create", name, "--json", env={"DUECALL_DATABASE": database})
     with Server(database) as server:
         assert server.api_key is None
-        assert server.api(json.loads(result.stdout)["apiKey"]).jobs() == []
+        assert plan_and_limit(server.api(json.loads(result.stdout)["apiKey"])) == ("flex", None)
+    assert "on free, with 500 calls a month" in project(database, "create", "second")

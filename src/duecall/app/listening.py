@@ -1,21 +1,28 @@
 """Opening the server's port."""
 
 import socket
+from functools import partial
 
 from duecall.errors import Conflict
 from duecall.settings import Settings
 
 
 def listen(settings: Settings) -> tuple[list[socket.socket], str]:
-    """A socket for each worker, so that the kernel spreads connections evenly, and their URL."""
+    """Returns a listening socket for each worker, and their URL.
+
+    With a socket each, the kernel spreads connections evenly over the workers.
+    """
     host = settings.host.strip("[]")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    # `::` means every address, those of IPv4 included.
+    both = family == socket.AF_INET6 and not host.strip(":0") and socket.has_dualstack_ipv6()
+    open_socket = partial(socket.create_server, family=family, dualstack_ipv6=both)
     try:
         # Sockets that share a port would also share it with another server. This one would not.
-        with socket.create_server((host, settings.port), family=family) as alone:
+        with open_socket((host, settings.port)) as alone:
             port = alone.getsockname()[1]
         listeners = [
-            socket.create_server((host, port), family=family, backlog=4096, reuse_port=True)
+            open_socket((host, port), backlog=4096, reuse_port=True)
             for _ in range(settings.workers)
         ]
     except (OSError, OverflowError, TypeError) as error:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import click
 
+from duecall.cli.environment import EnvironmentOption
 from duecall.domain.ids import public_id
 from duecall.settings import Settings
 from duecall.shapes.projects import Plan
@@ -18,6 +19,7 @@ _MOST = 2**62
 
 database_option = click.option(
     "--database",
+    cls=EnvironmentOption,
     envvar="DUECALL_DATABASE",
     default=Settings().database,
     show_default=True,
@@ -33,6 +35,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 @contextmanager
 def changing(database: str) -> Iterator[Database]:
+    """Opens a database that exists, in a transaction that may change projects, keys and users."""
     with open_database(database, create=False) as db, db.writing([projects.ACCOUNTS_LOCK]):
         yield db
 
@@ -51,14 +54,22 @@ def project() -> None:
 @database_option
 @json_option
 def create(name: str, plan: Plan | None, limit: int | None, database: str, as_json: bool) -> None:
-    """Create a project, on the Free plan unless told otherwise, and print its key."""
-    with open_database(database) as db:
-        created = projects.create_project(db, name, plan, limit)
+    """Create a project, and print its key.
+
+    The first project of a database is on Flex, and later ones on Free, unless --plan is given.
+    """
+    with open_database(database) as db, db.writing([projects.ACCOUNTS_LOCK]):
+        plan = plan or ("free" if projects.ids(db) else "flex")
+        created = projects.add_project(db, name, plan, limit)
+        limit = projects.load(db, created.number).limit
     if as_json:
-        click.echo(json.dumps({"id": created.id, "name": created.name, "apiKey": created.api_key}))
-    else:
-        click.echo(f"Created the project {created.name!r}. Its key is shown only this once.")
-        click.echo(f"API key: {created.api_key}")
+        about = {"id": created.id, "name": created.name, "plan": plan, "limit": limit}
+        click.echo(json.dumps(about | {"apiKey": created.api_key}))
+        return
+    click.echo(f"Created the project {created.name!r}, on {plan}, with {_allowance(limit)}.")
+    if limit is not None:
+        click.echo("Beyond that quota /schedule answers 402. `duecall project set` changes it.")
+    click.echo(f"Its key is shown only this once.\nAPI key: {created.api_key}")
 
 
 @project.command("set")

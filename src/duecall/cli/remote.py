@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, get_args
 import click
 
 import duecall
+from duecall.cli.environment import EnvironmentOption
 from duecall.cli.output import print_json
 from duecall.client import DEFAULT_URL
 from duecall.errors import Unauthorized
@@ -41,6 +42,7 @@ def remote(command: Command) -> Command:
         click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs."),
         click.option(
             "--url",
+            cls=EnvironmentOption,
             envvar="DUECALL_URL",
             default=DEFAULT_URL,
             show_default=True,
@@ -50,6 +52,7 @@ def remote(command: Command) -> Command:
         ),
         click.option(
             "--api-key",
+            cls=EnvironmentOption,
             envvar="DUECALL_API_KEY",
             show_envvar=True,
             metavar="KEY",

@@ -33,6 +33,7 @@ def _digest(token: str) -> str:
 
 
 def _issue(db: Database, table: str, user_id: int | None, now: int, lifetime: int) -> str:
+    """Stores a new session or link in `table`, and returns its token."""
     token = secrets.token_urlsafe(32)
     db.rows(f"DELETE FROM {table} WHERE expires_at <= ?", now)
     db.insert(table, "digest, user_id, expires_at", [(_digest(token), user_id, now + lifetime)])
@@ -40,7 +41,7 @@ def _issue(db: Database, table: str, user_id: int | None, now: int, lifetime: in
 
 
 def begin(db: Database, user: User, now: int) -> str:
-    """A new session's token, unless the user has changed since its password was checked."""
+    """Starts a session and returns its token, unless the password changed since it was checked."""
     if users.find(db, user.email) != user:
         raise Unauthorized("The password has just been changed")
     return _issue(db, "sessions", user.id, now, SESSION_MS)
@@ -67,7 +68,7 @@ def end(db: Database, token: str) -> None:
 
 
 def owner_link(db: Database, now: int) -> str | None:
-    """A token that creates the owner, if there is none yet."""
+    """Returns a token that creates the owner, if there is none yet."""
     return None if users.has_owner(db) else _issue(db, "links", None, now, LINK_MS)
 
 
@@ -76,7 +77,7 @@ def check_owner_link(db: Database, token: str, now: int) -> None:
     if users.has_owner(db) or not db.rows(sql, _digest(token), now):
         raise Gone(
             "This link has been used or has expired. "
-            "Until there is an owner, each start of the server prints a new one."
+            "Until there is an owner, each start of the server says how to create one."
         )
 
 
@@ -100,14 +101,17 @@ def user_of_link(db: Database, token: str, now: int) -> int:
 
 
 def use_sign_in_link(db: Database, token: str, now: int) -> str:
-    """Returns a session's token."""
+    """Uses up a link, and returns the token of a session for its user."""
     user_id = user_of_link(db, token, now)
     db.delete("links", "digest", [(_digest(token),)])
     return _issue(db, "sessions", user_id, now, SESSION_MS)
 
 
 def barred_until(db: Database, limits: Mapping[str, int], now: int) -> int | None:
-    """`limits` has the most tries for each of the counters that a try would add to."""
+    """Returns when the next try at a password is allowed, or None if it is now.
+
+    `limits` has the most tries for each of the counters that a try would add to.
+    """
     sql = "SELECT expires_at FROM sign_in_tries WHERE digest = ? AND count >= ? AND expires_at > ?"
     ends = db.each(sql, [(_digest(name), most, now) for name, most in limits.items()])
     return max((at for (at,) in ends), default=None)
@@ -128,6 +132,7 @@ def count_try(db: Database, limits: Mapping[str, int], now: int) -> int | None:
 
 
 def take_back_try(db: Database, limits: Mapping[str, int]) -> None:
+    """Takes a try off the counters again, once its password has proved right."""
     sql = "UPDATE sign_in_tries SET count = count - 1 WHERE digest IN ? AND count > 0"
     db.rows(sql, [_digest(name) for name in limits])
 

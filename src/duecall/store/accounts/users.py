@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from duecall.errors import BadRequest, Conflict, NotFound, shown
+from duecall.store.accounts import first_project, keys
 from duecall.store.drivers.base import Database
 from duecall.store.tables import projects
 
@@ -23,6 +24,7 @@ class User:
 
 
 def checked_email(written: str) -> str:
+    """Returns an address in the form in which it is stored, or refuses it."""
     email = unicodedata.normalize("NFC", written.strip().lower())
     if len(email) > 240 or not email.isprintable() or not _EMAIL.fullmatch(email):
         raise BadRequest(f"email: {shown(written)} is not an address such as ada@example.com")
@@ -54,13 +56,12 @@ def add(db: Database, email: str, password_hash: str | None) -> User:
 
 
 def sign_up(db: Database, email: str, password_hash: str) -> User:
-    """A user with a new project on the Free plan, named after the address."""
+    """Adds a user with a new project on the Free plan, named after the address."""
     user = add(db, email, password_hash)
     taken = db.value("SELECT 1 FROM projects WHERE name = ?", user.email)
     name = f"{user.email} {secrets.token_hex(3)}" if taken else user.email
     project = projects.add_project(db, name, "free", None)
-    # Nobody has seen the key that comes with a project.
-    db.rows("DELETE FROM api_keys WHERE project_id = ?", project.number)
+    keys.revoke_all(db, project.number)  # Nobody has seen the key that comes with a project.
     grant(db, user.id, project.number)
     return user
 
@@ -72,7 +73,7 @@ def remove(db: Database, user_id: int) -> None:
 
 
 def set_password(db: Database, user_id: int, password_hash: str) -> None:
-    """Whoever was signed in with the old one is signed out."""
+    """Changes a password, and signs out whoever was signed in with the old one."""
     db.update("users", "id", "password_hash", [(user_id, password_hash)])
     db.rows("DELETE FROM sessions WHERE user_id = ?", user_id)
 
@@ -87,7 +88,7 @@ def revoke(db: Database, user_id: int, project_id: int) -> None:
 
 
 def projects_of(db: Database, user_id: int) -> dict[int, str]:
-    """Their names by id, the operator's own first."""
+    """Returns the names of a user's projects by id, the operator's own first."""
     sql = """
         SELECT p.id, p.name FROM memberships m JOIN projects p ON p.id = m.project_id
         WHERE m.user_id = ? ORDER BY p.is_operator DESC, p.name
@@ -96,26 +97,23 @@ def projects_of(db: Database, user_id: int) -> dict[int, str]:
 
 
 def has_owner(db: Database) -> bool:
-    """Whether anyone can sign in to the operator's own project with a password."""
+    """Returns whether anyone can sign in to the operator's own project with a password."""
     sql = """
         SELECT 1 FROM memberships m JOIN users u ON u.id = m.user_id
-        WHERE m.project_id = ? AND u.password_hash IS NOT NULL LIMIT 1
+        JOIN projects p ON p.id = m.project_id
+        WHERE p.is_operator = 1 AND u.password_hash IS NOT NULL LIMIT 1
     """
-    return db.value(sql, _operators_project(db)) is not None
+    return db.value(sql) is not None
 
 
 def add_owner(db: Database, email: str, password_hash: str) -> User:
     user = add(db, email, password_hash)
-    grant(db, user.id, _operators_project(db))
+    grant(db, user.id, first_project.load(db).id)
     return user
 
 
 def developer(db: Database) -> User:
+    """Returns the user that `duecall dev` signs in, who is added if need be."""
     user = find(db, DEVELOPER) or add(db, DEVELOPER, None)
-    grant(db, user.id, _operators_project(db))
+    grant(db, user.id, first_project.load(db).id)
     return user
-
-
-def _operators_project(db: Database) -> int:
-    found: int = db.value("SELECT id FROM projects WHERE is_operator = 1")
-    return found

@@ -1,0 +1,22 @@
+"""The first project of a database, which is the operator's own and has no quota."""
+
+from duecall.domain.project import Project
+from duecall.store.accounts import keys
+from duecall.store.drivers.base import Database
+from duecall.store.tables import projects
+
+
+def create(db: Database, key: str | None) -> bool:
+    """Creates it with `key` as its only key, or with none. Returns False if it was there."""
+    if projects.ids(db):
+        return False
+    project = projects.add_project(db, "default", "flex", None)
+    keys.revoke_all(db, project.number)
+    if key:
+        keys.add(db, project.number, "first key", key)
+    return True
+
+
+def load(db: Database) -> Project:
+    """Returns the first project."""
+    return projects.load(db, db.value("SELECT id FROM projects WHERE is_operator = 1"))
