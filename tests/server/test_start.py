@@ -26,7 +26,10 @@ def is_stored(text, database):
         return any(text.encode() in path.read_bytes() for path in files)
     with psycopg.connect(database) as connection:
         connection.execute("SET xmlbinary = hex")
-        query = "SELECT schema_to_xml(current_schema(), true, false, '')::text"
+        query = """
+            SELECT schema_to_xml(schemaname, true, false, '')::text
+            FROM pg_tables WHERE tablename = 'api_keys'
+        """
         [dump] = connection.execute(query).fetchone()
     return text in dump or text.encode().hex().upper() in dump
 
