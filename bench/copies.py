@@ -50,6 +50,7 @@ def multiply(database, copies, span_ms):
     if "://" in database:
         with psycopg.connect(database, autocommit=True) as db:
             db.execute("SET synchronous_commit = off; SET work_mem = '256MB'")
+            db.execute("SET search_path = duecall, public")
             _multiply(db, copies, span_ms, _IN_POSTGRES)
             db.execute("VACUUM ANALYZE")
             db.execute("CHECKPOINT")

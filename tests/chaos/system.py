@@ -12,6 +12,7 @@ from tests.chaos.disk import Disk
 from tests.chaos.parts import QUICK_RESCUE, FragilePostgres, Node
 from tests.chaos.proxy import Proxy
 from tests.harness import alive, eventually
+from tests.harness.postgres import connect_to_tables
 
 _PROJECTS = 4
 # Small, because under libfaketime PostgreSQL's timeouts are off by as much as its clock is.
@@ -151,7 +152,7 @@ class System(ExitStack):
 
     def rows(self, sql):
         if self.postgres:
-            with psycopg.connect(self._database) as connection:
+            with connect_to_tables(self._database) as connection:
                 return connection.execute(sql).fetchall()
         with closing(sqlite3.connect(f"file:{self._database}?mode=ro", uri=True)) as connection:
             return connection.execute(sql).fetchall()

@@ -4,11 +4,11 @@ import sys
 import uuid
 from contextlib import ExitStack
 
-import psycopg
 import pytest
 
 from tests.chaos.parts import QUICK_RESCUE, Node
 from tests.harness import Api, at_once
+from tests.harness.postgres import connect_to_tables
 
 
 @pytest.fixture(scope="module")
@@ -57,5 +57,5 @@ def start_node(postgres_database):
 @pytest.fixture
 def sql(postgres_database):
     """A connection to this test's own database."""
-    with psycopg.connect(postgres_database, autocommit=True) as connection:
+    with connect_to_tables(postgres_database, autocommit=True) as connection:
         yield connection

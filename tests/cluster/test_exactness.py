@@ -3,9 +3,8 @@
 from collections import Counter
 from itertools import pairwise
 
-import psycopg
-
 from tests.harness import Reply, at_once, eventually, from_now, instant, ok, refusal
+from tests.harness.postgres import connect_to_tables
 
 LATER = "2100-01-01"
 
@@ -97,7 +96,7 @@ def test_what_one_node_was_given_is_sent_by_all(nodes, apis, target):
     url = target.script("/", Reply(hang=True))
     apis[0].bulk(upserts=[{"url": url, "scheduledAt": from_now(0.5 + n / 100)} for n in range(150)])
     target.wait_for(150)
-    with psycopg.connect(nodes[0].database) as connection:
+    with connect_to_tables(nodes[0].database) as connection:
         query = "SELECT count(DISTINCT node_id) FROM running WHERE origin = %s"
         assert connection.execute(query, [target.origin]).fetchone() == (3,)
 

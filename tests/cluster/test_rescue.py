@@ -2,10 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
-
 from tests.chaos.proxy import Proxy
 from tests.harness import Reply, eventually, ok, refusal
+from tests.harness.postgres import connect_to_tables
 
 
 def codes(api, job_id):
@@ -84,7 +83,7 @@ def test_a_node_frozen_with_a_projects_lock_loses_it(start_node, postgres_databa
     blocked = "SELECT 1 FROM pg_locks WHERE relation = 'first_replies'::regclass AND NOT granted"
     with ThreadPoolExecutor(1) as pool:
         # Looking up the idempotency key stops the node in the middle of its transaction.
-        with psycopg.connect(postgres_database) as obstacle:
+        with connect_to_tables(postgres_database) as obstacle:
             obstacle.execute("LOCK TABLE first_replies")
             call = pool.submit(sleeper.api().try_schedule, target.url(), idempotency_key="undone")
             eventually(lambda: sql.execute(blocked).fetchone())

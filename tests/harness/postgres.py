@@ -32,6 +32,11 @@ def unprivileged():
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
+def connect_to_tables(url, **options):
+    """A psycopg connection, past any pooler, that finds duecall's tables by their bare names."""
+    return psycopg.connect(url, options="-csearch_path=duecall", **options)
+
+
 class Postgres:
     """`with Postgres(max_connections=20) as postgres:` runs one; keywords are its settings.
 

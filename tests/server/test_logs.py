@@ -5,10 +5,10 @@ import re
 import subprocess
 import sys
 
-import psycopg
 import pytest
 
 from tests.harness import Reply, Server, eventually, ok, refusal, run_duecall
+from tests.harness.postgres import connect_to_tables
 
 HOSTILE = "a\n2030-01-01T00:00:00.000Z INFO forged\r\x1b[2J\u2028\x85\udcff\u202e"
 INSTANT = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
@@ -96,7 +96,7 @@ def test_no_secret_reaches_the_log_whatever_fails(postgres, postgres_database, t
         refusal(api.send_bytes(b"hush-not-http\r\n\r\n"), 400)
 
         # PostgreSQL quotes a row that it refuses, with the bytes in it as hex.
-        with psycopg.connect(postgres_database, autocommit=True) as db:
+        with connect_to_tables(postgres_database, autocommit=True) as db:
             db.execute("ALTER TABLE jobs ADD CHECK (false) NOT VALID")
             assert schedule("/c", Reply()).status_code == 500
             db.execute("ALTER TABLE jobs DROP CONSTRAINT jobs_check")

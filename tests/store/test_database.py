@@ -144,3 +144,24 @@ def test_writers_of_one_project_take_turns(db, database):
     with ThreadPoolExecutor() as pool:
         list(pool.map(count_up, [[7, 8], [8, 7], [7]]))
     assert stored(db) == [("a", 1, "90", None)]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "name NOT IN ?",
+        "name not  in ?",
+        "name in ?",
+        "name IN\n?",
+        "name = '?'",
+        "name = 'it''s ?'",
+        "name = ? -- why?",
+        "name = ?1",
+    ],
+)
+def test_sql_that_cannot_be_translated_is_refused(db, condition):
+    select = f"SELECT 1 FROM things WHERE {condition}"
+    with pytest.raises(ValueError, match="cannot be translated"), db.reading():
+        db.rows(select, ["a"])
+    with pytest.raises(ValueError, match="cannot be translated"), db.reading():
+        db.each(select, [("a",), ("b",)])

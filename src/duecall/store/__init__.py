@@ -6,7 +6,7 @@ from duecall.store.migrations import migrate
 
 
 def open_database(location: str, *, create: bool = True) -> Database:
-    """Connect to a SQLite file or a PostgreSQL URL, and bring its schema up to date."""
+    """Connects to a SQLite file or a PostgreSQL URL, and brings its schema up to date."""
     db = connect(location, create=create)
     try:
         migrate(db)

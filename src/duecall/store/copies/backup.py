@@ -12,7 +12,7 @@ from duecall.store.drivers.whole import write_snapshot
 
 
 def back_up(location: str, file: Path) -> None:
-    """The file gets its name only once it is whole and on disk.
+    """Writes a snapshot to `file`, which gets its name only once it is whole and on disk.
 
     The database is not migrated, since an older server may be running on it.
     """
@@ -39,7 +39,7 @@ def back_up(location: str, file: Path) -> None:
 
 
 def _require_free(file: Path) -> None:
-    """SQLite would apply a log that another database left under this name."""
+    """Refuses a name that is taken, also by a leftover log, which SQLite would apply to it."""
     for taken in (file, Path(f"{file}-wal")):
         if os.path.lexists(taken):
             raise Conflict(f"{taken} already exists. Name a new file, or remove that one first.")

@@ -28,7 +28,7 @@ _pack = msgspec.msgpack.Encoder().encode
 
 
 def copy_database(origin: str, destination: str, progress: Progress) -> int:
-    """Returns the number of rows. They are committed together, after they have been read back."""
+    """Copies all rows and returns their number. They are read back, then committed together."""
     with ExitStack() as stack:
         source = stack.enter_context(connect(origin))
         target = stack.enter_context(connect(destination, create=True))
@@ -46,10 +46,12 @@ def copy_database(origin: str, destination: str, progress: Progress) -> int:
             _require_still(source, beats)
         migrate(source)
         migrate(target)
+        with target.reading():
+            wanted = set(target.tables()) - {_FORMAT_TABLE}
 
         with ExitStack() as snapshot:
             snapshot.enter_context(source.reading())
-            tables = _parents_first(source)
+            tables = _parents_first(source, wanted)
             total = sum(source.value(f"SELECT count(*) FROM {table}") for table in tables)
             with target.writing([ACCOUNTS_LOCK]):
                 _require_empty(target)
@@ -86,13 +88,15 @@ def _require_still(source: Database, beats: list[Row]) -> None:
         raise Conflict(_IN_USE.format("from"))
 
 
-def _parents_first(db: Database) -> dict[str, str]:
-    """Each table with its columns, in an order that the foreign keys allow."""
-    columns = db.tables()
-    del columns[_FORMAT_TABLE]
+def _parents_first(db: Database, wanted: set[str]) -> dict[str, str]:
+    """Returns the wanted tables with their columns, in an order that the foreign keys allow.
+
+    The source may also hold an application's tables, which stay behind.
+    """
+    columns = {table: names for table, names in db.tables().items() if table in wanted}
     order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(columns, ()))
     for table, parent in references(db):
-        if parent != table:
+        if parent != table and table in wanted:
             order.add(table, parent)
     return {table: ", ".join(columns[table]) for table in order.static_order()}
 
@@ -105,7 +109,7 @@ class _Stage:
         self._done = 0
 
     def batches(self, rows: Iterable[Row]) -> Iterator[tuple[list[Row], int]]:
-        """Each with the sum of its rows' digests. A sum is the same in whatever order they come."""
+        """Yields batches, each with the sum of its rows' digests, which ignores their order."""
         batch: list[Row] = []
         size = checksum = 0
         for row in rows:

@@ -7,7 +7,7 @@ from duecall.store.drivers.base import Database
 
 
 def connect(location: str, *, create: bool = False) -> Database:
-    """A connection, opened at its first use. Only the driver in use is ever imported."""
+    """Returns a connection that opens at its first use. Only the driver in use is imported."""
     scheme, is_url, _ = location.partition("://")
     if re.match(r"(host|hostaddr|dbname|user|password|port|service)\s*=", location):
         raise BadRequest("Write the database as a postgresql:// URL, not as key=value pairs")

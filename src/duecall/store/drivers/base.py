@@ -1,5 +1,6 @@
 """What the store asks of a database."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -14,8 +15,10 @@ class Database(ABC):
     """One connection, for one thread at a time.
 
     SQL is written once for both databases, with `?` for a parameter and `IN ?` for a list of
-    integers or of strings. Columns are named in one string, separated by commas. The methods that
-    take many rows do nothing when given none.
+    integers or of strings; `require_portable` says what is refused.
+
+    Columns are named in one string, separated by commas. The methods that take many rows do
+    nothing when given none.
 
     Statements run inside `reading` or `writing`. Those raise `Unavailable` when the database is
     down, full or locked, and connect anew the next time. If a commit fails in that way, it may or
@@ -27,13 +30,13 @@ class Database(ABC):
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
-        """A transaction that sees one snapshot."""
+        """Opens a transaction that sees one snapshot."""
 
     @abstractmethod
     def writing(
         self, locks: Iterable[int] = (), *, durable: bool = True
     ) -> AbstractContextManager[float | None]:
-        """A transaction that has those projects to itself. It yields a shared database's time.
+        """Opens a transaction that has those projects to itself. Yields a shared database's time.
 
         Without `durable` the commit does not wait for the disk; the next durable one covers it.
         """
@@ -43,22 +46,22 @@ class Database(ABC):
 
     @abstractmethod
     def each(self, select: str, params: Rows) -> list[Row]:
-        """The results of a query for each row of parameters, which are integers or strings."""
+        """Returns the results of a query for each row of parameters: integers or strings."""
 
     @abstractmethod
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None: ...
 
     @abstractmethod
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
-        """Each row holds the primary key, then the new values."""
+        """Updates rows. Each given row holds the primary key, then the new values."""
 
     @abstractmethod
     def delete(self, table: str, keys: str, rows: Rows) -> None:
-        """Each row is a primary key."""
+        """Deletes the rows with these primary keys."""
 
     @abstractmethod
     def define(self, script: str) -> None:
-        """Run a migration.
+        """Runs a script that changes the schema.
 
         After a table, `/* keyed */` says that its rows are small and best kept in key order, and
         `/* busy */` that they are updated many times a second.
@@ -66,25 +69,29 @@ class Database(ABC):
 
     @abstractmethod
     def tables(self) -> dict[str, list[str]]:
-        """The columns of each table."""
+        """Returns the columns of each table."""
+
+    @abstractmethod
+    def revocations(self, tables: list[str]) -> list[str]:
+        """Returns the statements that would close these tables to the database's other roles."""
 
     @abstractmethod
     def exclusive(self) -> AbstractContextManager[object]:
-        """Held for as long as a server runs. Refuses a second one, unless it is `shared`."""
+        """Returns a lock for a server to hold. It refuses a second server, unless `shared`."""
 
     @abstractmethod
     def upkeep(self) -> float:
-        """Do the housework that would slow the writer. Returns the seconds until the next call."""
+        """Does the upkeep that would slow the writer. Returns the seconds until the next call."""
 
     @abstractmethod
     def release_space(self) -> None:
-        """In a transaction, after rows were deleted: hand some free space back to the system."""
+        """Hands some free space back to the system. Call it in a transaction, after deletions."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     def value(self, sql: str, *params: object) -> Any:
-        """The first column of the first row, or None."""
+        """Returns the first column of the first row, or None."""
         rows = self.rows(sql, *params)
         return rows[0][0] if rows else None
 
@@ -103,3 +110,25 @@ class Database(ABC):
 @lru_cache(maxsize=256)
 def names(columns: str) -> tuple[str, ...]:
     return tuple(columns.replace(",", " ").split())
+
+
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+_LIST = re.compile(r"(\bNOT\s+)?\s?\bIN\s*\?", re.IGNORECASE)
+
+
+@lru_cache(maxsize=512)
+def require_portable(sql: str, *, lists: bool = True) -> None:
+    """Raises `ValueError` for SQL that would not mean the same on both databases.
+
+    The drivers translate by replacing text. So a `?` must be a bare parameter, and a list must be
+    written exactly ` IN ?`. `NOT IN ?` has no translation, and `each` takes no `lists`.
+    """
+    if any("?" in text for text in _QUOTED_OR_COMMENT.findall(sql)):
+        problem = "a ? inside quotes or a comment"
+    elif re.search(r"\?\d|\$\d", _QUOTED_OR_COMMENT.sub("", sql)):
+        problem = "a numbered parameter"
+    elif any(not lists or found[0] != " IN ?" for found in _LIST.finditer(sql)):
+        problem = "this use of a list"
+    else:
+        return
+    raise ValueError(f"SQL with {problem} cannot be translated for both databases: {sql}")

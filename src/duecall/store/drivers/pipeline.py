@@ -54,7 +54,7 @@ def _elements(oid: int, values: Sequence[Any]) -> bytes:
 
 
 class Pipeline:
-    """After it has raised, it can only be closed."""
+    """A connection that queues statements. After it has raised, it can only be closed."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
@@ -79,7 +79,7 @@ class Pipeline:
         self._pq.send_query_prepared(name, values, formats, pq.Format.BINARY)
 
     def results(self) -> list[Row]:
-        """Wait for all that was sent. Returns the rows of the last statement."""
+        """Waits for all that was sent, and returns the rows of the last statement."""
         conn, last = self._pq, None
         conn.pipeline_sync()
         while conn.flush():
@@ -103,7 +103,7 @@ class Pipeline:
         return self._loader.load_rows(0, last.ntuples, tuple)
 
     def run_script(self, sql: str) -> None:
-        """For what a pipeline cannot carry: several statements in one, or VACUUM."""
+        """Runs what a pipeline cannot carry: several statements in one, or VACUUM."""
         self.results()
         self._pq.exit_pipeline_mode()
         self._connection.execute(sql)

@@ -1,40 +1,30 @@
 """PostgreSQL, through psycopg."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import lru_cache
-from itertools import count
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import psycopg
 from psycopg import errors
-from psycopg.conninfo import conninfo_to_dict
 
-from duecall.errors import BadRequest, DuecallError, Unavailable
-from duecall.store.drivers.base import Database, Row, Rows, names
+from duecall.errors import DuecallError, Unavailable
+from duecall.store.drivers import postgres_sql
+from duecall.store.drivers.base import Database, Row, Rows, names, require_portable
 from duecall.store.drivers.pipeline import Parameter, Pipeline, array, parameter
+from duecall.store.drivers.postgres_schema import create_schema, find_schema, quoted, revocations
+from duecall.store.drivers.postgres_url import read_url
 
-_OUTAGES = (
-    psycopg.OperationalError,
-    psycopg.InterfaceError,
-    errors.DataCorrupted,
-    errors.IndexCorrupted,
-    errors.InternalError_,  # Also a PANIC, and any errno without a code, such as a disk quota.
-    errors.IdleInTransactionSessionTimeout,
-    errors.InsufficientPrivilege,
-    errors.ReadOnlySqlTransaction,
-)
-
-# A cut connection is noticed within seconds. The URL can override these.
-_CONNECTION: dict[str, Any] = {
-    "application_name": "duecall",
-    "client_encoding": "UTF8",
-    "connect_timeout": 3,
-    "keepalives_idle": 2,
-    "keepalives_interval": 1,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 5000,
+# The SQLSTATEs, besides psycopg's operational errors, that are no fault of the statement.
+_OUTAGE_STATES = {
+    "25006",  # The server is read-only, as after a failover.
+    "25P03",  # idle_in_transaction_session_timeout
+    "25P04",  # transaction_timeout
+    "3D000",  # The database is gone.
+    "42501",  # A privilege was taken away.
+    "72000",  # The snapshot is too old.
+    "XX000",  # A PANIC, or an errno without a code, such as a disk quota.
+    "XX001",  # Data is corrupt.
+    "XX002",  # An index is corrupt.
 }
 
 # Every query here is written for one index, on tables that go from empty to millions of rows and
@@ -47,10 +37,11 @@ _PLANNER = (
     "set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),"
     "set_config('max_parallel_workers_per_gather', '0', true)"
 )
+_TO_READ = f"SELECT set_config('search_path', $1, true), {_PLANNER}"
 _TO_WRITE = f"""
-    SELECT {_PLANNER}, set_config('lock_timeout', '2s', true),
+    {_TO_READ}, set_config('lock_timeout', '2s', true),
       set_config('idle_in_transaction_session_timeout', '5s', true),
-      CASE WHEN $1 = 0 THEN set_config('synchronous_commit', 'off', true)
+      CASE WHEN $2 = 0 THEN set_config('synchronous_commit', 'off', true)
            WHEN current_setting('synchronous_commit') = 'off'
            THEN set_config('synchronous_commit', 'on', true) END
 """
@@ -66,56 +57,81 @@ _EVICT_FROZEN = f"""
 _COLUMNS = """
     SELECT relname::text, attname::text, atttypid::bigint
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
-    WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r'
+    WHERE relnamespace = quote_ident(current_schema())::regnamespace AND relkind = 'r'
       AND attnum > 0 AND NOT attisdropped
     ORDER BY pg_class.oid, attnum
 """
 _BLOATED = """
-    SELECT name FROM unnest(ARRAY['running', 'lanes', 'gates', 'queue', 'projects']) name
-    WHERE pg_stat_get_dead_tuples(name::regclass)
-        > 5000 + pg_stat_get_live_tuples(name::regclass) / 20
+    SELECT name FROM unnest(ARRAY['running', 'lanes', 'gates', 'queue', 'projects']) bare,
+      concat(?, '.', bare) name, to_regclass(name) found
+    WHERE pg_stat_get_dead_tuples(found) > 5000 + pg_stat_get_live_tuples(found) / 20
 """
 
 _Statement = tuple[str, Sequence[Parameter]]
 
 
 class Postgres(Database):
+    """A connection to PostgreSQL. It keeps no state in the session, so a pooler may be between."""
+
     shared = True
 
     def __init__(self, url: str) -> None:
-        self._options = _CONNECTION | _read_url(url)
+        self._address = read_url(url)
+        self._schema = ""
         self._open: Pipeline | None = None
         self._types: dict[str, dict[str, int]] = {}
 
     @property
     def _pipeline(self) -> Pipeline:
-        if self._open is None:
-            self._open = Pipeline(self._options)
-        return self._open
+        return self._open or self._connect()
+
+    def _connect(self) -> Pipeline:
+        """Opens a connection, and finds the schema the first time."""
+        pipeline = Pipeline(self._address.options)
+        try:
+            self._schema = self._schema or find_schema(pipeline, self._address.schema)
+        except BaseException:
+            pipeline.close()
+            raise
+        self._open = pipeline
+        return pipeline
+
+    def _quoted_schema(self) -> str:
+        if not self._schema:
+            self._connect()
+        return quoted(self._schema)
 
     def reading(self) -> AbstractContextManager[Any]:
-        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        return self._transaction([(begin, ()), (f"SELECT {_PLANNER}", ())])
+        return self._transaction("REPEATABLE READ READ ONLY", _TO_READ)
 
     @contextmanager
     def writing(self, locks: Iterable[int] = (), *, durable: bool = True) -> Iterator[float]:
-        """Locks are taken in one order, so nodes never deadlock, and before anything is read."""
-        opening: list[_Statement] = [
-            ("BEGIN ISOLATION LEVEL READ COMMITTED", ()),
-            (_TO_WRITE, [parameter(durable)]),
-            *(
-                ("SELECT pg_advisory_xact_lock($1)", [parameter(_LOCK_SPACE | number)])
-                for number in sorted(locks)
-            ),
-            ("SELECT date_part('epoch', clock_timestamp())", ()),
+        """Takes the locks before anything is read, and in one order, so nodes never deadlock."""
+        then: list[_Statement] = [
+            ("SELECT pg_advisory_xact_lock($1)", [parameter(_LOCK_SPACE | number)])
+            for number in sorted(locks)
         ]
-        with self._transaction(opening) as ((now,),):
+        then.append(("SELECT date_part('epoch', clock_timestamp())", ()))
+        with self._transaction("READ COMMITTED", _TO_WRITE, [parameter(durable)], then) as rows:
+            ((now,),) = rows
             yield now
 
     @contextmanager
-    def _transaction(self, opening: Sequence[_Statement]) -> Iterator[list[Row]]:
+    def _transaction(
+        self,
+        isolation: str,
+        settings: str,
+        values: Sequence[Parameter] = (),
+        then: Sequence[_Statement] = (),
+    ) -> Iterator[list[Row]]:
+        """Runs a transaction that opens in one round trip, and yields its last opening result.
+
+        `settings` takes the search path, then `values`.
+        """
         with self._reporting_outages():
-            begun = self._begin(opening)
+            search_path = parameter(self._quoted_schema())
+            begin = (f"BEGIN ISOLATION LEVEL {isolation}", ())
+            begun = self._begin([begin, (settings, [search_path, *values]), *then])
             try:
                 yield begun
             except DuecallError:
@@ -126,7 +142,10 @@ class Postgres(Database):
             self._pipeline.results()
 
     def _begin(self, opening: Sequence[_Statement]) -> list[Row]:
-        """An idle connection may have been cut. Nothing is lost yet, so try once on a new one."""
+        """Runs the opening statements, and returns the rows of the last.
+
+        An idle connection may have been cut. Nothing is lost yet, so it tries once on a new one.
+        """
         was_open = self._open is not None
         try:
             for statement in opening:
@@ -148,31 +167,32 @@ class Postgres(Database):
             raise
         except BaseException as error:
             self.close()  # Which rolls back.
-            if isinstance(error, _OUTAGES):
+            if _is_outage(error):
                 first_line = str(error).strip().partition("\n")[0]
                 raise Unavailable(f"The database cannot be used: {first_line}") from error
             raise
 
     def rows(self, sql: str, *params: object) -> list[Row]:
-        sql, gives_rows = _dialect(sql)
+        sql, gives_rows = postgres_sql.dialect(sql)
         self._pipeline.send(sql, [parameter(value) for value in params])
         return self._pipeline.results() if gives_rows else []
 
     def each(self, select: str, params: Rows) -> list[Row]:
+        require_portable(select, lists=False)
         if len(params) <= 1:
             return self.rows(select, *params[0]) if params else []
         columns = [parameter(list(column)) for column in zip(*params, strict=True)]
-        self._pipeline.send(_lateral(select, len(columns)), columns)
+        self._pipeline.send(postgres_sql.lateral(select, len(columns)), columns)
         return self._pipeline.results()
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
-        self._write(_insert(table, columns, on_conflict), table, columns, rows)
+        self._write(postgres_sql.insert(table, columns, on_conflict), table, columns, rows)
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
-        self._write(_update(table, keys, columns), table, f"{keys}, {columns}", rows)
+        self._write(postgres_sql.update(table, keys, columns), table, f"{keys}, {columns}", rows)
 
     def delete(self, table: str, keys: str, rows: Rows) -> None:
-        self._write(_delete(table, keys), table, keys, rows)
+        self._write(postgres_sql.delete(table, keys), table, keys, rows)
 
     def _write(self, sql: str, table: str, columns: str, rows: Rows) -> None:
         if not rows:
@@ -183,6 +203,7 @@ class Postgres(Database):
         self._pipeline.send(sql, list(map(array, oids, zip(*rows, strict=True))))
 
     def define(self, script: str) -> None:
+        create_schema(self._pipeline, self._schema)
         script = script.replace(" TEXT", ' TEXT COLLATE "C"')
         self._pipeline.run_script(script.replace("/* busy */", "WITH (fillfactor = 50)"))
         self._types = {}
@@ -193,18 +214,25 @@ class Postgres(Database):
             self._types.setdefault(table, {})[column] = oid
         return {table: list(columns) for table, columns in self._types.items()}
 
+    def revocations(self, tables: list[str]) -> list[str]:
+        return revocations(self._pipeline, tables)
+
     def exclusive(self) -> AbstractContextManager[object]:
         return nullcontext()
 
     def upkeep(self) -> float:
-        """Autovacuum comes by once a minute. By then a claim wades through a million dead rows."""
+        """Vacuums the busy tables that need it.
+
+        Autovacuum comes only once a minute, and by then a claim reads a million dead rows. VACUUM
+        runs outside a transaction, where no search path is set, so the names carry their schema.
+        """
         with self._reporting_outages():
-            for (table,) in self.rows(_BLOATED):
+            for (table,) in self.rows(_BLOATED, self._quoted_schema()):
                 self._pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
         return 2
 
     def release_space(self) -> None:
-        """Autovacuum sees to it."""
+        """Does nothing, because autovacuum frees the space."""
 
     def close(self) -> None:
         if self._open is not None:
@@ -212,65 +240,8 @@ class Postgres(Database):
             self._open = None
 
 
-def _read_url(url: str) -> dict[str, Any]:
-    """A bare @ or / in a password puts a piece of it in the host, which messages quote."""
-    with suppress(psycopg.ProgrammingError):
-        options = conninfo_to_dict(url)
-        host, name, port = (str(options.get(key, "")) for key in ("host", "dbname", "port"))
-        if "@" not in host + name and re.fullmatch(r"[\d,]*", port):
-            return options
-    raise BadRequest(
-        "The database URL cannot be read. Write it like postgresql://user:password@host:5432/name,"
-        " with %40 for an @ and %2F for a / in the password."
-    )
-
-
-def _numbered(sql: str, prefix: str) -> str:
-    """Also makes a subquery's rows a list to look up, which cannot be turned into a join."""
-    numbers, sql = count(1), re.sub(r"(?<!NOT) IN \((SELECT [^()]*)\)", r" = ANY(ARRAY(\1))", sql)
-    return re.sub(r"\?", lambda _: f"{prefix}{next(numbers)}", sql)
-
-
-@lru_cache(maxsize=512)
-def _dialect(sql: str) -> tuple[str, bool]:
-    """And whether it gives rows. An empty list goes as NULL, which nothing is in either."""
-    gives_rows = "RETURNING" in sql or sql.split()[0] not in ("INSERT", "UPDATE", "DELETE")
-    return _numbered(sql.replace(" IN ?", " = ANY(?)"), "$"), gives_rows
-
-
-def _unnest(columns: str) -> str:
-    arrays = ", ".join(f"${n}" for n, _ in enumerate(names(columns), 1))
-    return f"unnest({arrays}) AS given({columns})"
-
-
-@lru_cache(maxsize=512)
-def _lateral(select: str, width: int) -> str:
-    """OFFSET 0 keeps the planner from turning the loop into a join."""
-    given = _unnest(", ".join(f"p{n}" for n in range(1, width + 1)))
-    return f"SELECT found.* FROM {given}, LATERAL ({_numbered(select, 'given.p')} OFFSET 0) found"
-
-
-@lru_cache(maxsize=128)
-def _insert(table: str, columns: str, on_conflict: str) -> str:
-    arrays = ", ".join(f"unnest(${n})" for n, _ in enumerate(names(columns), 1))
-    return f"INSERT INTO {table} ({columns}) SELECT {arrays} {on_conflict}"
-
-
-def _place(table: str, keys: str) -> str:
-    """Where the given row is. Unlike a join, this can only be planned as a look-up by key."""
-    same = " AND ".join(f"keyed.{name} = given.{name}" for name in names(keys))
-    return f"(SELECT ctid FROM {table} keyed WHERE {same})"
-
-
-@lru_cache(maxsize=128)
-def _update(table: str, keys: str, columns: str) -> str:
-    given = _unnest(f"{keys}, {columns}")
-    placed = f"SELECT *, {_place(table, keys)} AS place FROM {given} OFFSET 0"
-    changes = ", ".join(f"{name} = placed.{name}" for name in names(columns))
-    return f"UPDATE {table} SET {changes} FROM ({placed}) placed WHERE {table}.ctid = placed.place"
-
-
-@lru_cache(maxsize=128)
-def _delete(table: str, keys: str) -> str:
-    places = f"SELECT {_place(table, keys)} FROM {_unnest(keys)}"
-    return f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({places}))"
+def _is_outage(error: BaseException) -> bool:
+    """Returns whether the database was at fault, so that the same call may work later."""
+    if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
+        return True
+    return isinstance(error, psycopg.Error) and error.sqlstate in _OUTAGE_STATES

@@ -14,7 +14,7 @@ import apsw
 import msgspec
 
 from duecall.errors import Conflict, Unavailable
-from duecall.store.drivers.base import Database, Row, Rows, names
+from duecall.store.drivers.base import Database, Row, Rows, names, require_portable
 
 _OUTAGES = (
     apsw.BusyError,
@@ -44,6 +44,7 @@ _STATEMENTS_KEPT = 512
 """apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
 _GROUP = 32
 _LOCK_TRIES = 5000
+_LOCK_PAUSE_SECONDS = 0.001
 
 
 class Sqlite(Database):
@@ -65,9 +66,7 @@ class Sqlite(Database):
                 str(self.path), apsw.SQLITE_OPEN_READWRITE, statementcachesize=_STATEMENTS_KEPT
             )
             connection.set_busy_handler(_wait_for_lock)
-            if not connection.pragma("page_count"):
-                connection.pragma("auto_vacuum", "incremental")
-            connection.execute(_PRAGMAS).fetchall()
+            _configure(connection)
             self._connection, self._cursor, self._durable = connection, connection.cursor(), None
         return self._connection
 
@@ -112,24 +111,31 @@ class Sqlite(Database):
         return self._cursor.execute(_dialect(sql), bindings).fetchall()
 
     def each(self, select: str, params: Rows) -> list[Row]:
-        return self._cursor.executemany(_dialect(select), params).fetchall() if params else []
+        require_portable(select, lists=False)
+        return self._for_each(_dialect(select), params)
+
+    def _for_each(self, sql: str, params: Rows) -> list[Row]:
+        return self._cursor.executemany(sql, params).fetchall() if params else []
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
         self._in_groups(rows, partial(_insert, table, columns, on_conflict))
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
-        self.each(_update(table, keys, columns), rows)
+        self._for_each(_update(table, keys, columns), rows)
 
     def delete(self, table: str, keys: str, rows: Rows) -> None:
         self._in_groups(rows, partial(_delete, table, keys))
 
     def _in_groups(self, rows: Rows, sql_for: Callable[[int], str]) -> None:
-        """Many rows to a statement is a third faster. Two sizes keep the statement cache small."""
+        """Runs a statement for whole groups of rows, then for each of the rest.
+
+        Many rows to a statement is a third faster, and two sizes keep the statement cache small.
+        """
         whole = len(rows) - len(rows) % _GROUP
         for start in range(0, whole, _GROUP):
             values = tuple(chain.from_iterable(rows[start : start + _GROUP]))
             self._cursor.execute(sql_for(_GROUP), values)
-        self.each(sql_for(1), rows[whole:])
+        self._for_each(sql_for(1), rows[whole:])
 
     def define(self, script: str) -> None:
         self._cursor.execute(script.replace("/* keyed */", "WITHOUT ROWID")).fetchall()
@@ -141,9 +147,13 @@ class Sqlite(Database):
             for (table,) in self.rows(listed)
         }
 
+    def revocations(self, tables: list[str]) -> list[str]:
+        """Returns none, because SQLite has no roles: the file's mode keeps others out."""
+        return []
+
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """A POSIX lock belongs to this process alone, so no forked child keeps it after a kill."""
+        """Holds a POSIX lock on a file beside the database, which no forked child inherits."""
         with self._reporting_outages():
             lock = os.open(f"{self.path}-lock", os.O_CREAT | os.O_RDWR, 0o600)
         try:
@@ -159,7 +169,7 @@ class Sqlite(Database):
             os.close(lock)
 
     def upkeep(self) -> float:
-        """Copy the log into the database, which needs two syncs, while the writer carries on."""
+        """Copies the log into the database, which needs two syncs, while the writer goes on."""
         with self._reporting_outages(), suppress(apsw.BusyError):
             connection = self.connection()
             ((_, logged, copied),) = self.rows("PRAGMA wal_checkpoint(NOOP)")
@@ -171,7 +181,7 @@ class Sqlite(Database):
         return 0.25
 
     def release_space(self) -> None:
-        """Free pages are soon used again under steady load, so a few thousand may stay."""
+        """Frees some pages. A few thousand stay, since steady load soon uses them again."""
         if self.value("PRAGMA freelist_count") > 5000:
             self.rows("PRAGMA incremental_vacuum(200)")
 
@@ -181,9 +191,28 @@ class Sqlite(Database):
             self._connection = None
 
 
+def _configure(connection: apsw.Connection) -> None:
+    """Sets the pragmas, and waits for another program that is setting up the same file.
+
+    The switch to WAL turns a read lock into a write lock. SQLite never calls the busy handler for
+    that, since two programs could wait for each other, so the switch is tried again here.
+    """
+    deadline = time.monotonic() + _LOCK_TRIES * _LOCK_PAUSE_SECONDS
+    while True:
+        try:
+            if not connection.pragma("page_count"):
+                connection.pragma("auto_vacuum", "incremental")
+            connection.execute(_PRAGMAS).fetchall()
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_LOCK_PAUSE_SECONDS)
+
+
 def _wait_for_lock(tries: int) -> bool:
-    """A busy server leaves only short gaps between its transactions, so look often."""
-    time.sleep(0.001)
+    """Pauses, and returns whether to try again. A busy server leaves only short gaps."""
+    time.sleep(_LOCK_PAUSE_SECONDS)
     return tries < _LOCK_TRIES
 
 
@@ -193,7 +222,11 @@ def _as_json(values: object) -> str:
 
 @lru_cache(maxsize=512)
 def _dialect(sql: str) -> str:
-    """SQLite compiles a statement anew for each value of a bare parameter after LIMIT."""
+    """Returns the statement in SQLite's dialect.
+
+    LIMIT gets `+ 0` because SQLite compiles a statement anew for each value of a bare parameter.
+    """
+    require_portable(sql)
     sql = sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
     return sql.replace(" LIMIT ?", " LIMIT ? + 0")
 

@@ -16,17 +16,17 @@ _SQLITE_REFERENCES = """
 """
 _POSTGRES_REFERENCES = """
     SELECT conrelid::regclass::text, confrelid::regclass::text FROM pg_constraint
-    WHERE contype = 'f' AND connamespace = current_schema()::regnamespace
+    WHERE contype = 'f' AND connamespace = quote_ident(current_schema())::regnamespace
 """
 
 
 def references(db: Database) -> list[Row]:
-    """For each foreign key, its table and the table that it points to."""
+    """Returns, for each foreign key, its table and the table that it points to."""
     return db.rows(_SQLITE_REFERENCES if isinstance(db, Sqlite) else _POSTGRES_REFERENCES)
 
 
 def scan(db: Database, table: str, columns: str) -> Iterator[Row]:
-    """Every row of a table, in flat memory. Once for each table in a transaction."""
+    """Yields every row of a table, in flat memory. A transaction may scan each table once."""
     select = f"SELECT {columns} FROM {table}"
     if isinstance(db, Sqlite):
         yield from db.connection().execute(select)
@@ -37,7 +37,7 @@ def scan(db: Database, table: str, columns: str) -> Iterator[Row]:
 
 
 def write_snapshot(db: Sqlite, empty_file: Path) -> None:
-    """One transaction's view, without free pages. The writer carries on meanwhile."""
+    """Writes one transaction's view to the file, without free pages. The writer carries on."""
     try:
         db.connection().execute("VACUUM INTO ?", [str(empty_file)])
     except apsw.Error as error:

@@ -2,8 +2,8 @@
 
 A step is `NNNN_name.sql`, or `NNNN_name.py` with a function `upgrade(db)` for what SQL cannot do,
 such as rewriting a MessagePack value. A Python step runs against the tables as they were at its
-number, so it uses `db` and plain values, and none of today's table modules or structs. A
-database's format is the number of steps that it has had.
+number, so it uses `db` and plain values, and none of today's table modules or structs. Tables
+are created, renamed and dropped in SQL steps. A database's format is its number of steps.
 """
 
 import re
@@ -19,6 +19,10 @@ Step = str | Callable[[Database], None]
 
 _SCHEMA_LOCK = 0
 _LOCK_TRIES = 30
+_TABLE_CHANGE = re.compile(
+    r"CREATE TABLE (?P<created>\w+)|DROP TABLE (?P<dropped>\w+)"
+    r"|ALTER TABLE (?P<old>\w+)\s+RENAME TO (?P<new>\w+)"
+)
 
 
 def scripts(package: str = __name__) -> list[Step]:
@@ -32,11 +36,25 @@ def scripts(package: str = __name__) -> list[Step]:
     return steps
 
 
+def table_names(steps: list[Step]) -> list[str]:
+    """Returns the tables that the steps leave, to tell them from an application's beside them."""
+    tables = {"duecall_format"}
+    for script in (step for step in steps if isinstance(step, str)):
+        for change in _TABLE_CHANGE.finditer(script):
+            tables.discard(change["dropped"] or change["old"])
+            if name := change["created"] or change["new"]:
+                tables.add(name)
+    return sorted(tables)
+
+
 def migrate(db: Database) -> None:
-    """Brings a database up to date, in one transaction. Of nodes that start together, one does."""
+    """Brings a database up to date, in one transaction. Of nodes that start together, one does.
+
+    It also closes duecall's tables to other roles, since they hold secrets and grant access.
+    """
     known = scripts()
     with db.reading():
-        if _format(db, len(known)) == len(known):
+        if _format(db, len(known)) == len(known) and not db.revocations(table_names(known)):
             return
     for tries_left in reversed(range(_LOCK_TRIES)):
         locked = False
@@ -44,6 +62,8 @@ def migrate(db: Database) -> None:
             with db.writing([_SCHEMA_LOCK]):
                 locked = True
                 _upgrade(db, known)
+                for statement in db.revocations(table_names(known)):
+                    db.define(statement)
             return
         except Unavailable:
             if locked or not tries_left or not db.shared:
@@ -70,7 +90,8 @@ def _format(db: Database, newest: int) -> int:
         if tables:
             raise Conflict(
                 f"The database holds another program's tables, such as {min(tables)}. "
-                "Give duecall a database, or on PostgreSQL a schema, of its own."
+                "Give duecall a file of its own, or on PostgreSQL a schema: add ?schema=duecall "
+                "to the URL."
             )
         return 0
     version: int = db.value("SELECT max(version) FROM duecall_format")

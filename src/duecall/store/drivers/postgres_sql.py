@@ -1,0 +1,68 @@
+"""The store's SQL, as PostgreSQL takes it. Many rows travel as one array for each column."""
+
+import re
+from functools import lru_cache
+from itertools import count
+
+from duecall.store.drivers.base import names, require_portable
+
+
+def _numbered(sql: str, prefix: str) -> str:
+    """Returns the statement with each `?` replaced by the prefix and a number.
+
+    It also makes a subquery's rows a list to look up, which the planner cannot turn into a join.
+    """
+    numbers, sql = count(1), re.sub(r"(?<!NOT) IN \((SELECT [^()]*)\)", r" = ANY(ARRAY(\1))", sql)
+    return re.sub(r"\?", lambda _: f"{prefix}{next(numbers)}", sql)
+
+
+@lru_cache(maxsize=512)
+def dialect(sql: str) -> tuple[str, bool]:
+    """Returns the statement in PostgreSQL's dialect, and whether it gives rows.
+
+    An empty list is sent as NULL, which matches nothing either.
+    """
+    require_portable(sql)
+    gives_rows = "RETURNING" in sql or sql.split()[0] not in ("INSERT", "UPDATE", "DELETE")
+    return _numbered(sql.replace(" IN ?", " = ANY(?)"), "$"), gives_rows
+
+
+def _unnest(columns: str) -> str:
+    arrays = ", ".join(f"${n}" for n, _ in enumerate(names(columns), 1))
+    return f"unnest({arrays}) AS given({columns})"
+
+
+@lru_cache(maxsize=512)
+def lateral(select: str, width: int) -> str:
+    """Returns a query that runs `select` for each row of parameters.
+
+    OFFSET 0 keeps the planner from turning the loop into a join.
+    """
+    given = _unnest(", ".join(f"p{n}" for n in range(1, width + 1)))
+    return f"SELECT found.* FROM {given}, LATERAL ({_numbered(select, 'given.p')} OFFSET 0) found"
+
+
+@lru_cache(maxsize=128)
+def insert(table: str, columns: str, on_conflict: str) -> str:
+    arrays = ", ".join(f"unnest(${n})" for n, _ in enumerate(names(columns), 1))
+    return f"INSERT INTO {table} ({columns}) SELECT {arrays} {on_conflict}"
+
+
+def _place(table: str, keys: str) -> str:
+    """Returns a subquery for the given row's place, which can only be planned as a key look-up."""
+    same = " AND ".join(f"keyed.{name} = given.{name}" for name in names(keys))
+    return f"(SELECT ctid FROM {table} keyed WHERE {same})"
+
+
+@lru_cache(maxsize=128)
+def update(table: str, keys: str, columns: str) -> str:
+    given = _unnest(f"{keys}, {columns}")
+    placed = f"SELECT *, {_place(table, keys)} AS place FROM {given} OFFSET 0"
+    changes = ", ".join(f"{name} = placed.{name}" for name in names(columns))
+    return f"UPDATE {table} SET {changes} FROM ({placed}) placed WHERE {table}.ctid = placed.place"
+
+
+@lru_cache(maxsize=128)
+def delete(table: str, keys: str) -> str:
+    places = f"SELECT {_place(table, keys)} FROM {_unnest(keys)}"
+    return f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({places}))"
