@@ -1,33 +1,94 @@
-"""Headers and URLs as replies, pages and logs show them: without credentials."""
+"""Hides the credentials in headers and URLs that replies, pages and logs show."""
 
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 MASK = "***"
 
 _CREDENTIAL = re.compile(
     r"auth(?!or(?!i[sz]ation))|cookie|key|token|secret|passw|credential|jwt|session"
 )
-_PASSWORD = re.compile(r"^([^/?#]*//(?:[^/?#:]*:(?=[^/?#]+@))?)[^/?#]*@")
+# Signed URLs, such as Azure's and S3's, have these besides the names that headers have.
+_SIGNATURE = re.compile(r"^sig$|signature$")
+_PARAMETER = re.compile(r"[?&#]([^=?&#]*)=")
+_VALUE = re.compile(r"[^&#]+")
+_URL_IN_TEXT = re.compile(r"""(?i)https?://\S*[^\s.,:;)'">]""")
+
+# The one group of each pattern is a credential.
+_SECRET_PARTS = [
+    re.compile(rf"(?i)[^/?#]*//{pattern}")
+    for pattern in (
+        # A password, or a user's name with no password, which many APIs take as a key.
+        r"(?:[^/?#:]*:(?=[^/?#]+@))?([^/?#]*)@",
+        r"hooks\.slack(?:-gov)?\.com(?::\d+)?/\w+/([^?#]+)",
+        r"(?:\w+\.)?discord(?:app)?\.com(?::\d+)?/api/(?:v\d+/)?webhooks/([^?#]+)",
+        r"(?:[\w-]+\.webhook|outlook)\.office(?:365)?\.com(?::\d+)?/webhook\w*/([^?#]+)",
+        r"api\.telegram\.org(?::\d+)?/bot([^/?#]+)",
+        r"open\.(?:feishu\.cn|larksuite\.com)(?::\d+)?/open-apis/bot/v2/hook/([^?#]+)",
+        # Mattermost and Rocket.Chat run on any host, so the length of their ids identifies them.
+        r"[^/?#]*/hooks/([a-z0-9]{26}|[a-z0-9]{17,24}/[a-z0-9]{48}|\*\*\*)(?![^?#])",
+    )
+]
 
 
 def mask_url(url: str) -> str:
-    """A user's name with no password is a key, as many APIs take one."""
-    return _PASSWORD.sub(rf"\1{MASK}@", url) if "@" in url else url
+    """Returns the URL with the mask in place of each credential. Any text is accepted."""
+    shown, end = [], 0
+    for start, stop in _secret_spans(url):
+        if start >= end:
+            shown += (url[end:start], MASK)
+        end = max(end, stop)
+    return "".join(shown) + url[end:]
+
+
+def mask_urls_in(text: str) -> str:
+    """Returns the text with each absolute URL in it masked."""
+    return _URL_IN_TEXT.sub(lambda url: mask_url(url[0]), text)
+
+
+def url_has_mask(url: str) -> bool:
+    """Returns whether the mask stands where a credential belongs, as in a URL that was shown."""
+    if MASK not in url and "%2" not in url:
+        return False
+    return any(unquote(url[start:stop]) == MASK for start, stop in _secret_spans(url))
+
+
+def header_has_mask(name: str, value: str) -> bool:
+    """Returns whether the mask stands where a credential belongs, as in a header that was shown."""
+    if _CREDENTIAL.search(name):
+        return value == MASK
+    return any(map(url_has_mask, [value] if value[:1] == "/" else _URL_IN_TEXT.findall(value)))
+
+
+def _secret_spans(url: str) -> list[tuple[int, int]]:
+    """Returns where each credential in a URL starts and ends, in order. They may overlap."""
+    spans = [found.span(1) for part in _SECRET_PARTS if (found := part.match(url))]
+    position = 0
+    while parameter := _PARAMETER.search(url, position):
+        name, position = unquote(parameter[1]).lower(), parameter.end()
+        is_secret = _CREDENTIAL.search(name) or _SIGNATURE.search(name)
+        if is_secret and (value := _VALUE.match(url, position)):
+            spans.append(value.span())
+            position = value.end()
+    return sorted(spans)
 
 
 def mask_headers(headers: Iterable[tuple[bytes, bytes]]) -> dict[str, str | list[str]]:
-    """By lowercase name. A name that is repeated has a list of its values, in order."""
+    """Returns the masked values by lowercase name. A repeated name has a list of its values."""
     values: dict[str, list[str]] = {}
     for raw_name, value in headers:
-        name = raw_name.decode(errors="replace").lower()
-        text = MASK if _CREDENTIAL.search(name) else value.decode(errors="replace")
+        name, text = raw_name.decode(errors="replace").lower(), value.decode(errors="replace")
+        if _CREDENTIAL.search(name):
+            text = MASK
+        else:  # A `Location` may be a path alone.
+            text = mask_url(text) if text[:1] == "/" else mask_urls_in(text)
         values.setdefault(name, []).append(text)
     return {name: texts if len(texts) > 1 else texts[0] for name, texts in values.items()}
 
 
 def parse_header_lines(raw: bytes) -> list[tuple[bytes, bytes]]:
-    """A response's header lines as pairs with lowercase names. Folded lines are joined."""
+    """Returns a response's header lines as pairs with lowercase names. Folded lines are joined."""
     lines = re.sub(rb"\r?\n[ \t]+", b" ", raw).split(b"\n")
     parts = (line.partition(b":") for line in lines)
     return [(name.strip().lower(), value.strip()) for name, colon, value in parts if colon]

@@ -1,4 +1,4 @@
-"""A trigger's URL: whether it is acceptable, where it leads and what is asked for there."""
+"""Reads a trigger's URL: whether it is acceptable, where it leads and what it asks for there."""
 
 import re
 from base64 import b64encode
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 from duecall.domain.guard import Address, Guard, parse_host
-from duecall.domain.masking import MASK
+from duecall.domain.masking import MASK, mask_url
 from duecall.errors import BadRequest, shown
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -30,7 +30,7 @@ class Authority(NamedTuple):
 
 
 def check_url(url: str, guard: Guard) -> str:
-    """The URL's origin. Raises BadRequest, for the caller to put the field's name in front of."""
+    """Returns the URL's origin. Raises a `BadRequest` that does not name the field."""
     try:
         if (" " in url or not url.isprintable()) and (found := _FORBIDDEN.search(url)):
             raise ValueError(
@@ -41,18 +41,18 @@ def check_url(url: str, guard: Guard) -> str:
     except ValueError as problem:
         # In a malformed URL there is no telling where a password ends, so all of it is hidden.
         safe = re.sub(r"(?s)^(\w+:/+)?.*@", rf"\1{MASK}@", url)
-        raise BadRequest(f"{shown(safe)} {problem}") from None
+        raise BadRequest(f"{shown(mask_url(safe))} {problem}") from None
 
 
 def split_url(url: str) -> tuple[str, str]:
-    """`scheme://authority`, and the path with its query. The fragment is dropped."""
+    """Returns `scheme://authority`, and the path with its query. The fragment is dropped."""
     parts = _PARTS.match(url)
     assert parts is not None  # both groups may be empty
     return parts[1], parts[2]
 
 
 def request_target(path_and_query: str) -> str:
-    """As written, but for what a request line cannot hold."""
+    """Returns the path and query as written, with non-ASCII characters percent-encoded."""
     if not path_and_query.isascii():
         path_and_query = quote(path_and_query, safe=punctuation)
     return path_and_query if path_and_query[:1] == "/" else f"/{path_and_query}"
@@ -85,7 +85,7 @@ def parse_authority(start: str) -> Authority:
 
 
 def host_text(host: Address | str) -> str:
-    """A host as a URL writes it."""
+    """Returns a host as a URL writes it."""
     if not isinstance(host, IPv6Address):
         return str(host)
     # Python releases differ on how they print a mapped address, and an origin is stored.

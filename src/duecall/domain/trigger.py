@@ -1,10 +1,11 @@
-"""What a caller schedules."""
+"""A trigger's stored definition, the draft that carries it to the store, and their differences."""
 
 import hashlib
 
 import msgspec
 from msgspec import Struct
 
+from duecall.shapes.fields import FIELDS
 from duecall.shapes.policies import Retry
 
 Headers = tuple[tuple[bytes, bytes], ...]
@@ -40,7 +41,7 @@ class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     body_digest: bytes = b""
     """Lets two definitions be compared without reading their bodies."""
     scope: str | None = None
-    """If `/declare` wrote this definition."""
+    """The scope of the `/declare` call that wrote this definition, if one did."""
 
 
 class Draft(Struct, array_like=True, gc=False):
@@ -52,8 +53,10 @@ class Draft(Struct, array_like=True, gc=False):
     at: int
     """When it first fires."""
     past_dated: bool
+    """Whether `at` is so far past that the job is skipped, unless it runs when missed."""
 
     def attach(self, body: bytes) -> None:
+        """Gives the draft its body, and the trigger that body's digest."""
         if body:
             self.body, self.trigger.body_digest = body, hashlib.sha256(body).digest()[:16]
 
@@ -61,23 +64,16 @@ class Draft(Struct, array_like=True, gc=False):
 pack_trigger = msgspec.msgpack.Encoder().encode
 unpack_trigger = msgspec.msgpack.Decoder(Trigger).decode
 
-_COMPARED = {
-    "url": "url",
-    "method": "method",
-    "headers": "headers",
-    "body_digest": "body",
-    "when": "scheduledAt",
-    "timezone": "timezone",
-    "title": "title",
-    "tags": "tags",
-    "run_missed": "runMissed",
-    "retry": "retry",
-    "expires": "expiresAt",
-}
+# The name in an item of each attribute that callers write. The URL comes first, as in a request.
+_COMPARED = {"url": "url", "method": "method", "headers": "headers", "body_digest": "body"}
+_COMPARED |= {field.stored: field.name for field in FIELDS if field.name != "customKey"}
 
 
 def changed_fields(old: Trigger, new: Trigger) -> tuple[str, ...]:
-    """The item fields that differ. Times are compared as written."""
+    """Returns the names of the item fields that differ. Times are compared as written.
+
+    The custom key is the trigger's name and no part of what it does, so it is not compared.
+    """
     if old == new:
         return ()
     return tuple(
@@ -86,7 +82,7 @@ def changed_fields(old: Trigger, new: Trigger) -> tuple[str, ...]:
 
 
 def _meaning(trigger: Trigger, name: str) -> object:
-    """A field without the order that says nothing: of tags, and among different header names."""
+    """Returns a field for comparison: the order of tags and of header names does not count."""
     if name == "headers":
         return sorted(trigger.headers, key=lambda header: header[0])
     return sorted(trigger.tags) if name == "tags" else getattr(trigger, name)

@@ -125,6 +125,8 @@ class Definition(Shape, kw_only=True):
 class Job(Definition, kw_only=True):
     status: JobStatus
     scheduled_at: Instant
+    timezone: str | None = None
+    run_missed: bool = False
     next_attempt_at: Instant | None
     expires_at: Instant | None
     finished_at: Instant | None
@@ -142,6 +144,7 @@ class Generator(Definition, kw_only=True):
     scheduled_at: Instant | None
     pending_job_id: Id | None
     next: list[Instant]
+    error: str | None = None
 
 
 class JobPage(Shape):

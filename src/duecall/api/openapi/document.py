@@ -1,4 +1,4 @@
-"""The OpenAPI document, from the endpoints' signatures. Its words are in `glossary.toml`."""
+"""Builds the OpenAPI document from the endpoints' signatures and the words in `glossary.toml`."""
 
 import re
 from collections import defaultdict
@@ -9,11 +9,12 @@ from starlette.responses import Response
 
 from duecall import errors
 from duecall.api.openapi.schemas import Json, Schemas, parameter
-from duecall.api.reading.schedule_call import FIELD_HEADERS, HEADERS, RETRY_HEADERS
+from duecall.api.reading.schedule_call import HEADERS
 from duecall.api.routing import ENDPOINTS, Endpoint
 from duecall.domain.intake import METHODS, METHODS_WITH_BODY
 from duecall.errors import DuecallError
 from duecall.shapes.executions import Ok
+from duecall.shapes.fields import FIELDS, HEADER_OF, RETRY_HEADERS
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Item, Scheduled
 
@@ -113,15 +114,19 @@ def _operation(endpoint: Endpoint, path: str, schemas: Schemas) -> Json:
 
 
 def _schedule(method: str, schemas: Schemas) -> Json:
-    """Most of its headers stand for a field of an item, and take that field's schema."""
+    """Returns an operation of `/schedule`. A header for an item's field has that field's schema."""
     by_header: dict[str, Json] = {
         names[field["name"]]: field | {"name": names[field["name"]]}
-        for shape, names in [(Item, FIELD_HEADERS), (Retry, RETRY_HEADERS)]
+        for shape, names in [(Item, HEADER_OF), (Retry, RETRY_HEADERS)]
         for field in schemas.parameters(shape, "header")
         if field["name"] in names
     }
     own = sorted(HEADERS - by_header.keys() - {"ttr-api-key"}, reverse=True)
-    by_header |= {name: _header(name, schemas) for name in [*own, "ttr-tags"]}
+    by_header |= {name: _header(name, schemas) for name in own}
+    for listed in (field for field in FIELDS if field.kind == "list"):
+        said = {"description": f"{listed.help} Commas separate them."}
+        examples = {"examples": [",".join(example) for example in listed.examples]}
+        by_header[listed.header] = parameter(listed.header, "header", _TEXT | said | examples)
     cap = by_header["ttr-retry-max-delay"]["schema"]
     cap["anyOf"] = [*cap["anyOf"], {"enum": ["none"]}]
     parameters = sorted(by_header.values(), key=lambda one: not one["required"])
@@ -152,7 +157,7 @@ def _without_a_key(schemas: Schemas) -> dict[str, Json]:
 
 
 def _named(name: str, doc: str) -> Json:
-    """The first sentence is the summary."""
+    """Returns an operation's id and words. The first sentence of `doc` is the summary."""
     summary, _, rest = doc.strip().partition(". ")
     first, *others = name.split("_")
     named = {"operationId": first + "".join(map(str.title, others)), "summary": summary.rstrip(".")}

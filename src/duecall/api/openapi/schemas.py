@@ -7,6 +7,7 @@ from typing import Any, get_args
 import msgspec
 
 from duecall.shapes.base import Shape
+from duecall.shapes.fields import FIELDS
 
 Json = dict[str, Any]
 
@@ -19,10 +20,14 @@ class Schemas:
 
     def __init__(self) -> None:
         self.glossary = tomllib.loads((files(__package__) / "glossary.toml").read_text("utf-8"))
+        for field in FIELDS:
+            self.glossary["fields"][f"Item.{field.name}"] = [field.help, *field.examples]
+            if field.kind != "time":  # A reply has the instant, not what was written.
+                self.glossary["fields"].setdefault(field.name, field.help)
         self.components: dict[str, Json] = {}
 
     def of(self, shape: Any, in_reply: bool = False) -> Json:
-        """A reference to the shape. An input that replies quote in full has a name for that."""
+        """Returns a reference to the shape. An input that a reply quotes in full is `FullName`."""
         schema, name = self._object(shape), shape.__name__
         if issubclass(shape, Shape):
             schema = _as_replied(shape, schema)
@@ -33,7 +38,7 @@ class Schemas:
         return {"$ref": _PREFIX + name}
 
     def parameters(self, shape: Any, place: str) -> list[Json]:
-        """A parameter for each field. One that is left out is null; none can be sent as null."""
+        """Returns a parameter for each field. None takes null: that is said by leaving it out."""
         whole = self._object(shape)
         return [
             parameter(name, place, _without_null(schema), name in whole["required"])
@@ -56,7 +61,7 @@ class Schemas:
         return schema
 
     def _words(self, shape: type, name: str) -> Json:
-        """The glossary's entry for a field of this shape, or of a base, or of any shape."""
+        """Returns the glossary's entry for a field of this shape, or of a base, or of any shape."""
         terms = self.glossary["fields"]
         keys = [*(f"{base.__name__}.{name}" for base in shape.__mro__), name]
         entry: str | list[str] = next((terms[key] for key in keys if key in terms), [])
@@ -72,7 +77,7 @@ def parameter(name: str, place: str, schema: Json, required: bool = False) -> Js
 
 
 def _as_replied(shape: Any, schema: Json) -> Json:
-    """msgspec requires only what a reader could not do without. A reply has its defaults too."""
+    """Returns the schema of a reply, in which fields with defaults are always present too."""
     schema.pop("additionalProperties", None)
     properties = schema["properties"]
     for one in properties.values():

@@ -1,4 +1,4 @@
-"""The fields that jobs and generators have in common in a reply."""
+"""Reads the fields that jobs and generators have in common in a reply."""
 
 from typing import Any
 
@@ -7,8 +7,11 @@ from duecall.domain.ids import public_id
 from duecall.domain.job import Job as StoredJob
 from duecall.domain.masking import mask_headers, mask_url
 from duecall.shapes.base import Instant
+from duecall.shapes.fields import FIELDS
 from duecall.shapes.triggers import Definition
 from duecall.store.ledger import Ledger
+
+_AS_WRITTEN = [field for field in FIELDS if field.attribute in Definition.__struct_fields__]
 
 
 def instant(ms: int | None) -> Instant | None:
@@ -16,22 +19,25 @@ def instant(ms: int | None) -> Instant | None:
 
 
 def definition_fields(ledger: Ledger, of: StoredJob | StoredGenerator) -> dict[str, Any]:
+    """Returns the keywords of a `Definition`, with credentials masked."""
     trigger, project = of.trigger, ledger.project
-    return {
+    fields: dict[str, Any] = {
         "id": public_id(project.id, of.id),
-        "custom_key": trigger.custom_key,
-        "title": trigger.title,
-        "tags": trigger.tags,
         "method": trigger.method,
-        "url": mask_url(trigger.url),
         "headers": mask_headers(trigger.headers),
-        "retry": trigger.retry,
         "applied_retry": ledger.policies.retry(trigger.retry, trigger.tags, project.config.retry),
         "created_at": Instant.at(of.created_at),
     }
+    for field in _AS_WRITTEN:
+        value = getattr(trigger, field.stored)
+        fields[field.attribute] = mask_url(value) if value and field.kind == "url" else value
+    if isinstance(of, StoredJob):  # A generator shows these beside its rule, which may name a zone.
+        fields |= {"timezone": trigger.timezone, "run_missed": trigger.run_missed}
+    return fields
 
 
 def add_body(ledger: Ledger, shape: Definition, table: str, number: int) -> None:
+    """Reads a trigger's body into its reply: as text if it is UTF-8, and otherwise as Base64."""
     sql = f"SELECT body FROM {table} WHERE id = ? AND project_id = ?"
     body: bytes = ledger.db.value(sql, number, ledger.project.id)
     try:
