@@ -35,7 +35,8 @@ def test_a_replay_that_is_sent_twice_starts_one_sweep(api, target, dead):
 
 def test_a_sweep_is_its_projects_own(api, new_project, dead):
     other = new_project()
-    assert ok(other.post("/executions/replay", json={})) == {"count": 0, "sweepId": None}
+    matched = ok(other.post("/executions/replay", json={}))
+    assert (matched["count"], matched["sweepId"]) == (0, None)
     sweep_id = ok(api.post("/executions/replay", json={"ratePerSecond": 0.001}))["sweepId"]
     refusal(other.get(f"/sweeps/{sweep_id}"), 404)
     refusal(other.delete(f"/sweeps/{sweep_id}"), 404)

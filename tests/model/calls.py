@@ -190,17 +190,12 @@ def prune(model, _):
 
 def sweep(model, random):
     """It acts after the other calls of its batch, so it has to come last in the model too."""
-    action, tag = random.choice(("cancel", "replay")), random.choice(TAGS)
-    if action == "cancel":
-        command = c.StartCancel(CancelMatching(filter=JobFilter(tag=tag)), 1)
-    else:
-        request = ReplayMatching(filter=ExecutionFilter(tag=tag), rate_per_second=100_000)
-        command = c.StartReplay(request, 1)
-
-    def play():
-        model.sweep = action, [job for job in model.jobs if tag in job.spec.tags]
-
-    return command, play
+    tag, recurring = random.choice(TAGS), random.choice((None, "stop", "skip"))
+    if random.random() < 0.5:
+        cancel = CancelMatching(filter=JobFilter(tag=tag), recurring=recurring)
+        return c.StartCancel(cancel, 1), lambda: model.cancel_tag(tag, recurring)
+    replay = ReplayMatching(filter=ExecutionFilter(tag=tag), rate_per_second=100_000)
+    return c.StartReplay(replay, 1), lambda: model.replay_tag(tag)
 
 
 TRIGGER_CALLS = (schedule, schedule, edit, cancel, run_again, bulk, move, declare)

@@ -18,6 +18,10 @@ def origin(job):
     return job.spec.url.rpartition("/")[0]
 
 
+def _rule_is_cancelled(job):
+    return job.generator and job.generator.status == "cancelled"
+
+
 class Deliveries(Triggers):
     """Where the contract leaves the store a choice, this checks the choice and then follows it."""
 
@@ -73,6 +77,7 @@ class Deliveries(Triggers):
     def start(self, attempt, node):
         job, sent = self.find(attempt.job_id), unpack_trigger(attempt.definition)
         assert job.waiting, f"started though it is {job.status}"
+        assert not job.cancelled, "started though it was cancelled"
         assert job.due <= self.now and (job.manual or job.at <= self.now), "started early"
         assert not job.has_expired(self.now), "started after its expiry"
         assert self.obstacle(job) is None
@@ -106,7 +111,7 @@ class Deliveries(Triggers):
             job.arrived_once = once and outcome.failure != REFUSED
         if outcome.http_status == 200:
             self.finish(job, "completed")
-        elif job.doomed:
+        elif job.cancelled:
             self.finish(job, "cancelled")
         elif not outcome.unsent:
             self._try_again(job, again, at)
@@ -135,6 +140,7 @@ class Deliveries(Triggers):
                 continue
             if row.status == "retrying":
                 assert not job.arrived_once or self.retry_of(job)[0] > 1, "sent twice"
+                assert job.ended is None or not _rule_is_cancelled(job), "its rule was cancelled"
                 job.wait(row.due_at)
             elif row.status == "expired":
                 assert job.status == "expired" or job.has_expired(max(self.now, job.failed_at))
@@ -144,13 +150,36 @@ class Deliveries(Triggers):
         for job in [job for job in self.jobs if job.waiting and job.has_expired(self.now)]:
             self.finish(job, "expired")
             self.advance(job)
-        (action, jobs), self.sweep = self.sweep or (None, ()), None
-        for job in jobs:
-            if action == "cancel":
+        step, self.sweep = self.sweep, None
+        if step:
+            step()
+
+    def cancel_tag(self, tag, recurring):
+        generators = [g for g in self.generators if g.editable and tag in g.spec.tags]
+        if generators and recurring is None:
+            raise Refused(409)
+        jobs = [job for job in self.jobs if tag in job.spec.tags]
+        for job in [job for job in jobs if not job.waiting]:
+            self.stop(job)
+
+        def step():
+            for generator in generators if recurring == "stop" else ():
+                if generator.editable:
+                    self.cancel(generator.id)
+            for job in jobs:
                 self.stop(job)
-            elif job.status == "dead" and job.failed_at <= self.now:
-                with suppress(Refused):
-                    self.run_again(job.id)
+
+        self.sweep = step
+
+    def replay_tag(self, tag):
+        def step():
+            for job in [job for job in self.jobs if job.status == "dead" and tag in job.spec.tags]:
+                rule_is_gone = job.generator and job.generator not in self.generators
+                if job.failed_at <= self.now and not (rule_is_gone or _rule_is_cancelled(job)):
+                    with suppress(Refused):
+                        self.run_again(job.id)
+
+        self.sweep = step
 
     def learn_ids(self, rows):
         """Instances get their ids from the store, in the order in which they were made."""

@@ -40,7 +40,8 @@ class Job:
     attempts: int = 0
     counted_attempts: int = 0
     manual: bool = False
-    doomed: bool = False
+    cancelled: bool = False
+    """A cancel has named it since it was made or last replayed, so nothing may start it."""
     flight: object = None
     failed_at: int = 0
     excusable: int = 0

@@ -33,10 +33,17 @@ class Triggers:
         return next((t for t in editable if isinstance(t, Generator) or not t.spec.period), None)
 
     def finish(self, trigger, status):
-        trigger.status, trigger.ended, trigger.doomed = status, self.now, False
+        trigger.status, trigger.ended = status, self.now
 
     def upsert(self, spec):
-        return self.put(spec, self.holder(spec.key))
+        holder = self.holder(spec.key)
+        self._replace_waiting(spec.key, holder)
+        return self.put(spec, holder)
+
+    def _replace_waiting(self, key, kept=None):
+        for job in [t for t in self.under(key) if isinstance(t, Job) and t.waiting]:
+            if not kept or kept not in (job, job.generator):
+                self.stop(job)
 
     def edit(self, number, spec):
         trigger = self.find(number)
@@ -46,6 +53,7 @@ class Triggers:
             raise Refused(410)
         if self.holder(spec.key) not in (None, trigger):
             raise Refused(409)
+        self._replace_waiting(spec.key, trigger)
         return self.put(replace(spec, key=spec.key or self._held_key(trigger)), trigger)
 
     def move(self, trigger, delay):
@@ -64,6 +72,8 @@ class Triggers:
         if trigger and isinstance(trigger, Generator) != bool(spec.period):
             self.stop(trigger)
             trigger = None
+        if trigger is None:
+            self._replace_waiting(spec.key)
         if spec.period:
             return self._put_generator(spec, deadline, trigger, scope)
         if trigger:
@@ -127,6 +137,8 @@ class Triggers:
         self._plan(generator, owed[0] if owed else upcoming)
 
     def stop(self, trigger):
+        if isinstance(trigger, Job):
+            trigger.cancelled = True
         if isinstance(trigger, Generator) and trigger.editable:
             self._end(trigger, "cancelled")
         elif isinstance(trigger, Job) and trigger.waiting:
@@ -142,12 +154,10 @@ class Triggers:
     def cancel(self, name):
         """By key if `name` is text, else by id."""
         named = self.under(name) if isinstance(name, str) else [*filter(None, [self.find(name)])]
-        if named and not isinstance(name, str) and named[0].editable:
-            named += [job for job in self.jobs if job.generator is named[0]]
+        if named and not isinstance(name, str):
+            named += [job for job in self.jobs if job.generator is named[0] and job.ended is None]
         if not [trigger for trigger in named if self.stop(trigger)]:
             raise Refused(410 if named else 404)
-        for trigger in named:
-            trigger.doomed = trigger.ended is None
 
     def run_again(self, number):
         job = self.find(number)
@@ -159,7 +169,7 @@ class Triggers:
             raise Refused(410)
         if job.ended is not None:
             job.counted_attempts, job.due = 0, self.now
-        job.manual = True
+        job.manual, job.cancelled = True, False
         job.wait(min(job.due, self.now))
 
     def declare(self, scope, specs):
@@ -180,8 +190,8 @@ class Triggers:
         for trigger in self.under(key):
             is_job = isinstance(trigger, Job)
             ours = is_job and (trigger.scope == scope or (own and trigger.generator is own))
-            if (trigger is own or ours) and not self.stop(trigger):
-                trigger.doomed = trigger.ended is None
+            if trigger is own or (ours and trigger.ended is None):
+                self.stop(trigger)
 
     def _stands_for(self, trigger, key):
         return trigger and trigger.spec.key == key and trigger.editable and not trigger.manual

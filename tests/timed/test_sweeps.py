@@ -54,7 +54,7 @@ def test_a_replay_leaves_alone_what_dies_after_it_began(kit, client):
 def test_two_replays_and_a_manual_one_still_send_each_once(kit, client):
     ids = bury(kit, 10)
     client.replay_matching(rate_per_second=1)
-    client.replay_matching(rate_per_second=3)
+    client.replay_matching(http_status=500, rate_per_second=3)
     client.replay(ids[-1])
     assert sorted(job_ids(kit.advance(hours=1))) == ids
 

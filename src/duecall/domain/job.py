@@ -37,7 +37,7 @@ class Job(Struct, gc=False):
     triggered_by: TriggeredBy = "schedule"
     hold: Hold = "applies"
     cancelling: bool = False
-    """Its key was cancelled during an attempt, so no other attempt follows."""
+    """It was cancelled during an attempt, so no other attempt follows."""
     generator_id: int | None = None
     lane_id: int = 0
     running: bool = False

@@ -31,6 +31,11 @@ class JobFilter(Filter, kw_only=True):
     status: JobStatus | None = None
     generator_id: str | None = None
 
+    @property
+    def is_tag_or_key_alone(self) -> bool:
+        """Says whether it selects only by what a generator shares with its instances."""
+        return self == JobFilter(tag=self.tag, custom_key=self.custom_key) != JobFilter()
+
 
 class ExecutionFilter(Filter, kw_only=True):
     """The times are start times."""
@@ -46,6 +51,7 @@ class ExecutionFilter(Filter, kw_only=True):
 class GeneratorFilter(Input, kw_only=True):
     status: GeneratorStatus | None = None
     custom_key: Text | None = None
+    tag: Text | None = None
 
 
 class PreviewQuery(Input, kw_only=True):
@@ -56,6 +62,8 @@ class PreviewQuery(Input, kw_only=True):
 
 
 Pace = Annotated[float, Meta(ge=0.001, le=1_000_000)]
+Recurring = Literal["stop", "skip"]
+"""What a cancel by tag or key does to a generator: end it, or leave out its next occurrence."""
 
 
 class ReplayMatching(Input, kw_only=True):
@@ -64,6 +72,7 @@ class ReplayMatching(Input, kw_only=True):
     filter: ExecutionFilter = field(default_factory=ExecutionFilter)
     rate_per_second: Pace = 100
     dry_run: bool = False
+    as_of: str | None = None
 
 
 class CancelMatching(Input, kw_only=True):
@@ -72,6 +81,8 @@ class CancelMatching(Input, kw_only=True):
     filter: JobFilter
     rate_per_second: Pace | None = None
     dry_run: bool = False
+    as_of: str | None = None
+    recurring: Recurring | None = None
 
 
 class Matched(Shape):
@@ -79,6 +90,8 @@ class Matched(Shape):
 
     count: int
     sweep_id: Id | None
+    generators: int = 0
+    as_of: str | None = None
 
 
 class Sweep(Shape):

@@ -72,6 +72,8 @@ class DeclareScope(Command[list[Result]]):
 class RunAgain(Command[None]):
     job_id: int
     triggered_by: Literal["retry", "replay"]
+    execution_id: int | None = None
+    """The dead letter that the caller means to replay."""
 
 
 class PatchRetryPolicy(Command[RetryPolicy]):
@@ -107,16 +109,22 @@ class DeleteSecret(Command[None]):
     id: int
 
 
-class StartReplay(Command[tuple[int, int | None]]):
-    """Returns `count` and the sweep's id, so that a repeated call can report the first one's."""
+class SweepStarted(Struct, array_like=True):
+    """What a sweep began with. It has the count so that a repeated call reports the first one's."""
 
-    returns = tuple[int, int | None]
+    count: int
+    sweep_id: int | None
+    generators: int = 0
+
+
+class StartReplay(Command[SweepStarted]):
+    returns = SweepStarted
     request: ReplayMatching
     count: int
 
 
-class StartCancel(Command[tuple[int, int | None]]):
-    returns = tuple[int, int | None]
+class StartCancel(Command[SweepStarted]):
+    returns = SweepStarted
     request: CancelMatching
     count: int
 

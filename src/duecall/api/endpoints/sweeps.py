@@ -14,13 +14,14 @@ from duecall.shapes.queries import (
 )
 from duecall.store.commands import StartCancel, StartReplay, StopSweep
 from duecall.store.reads import project as reads
-from duecall.store.tables import sweeps
+from duecall.store.reads.sweeps import count_matches
 
 
 @endpoint("POST", "/executions/replay", idempotent=True)
 async def replay_matching(caller: Caller, body: ReplayMatching) -> Matched:
     """Replay every dead letter that matches a filter, each once, at a set rate."""
-    return await _start(caller, StartReplay(body, await _count(caller, body)))
+    matched = await caller.read(count_matches, body)
+    return matched if body.dry_run else await _start(caller, StartReplay(body, matched.count))
 
 
 @endpoint("POST", "/jobs/cancel", idempotent=True)
@@ -31,19 +32,19 @@ async def cancel_matching(caller: Caller, body: CancelMatching) -> Matched:
             "filter: an empty one would cancel everything; "
             "give at least one of status, id, customKey, tag, generatorId, from and to"
         )
-    return await _start(caller, StartCancel(body, await _count(caller, body)))
-
-
-async def _count(caller: Caller, request: ReplayMatching | CancelMatching) -> int:
-    backend = caller.backend
-    return await backend.query(sweeps.count, caller.project_id, request, backend.clock.now())
+    if body.recurring == "stop" and not body.filter.is_tag_or_key_alone:
+        raise BadRequest(
+            'recurring: "stop" needs a filter with only a tag or a customKey; '
+            "any other selects single occurrences"
+        )
+    matched = await caller.read(count_matches, body)
+    return matched if body.dry_run else await _start(caller, StartCancel(body, matched.count))
 
 
 async def _start(caller: Caller, command: StartReplay | StartCancel) -> Matched:
-    if command.request.dry_run:
-        return Matched(command.count, None)
-    count, sweep_id = await caller.send(command)
-    return Matched(count, None if sweep_id is None else public_id(caller.project_id, sweep_id))
+    started = await caller.send(command)
+    sweep_id = None if started.sweep_id is None else public_id(caller.project_id, started.sweep_id)
+    return Matched(count=started.count, sweep_id=sweep_id, generators=started.generators)
 
 
 @endpoint("GET", "/sweeps")

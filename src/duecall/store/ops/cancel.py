@@ -1,4 +1,4 @@
-"""Cancelling."""
+"""Cancels triggers. Whatever a cancel names is not sent again, unless it is replayed by its id."""
 
 from collections.abc import Sequence
 
@@ -8,60 +8,64 @@ from duecall.errors import Gone, NotFound
 from duecall.store.commands import Cancel, Named
 from duecall.store.ledger import Ledger
 from duecall.store.ops import recur
+from duecall.store.tables.custom_keys import newest_ids
 
 
 def cancel(ledger: Ledger, command: Cancel) -> None:
+    """Cancels by key or id. It is a refusal if nothing was waiting, though retries still stop."""
     stopped, found = stop_named(ledger, command.trigger)
     if stopped:
         return
     if found is None and (key := command.trigger.custom_key) is not None:
-        ledger.flush()
         found = once_held(ledger, [key]).get(key)
     if found is None:
         raise NotFound("Trigger not found")
+    if isinstance(found, Job) and found.running:
+        raise Gone(f"{too_late(found)}: its attempt runs to its end, and will not be retried")
     raise too_late(found)
 
 
 def too_late(trigger: Job | Generator) -> Gone:
+    """Returns the refusal for a trigger that can no longer be edited or cancelled."""
     if isinstance(trigger, Generator):
         return Gone("Generator is no longer active")
     return Gone("Job is no longer in registered state")
 
 
 def stop_named(ledger: Ledger, named: Named) -> tuple[bool, Job | Generator | None]:
-    """Whether anything stopped, and the trigger that the name stands for.
-
-    If anything did, nothing under that name is tried again, not even what is running now.
-    """
+    """Stops all that a name stands for. Returns whether any was cancelled, and the foremost."""
     triggers: list[Job | Generator]
     if (key := named.custom_key) is not None:
         triggers = [*ledger.generators.under_key(key), *ledger.jobs.under_key(key)[::-1]]
-    elif isinstance(found := ledger.trigger(named.id), Generator) and found.status == "active":
-        triggers = [found, *ledger.jobs.unfinished_of(found.id)]
+        ledger.jobs.recent_cancels.add("key", key)
+    elif isinstance(found := ledger.trigger(named.id), Generator):
+        triggers = [found, *ledger.jobs.unfinished_of([found.id])]
     else:
         triggers = [found] if found else []
-    if not (stopped := stop_all(ledger, triggers)):
-        return False, next(iter(triggers), None)
-    for job in triggers:
-        if isinstance(job, Job):
-            job.cancelling = job.running
-    return True, stopped
+    stopped = stop_all(ledger, triggers)
+    return stopped is not None, stopped or next(iter(triggers), None)
 
 
 def stop_all(ledger: Ledger, triggers: Sequence[Job | Generator]) -> Job | Generator | None:
-    """Returns the first that stopped."""
+    """Stops each of them, and returns the first that was cancelled."""
     stopped = [trigger for trigger in triggers if stop(ledger, trigger)]
     return stopped[0] if stopped else None
 
 
 def stop(ledger: Ledger, trigger: Job | Generator) -> bool:
-    """Cancel it, unless it is running or has finished."""
+    """Cancels a generator or a waiting job, and returns whether it did.
+
+    A running job ends its attempt and gets no other. A job that has failed for good stays so.
+    """
     if trigger.finished_at is not None:
+        if isinstance(trigger, Job) and trigger.status in ("dead", "expired"):
+            ledger.jobs.recent_cancels.add("id", trigger.id)
         return False
     if isinstance(trigger, Generator):
         if pending := recur.pending_instance(ledger, trigger):
             pending.finish("cancelled", ledger.now)
     elif trigger.running:
+        trigger.cancelling = True
         return False
     else:
         recur.advance(ledger, trigger)
@@ -74,11 +78,11 @@ def stop(ledger: Ledger, trigger: Job | Generator) -> bool:
 
 
 def once_held(ledger: Ledger, keys: list[str]) -> dict[str, Job | Generator]:
-    """For each key that the database knows, a trigger that had it."""
-    wanted = [(key, ledger.project.id) for key in keys]
+    """Returns, for each key that was ever used, its newest generator or else its newest job."""
     found: dict[str, Job | Generator] = {}
-    for table, identity_map in (("jobs", ledger.jobs), ("generators", ledger.generators)):
-        sql = f"SELECT id + 0 FROM {table} WHERE custom_key = ? AND project_id = ? LIMIT 1"
-        for trigger in identity_map.load(number for (number,) in ledger.db.each(sql, wanted)):
-            found[trigger.trigger.custom_key or ""] = trigger
+    ledger.jobs.load(newest_ids(ledger.db, ledger.project.id, "jobs", keys))
+    ledger.generators.load(newest_ids(ledger.db, ledger.project.id, "generators", keys))
+    for key in keys:
+        if last := ledger.generators.newest_loaded(key) or ledger.jobs.newest_loaded(key):
+            found[key] = last
     return found

@@ -62,8 +62,7 @@ def _cancel_alerts(ledger: Ledger) -> None:
     """One is made a minute at most, and expires in an hour, so only the latest can be waiting."""
     sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? ORDER BY id DESC LIMIT 100"
     for job in ledger.jobs.load(n for (n,) in ledger.db.rows(sql, ledger.project.id, ALERT_TAG)):
-        if not stop(ledger, job):
-            job.cancelling = job.running
+        stop(ledger, job)
 
 
 def add_secret(ledger: Ledger, command: c.AddSecret) -> int:

@@ -45,20 +45,17 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
 def _prune(
     ledger: Ledger, scope: str, key: str, own: Job | Generator | None
 ) -> Job | Generator | None:
-    """Stop the declared trigger, and whatever else of the scope's is unfinished under its key."""
+    """Stops the declared trigger, and whatever else of the scope's is unfinished under its key."""
     jobs = [
         job
         for job in ledger.jobs.under_key(key)
         if job.trigger.scope == scope or (own and own.id in (job.id, job.generator_id))
     ]
-    stopped = stop_all(ledger, [own, *jobs] if own else jobs)
-    for job in jobs:
-        job.cancelling = job.running
-    return stopped
+    return stop_all(ledger, [own, *jobs] if own else jobs)
 
 
 def _check_new_expiries(drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:
-    """An end date that has come is no reason to refuse the list that it has always been in."""
+    """Refuses expiries that have passed, unless the list has always had them."""
     problems = []
     for position, (key, draft) in enumerate(drafts.items()):
         if (expires := draft.trigger.expires) is not None:
@@ -73,7 +70,7 @@ def _check_new_expiries(drafts: dict[str, Draft], declared: dict[str, Declaratio
 
 
 def _load_ahead(ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:
-    """A declared trigger that still waits holds its key, which spares looking the key up."""
+    """Loads the scope's triggers. One that still waits holds its key, which spares a look-up."""
     recurring = [d.trigger_id for d in declared.values() if d.trigger.recurring]
     pending = [g.pending_id for g in ledger.generators.load(recurring) if g.pending_id]
     ledger.jobs.load(pending + [d.trigger_id for d in declared.values() if not d.trigger.recurring])
@@ -86,7 +83,7 @@ def _load_ahead(ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, De
 
 
 def _trigger_of(ledger: Ledger, key: str, declared: Declaration) -> Job | Generator | None:
-    """Unless retention has removed it, or an edit has given it another key."""
+    """Returns the declared trigger, unless retention removed it or an edit changed its key."""
     number = declared.trigger_id
     found = ledger.generators.get(number) if declared.trigger.recurring else ledger.jobs.get(number)
     return found if found and found.trigger.custom_key == key else None
@@ -141,7 +138,7 @@ def _same_time(old: Trigger, new: Trigger) -> bool:
 
 
 def _as_first_read(draft: Draft, existing: Job | Generator) -> Draft:
-    """Times that are written as before keep their meaning: `now | add 1h` does not slide."""
+    """Returns the draft with unchanged times as first read, so `now | add 1h` does not slide."""
     old, new = existing.trigger, draft.trigger
     if not _same_time(old, new):
         return draft

@@ -11,10 +11,12 @@ from duecall.domain.admission import ROUND
 from duecall.domain.alerts import ALERT_TAG, Event
 from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.gate import OUTAGE, Gate
-from duecall.domain.job import Hold
+from duecall.domain.job import Hold, Job
 from duecall.domain.lane import Lane
 from duecall.domain.retry import is_single_attempt
 from duecall.store.ledger import Ledger
+from duecall.store.tables import executions
+from duecall.store.tables.custom_keys import newest_ids
 from duecall.store.tables.running import EndedAttempt
 
 _LANES_TO_FIND_A_PROBE = 2000
@@ -28,7 +30,10 @@ def is_single_attempt_lane(ledger: Ledger, lane: Lane) -> bool:
 
 
 def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> tuple[set[int], list[int]]:
-    """Learn from outcomes. Returns the executions that cost no attempt: these, and earlier ones."""
+    """Notes what outcomes say of their origins, which may begin or end an outage.
+
+    Returns the executions that cost no attempt: those among these, and earlier ones to refund.
+    """
     ended_attempts = [
         (flight, outcome, at)
         for flight, outcome, at in ended_attempts
@@ -55,48 +60,58 @@ def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> tuple[set
     return free, openers
 
 
+def refundable(ledger: Ledger) -> list[int]:
+    """Returns the ids of the jobs whose failures would be refunded if a hold began now."""
+    if not ledger.project.config.hold_seconds:
+        return []
+    ids = [int(n) for gate in ledger.gates.starting_with(OUTAGE) for n in gate.streak.split()]
+    return [execution.job_id for execution in executions.fetch(ledger.db, ledger.project.id, ids)]
+
+
 def refund(ledger: Ledger, execution_ids: list[int]) -> None:
-    """The failures that led up to a hold were recorded under the policy. Undo that."""
+    """Gives back the attempts that led up to a hold, which were recorded under the retry policy."""
     project, now = ledger.project, ledger.now
-    sql = """
-        SELECT id, job_id, attempt, started_at, error_kind FROM executions
-        WHERE id IN ? AND project_id = ? ORDER BY id DESC
-    """
     revived = []
-    for number, job_id, attempt, started_at, kind in ledger.db.rows(sql, execution_ids, project.id):
-        job = ledger.jobs.get(job_id)
+    for execution in reversed(executions.fetch(ledger.db, project.id, execution_ids)):
+        job = ledger.jobs.get(execution.job_id)
         if not job or not job.counted_attempts or job.hold == "over":
             continue
         once = is_single_attempt(ledger.retry_policy(job.trigger.retry, job.trigger.tags))
-        too_old = started_at + (project.config.hold_seconds or 0) * 1000 <= now
-        if too_old or (once and kind not in outage.NOTHING_REACHED):
+        too_old = execution.started_at + (project.config.hold_seconds or 0) * 1000 <= now
+        if too_old or (once and execution.error_kind not in outage.NOTHING_REACHED):
             continue
         job.counted_attempts -= 1
-        if (
-            job.attempts == attempt
-            and not job.running
-            and job.status in ("dead", "retrying", "expired")
-            and not _key_cancelled_since(ledger, job.trigger.custom_key, started_at)
-        ):
+        if job.attempts == execution.attempt and _may_try_again(ledger, job, execution.id):
             if job.status == "dead":
                 project.take_back_dead_letter()
             job.triggered_by = "retry"
-            job.wait(started_at)
-            revived.append((number, project.id, None, now))
-    ledger.db.update("executions", "id, project_id", "dead_at, next_attempt_at", revived)
+            job.wait(execution.started_at)
+            revived.append(execution.id)
+    executions.mark_retried(ledger.db, project.id, revived, now)
 
 
-def _key_cancelled_since(ledger: Ledger, key: str | None, since: int) -> bool:
-    sql = """
-        SELECT finished_at FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?
-        ORDER BY id + 0 DESC LIMIT 1
+def _may_try_again(ledger: Ledger, job: Job, execution_id: int) -> bool:
+    """Says whether the job would be waiting now, had that failure of it cost no attempt.
+
+    It would not if it has been cancelled, or replaced under its key, since the attempt began.
     """
-    at = None if key is None else ledger.db.value(sql, key, ledger.project.id, "cancelled")
-    return at is not None and at >= since
+    if job.status not in ("dead", "expired"):
+        return job.waiting
+    if job.generator_id is not None:
+        generator = ledger.generators.get(job.generator_id)
+        if generator is None or generator.status == "cancelled":
+            return False
+    if (key := job.trigger.custom_key) is not None:
+        ledger.jobs.load(newest_ids(ledger.db, ledger.project.id, "jobs", [key]))
+        newest = ledger.jobs.newest_loaded(key) or job
+        of_same_rule = job.generator_id is not None and newest.generator_id == job.generator_id
+        if newest.id > execution_id and not of_same_rule:
+            return False
+    return not ledger.jobs.recent_cancels.naming([job], since_id=execution_id)
 
 
 def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
-    """Let out the probes and the jobs whose hold is over. Returns whether any origin is down."""
+    """Lets out the probes and the jobs whose hold is over. Returns whether any origin is down."""
     down = [gate for gate in woken if gate.down_since is not None]
     for gate in down:
         probing = gate.probe_at <= ledger.now
@@ -106,16 +121,17 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
             _let_out(ledger, _choose_probe(ledger, gate, lanes), "probe")
             outage.plan_probe(gate, ledger.now)
         cutoff = ledger.now - (ledger.project.config.hold_seconds or 0) * 1000
-        if (
-            gate.down_since or 0
-        ) <= cutoff:  # Time counted_attempts waiting before the outage does not count.
+        if (gate.down_since or 0) <= cutoff:  # Waiting before the outage does not count.
             overdue = [lane for lane in lanes[:ROUND] if (lane.due_at or 0) <= cutoff]
             _let_out(ledger, _due_by(ledger, overdue, ROUND, cutoff), "over")
     return bool(down)
 
 
 def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
-    """The oldest few and the newest take turns, so no broken path can keep the origin down."""
+    """Returns the id of the next probe, if a held job can be one.
+
+    The oldest few and the newest take turns, so no broken path can keep the origin down.
+    """
     policies = ledger.policies
     usable = [lane for lane in lanes if not policies.pause(lane.tags)]
     preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)]

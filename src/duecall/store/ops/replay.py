@@ -1,15 +1,21 @@
-"""A manual attempt at one job."""
+"""Sends jobs again: one by a manual attempt, or many by a replay's sweep."""
 
-from duecall.errors import BadRequest, Gone, NotFound
+from duecall.domain.job import Job
+from duecall.errors import BadRequest, Conflict, Gone, NotFound
 from duecall.shapes.base import Instant
 from duecall.store.commands import RunAgain
 from duecall.store.ledger import Ledger
+from duecall.store.tables import executions
+from duecall.store.tables.sweeps import Sweep
 
 
 def run_again(ledger: Ledger, command: RunAgain) -> None:
+    """Makes a manual attempt at a job that has finished or is retrying."""
     job = ledger.jobs.get(command.job_id)
     if job is None:
         raise NotFound("Job not found")
+    if command.execution_id is not None:
+        _check_dead_letter(ledger, job, command.execution_id)
     if job.shown_status in ("registered", "running"):
         raise BadRequest(
             f"The job is {job.shown_status}. "
@@ -19,3 +25,27 @@ def run_again(ledger: Ledger, command: RunAgain) -> None:
         at = Instant.at(job.expires_at or 0).text
         raise Gone(f"The job expired at {at}, and no attempt starts after that")
     job.run_again(command.triggered_by, ledger.now)
+
+
+def _check_dead_letter(ledger: Ledger, job: Job, execution_id: int) -> None:
+    """Refuses unless that execution is the job's dead letter now."""
+    found = executions.fetch(ledger.db, ledger.project.id, [execution_id])
+    if not found or (execution := found[0]).job_id != job.id:
+        raise NotFound("executionId: the job has no such execution")
+    if execution.dead_at is None and execution.replayed_at is None:
+        raise Conflict("executionId: that execution is not a dead letter")
+    if job.status != "dead" or job.attempts != execution.attempt:
+        raise Conflict(f"That dead letter was already replayed, and its job is {job.shown_status}")
+
+
+def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
+    """Replays the sweep's next few dead letters. Returns whether there may be more."""
+    db, project_id = ledger.db, ledger.project.id
+    ids, sweep.position = sweep.selection(project_id).matches().walk(db, sweep.position, most)
+    jobs = ledger.jobs.load(letter.job_id for letter in executions.fetch(db, project_id, ids))
+    cancelled = ledger.jobs.recent_cancels.naming(jobs, since_id=sweep.id)
+    for job in jobs:
+        if job.id not in cancelled and not job.has_expired(ledger.now):
+            job.run_again("replay", ledger.now)
+            sweep.done += 1
+    return sweep.position is not None

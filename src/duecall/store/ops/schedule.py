@@ -8,7 +8,7 @@ from duecall.errors import Conflict, NotFound, shown
 from duecall.store.commands import Accepted, Result, Schedule
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import too_late
-from duecall.store.ops.upsert import put, upsert
+from duecall.store.ops.upsert import clear_key, put, upsert
 
 
 def schedule(ledger: Ledger, command: Schedule) -> Accepted:
@@ -40,9 +40,11 @@ def _editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
 
 
 def _edit(ledger: Ledger, draft: Draft, existing: Job | Generator) -> Result:
-    """A key is a trigger's name rather than part of its definition: left out, it stays."""
+    """Edits a trigger by id. A key that is left out stays, since it is the trigger's name."""
     if (key := draft.trigger.custom_key) is None:
         draft.trigger.custom_key = ledger.key_held_by(existing)
     elif (holder := ledger.holder(key)) is not None and holder is not existing:
         raise Conflict(f"ttr-custom-key: {shown(key)} is held by another trigger")
+    else:
+        clear_key(ledger, key, existing)
     return put(ledger, draft, existing)

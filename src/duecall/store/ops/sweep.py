@@ -6,12 +6,13 @@ flat memory, meets each job once and survives a restart. What came after it bega
 
 import math
 
+from duecall.domain.ids import public_id
 from duecall.domain.project import earliest
 from duecall.errors import Conflict, NotFound
 from duecall.shapes.queries import ReplayMatching
-from duecall.store.commands import StartCancel, StartReplay, StopSweep
+from duecall.store.commands import StartCancel, StartReplay, StopSweep, SweepStarted
 from duecall.store.ledger import Ledger
-from duecall.store.ops import cancel
+from duecall.store.ops import cancel_matching, replay
 from duecall.store.tables import sweeps
 from duecall.store.tables.sweeps import Sweep
 
@@ -21,18 +22,37 @@ _SWEEPS_AT_ONCE = 4
 _MOST_RUNNING = 100
 
 
-def start(ledger: Ledger, command: StartReplay | StartCancel) -> tuple[int, int | None]:
-    if not command.count:
-        return 0, None
-    if len(sweeps.soonest(ledger.db, ledger.project.id, _MOST_RUNNING)) == _MOST_RUNNING:
-        raise Conflict(f"{_MOST_RUNNING} sweeps are running already; stop one, or wait")
+def start(ledger: Ledger, command: StartReplay | StartCancel) -> SweepStarted:
+    """Starts a sweep, unless it would have nothing to act on."""
+    db, project_id = ledger.db, ledger.project.id
     sweep = Sweep(ledger.next_id(), command.request, ledger.now, command.count, due_at=ledger.now)
-    sweeps.save(ledger.db, ledger.project.id, sweep)
+    others = sweeps.soonest(db, project_id, _MOST_RUNNING)
+    if sweep.count and len(others) == _MOST_RUNNING:
+        raise Conflict(f"{_MOST_RUNNING} sweeps are running already; stop one, or wait")
+    generators = 0
+    if isinstance(command, StartCancel):
+        generators = cancel_matching.begin(ledger, command.request, sweep.selection(project_id))
+    else:
+        _refuse_second_replay(project_id, command.request, others)
+    if not sweep.count and not (generators and sweep.stops_generators):
+        return SweepStarted(count=0, sweep_id=None, generators=generators)
+    sweeps.save(db, project_id, sweep)
     ledger.project.run_timers_by(ledger.now)
-    return sweep.count, sweep.id
+    return SweepStarted(count=sweep.count, sweep_id=sweep.id, generators=generators)
+
+
+def _refuse_second_replay(project_id: int, request: ReplayMatching, running: list[Sweep]) -> None:
+    """Refuses a replay with the filter of a running one, since their rates would add up."""
+    for other in running:
+        if other.request.filter == request.filter:
+            raise Conflict(
+                f"A replay with this filter is running already, as the sweep "
+                f"{public_id(project_id, other.id)}; stop it, or wait"
+            )
 
 
 def stop(ledger: Ledger, command: StopSweep) -> None:
+    """Ends a sweep where it is."""
     sweep = sweeps.get(ledger.db, ledger.project.id, command.id)
     if sweep is None:
         raise NotFound("Sweep not found")
@@ -42,7 +62,7 @@ def stop(ledger: Ledger, command: StopSweep) -> None:
 
 
 def step(ledger: Ledger) -> int | None:
-    """Move the sweeps that are due. Returns when the next one is."""
+    """Moves the sweeps that are due, and returns when the next one is."""
     running = sweeps.soonest(ledger.db, ledger.project.id, _SWEEPS_AT_ONCE + 1)
     for sweep in running[:_SWEEPS_AT_ONCE]:
         if (sweep.due_at or 0) <= ledger.now:
@@ -53,46 +73,28 @@ def step(ledger: Ledger) -> int | None:
 
 
 def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
-    """Cancel the jobs, about to start, that a cancel at full speed has not got round to yet."""
+    """Cancels the jobs, about to start, that a cancel at full speed has not reached yet.
+
+    Returns their ids.
+    """
     db, project = ledger.db, ledger.project
     caught: set[int] = set()
     if project.timers_at is not None and project.timers_at <= ledger.now:
         for sweep in sweeps.soonest(db, project.id, _MOST_RUNNING):
             if sweep.request.rate_per_second is None:
-                search = sweeps.search(project.id, sweep.request, sweep.created_at, sweep.id)
-                ids = search.among(db, claimed) - caught
-                sweep.done += _cancel(ledger, list(ledger.jobs.load_unplaced(ids)))
+                remaining = [number for number in claimed if number not in caught]
+                caught |= cancel_matching.intercept(ledger, sweep, remaining)
                 sweeps.save(db, project.id, sweep)
-                caught |= ids
     return caught
 
 
 def _step(ledger: Ledger, sweep: Sweep) -> None:
-    rate, now = sweep.request.rate_per_second or math.inf, ledger.now
+    """Acts on as many matches as the rate allows at once, and sets the time of the next step."""
+    rate, done_before = sweep.request.rate_per_second or math.inf, sweep.done
     most = max(int(min(rate * _STEP_MS / 1000, _MOST_PER_STEP)), 1)
-    search = sweeps.search(ledger.project.id, sweep.request, sweep.created_at, sweep.id)
-    ids, sweep.position = search.walk(ledger.db, sweep.position, most)
-    done = (
-        _replay(ledger, ids) if isinstance(sweep.request, ReplayMatching) else _cancel(ledger, ids)
-    )
-    sweep.done += done
-    if sweep.position is None:
+    act = replay.step if sweep.action == "replay" else cancel_matching.step
+    if act(ledger, sweep, most):  # A late step is made up for, but a long pause is not.
+        earned = math.ceil(sweep.done * 1000 / rate) - math.ceil(done_before * 1000 / rate)
+        sweep.due_at = max(sweep.due_at or 0, ledger.now - _STEP_MS) + earned
+    else:
         sweep.status, sweep.due_at = "finished", None
-    else:  # A late step is made up for, but a long pause is not.
-        earned = math.ceil(sweep.done * 1000 / rate) - math.ceil((sweep.done - done) * 1000 / rate)
-        sweep.due_at = max(sweep.due_at or 0, now - _STEP_MS) + earned
-
-
-def _replay(ledger: Ledger, execution_ids: list[int]) -> int:
-    sql = "SELECT job_id FROM executions WHERE id IN ? AND project_id = ?"
-    jobs = ledger.jobs.load(n for (n,) in ledger.db.rows(sql, execution_ids, ledger.project.id))
-    jobs = [job for job in jobs if not job.has_expired(ledger.now)]
-    for job in jobs:
-        job.run_again("replay", ledger.now)
-    return len(jobs)
-
-
-def _cancel(ledger: Ledger, job_ids: list[int]) -> int:
-    jobs = ledger.jobs.load(job_ids)
-    ledger.generators.load_for(jobs)
-    return sum(cancel.stop(ledger, job) for job in jobs)

@@ -11,12 +11,26 @@ from duecall.store.ops.cancel import stop
 
 
 def upsert(ledger: Ledger, draft: Draft) -> Result:
-    """Edit the trigger that holds the draft's key, or else create one."""
+    """Edits the trigger that holds the draft's key, or else creates one."""
     key = draft.trigger.custom_key
-    return put(ledger, draft, None if key is None else ledger.holder(key))
+    holder = None if key is None else ledger.holder(key)
+    if key is not None and holder is not None:
+        clear_key(ledger, key, holder)
+    return put(ledger, draft, holder)
+
+
+def clear_key(ledger: Ledger, key: str, kept: Job | Generator | None = None) -> None:
+    """Cancels the jobs that wait under a key, apart from `kept` and its instances.
+
+    A running job goes on under its policy, since its handler may be scheduling its own successor.
+    """
+    for job in ledger.jobs.under_key(key):
+        if job.waiting and not (kept and kept.id in (job.id, job.generator_id)):
+            stop(ledger, job)
 
 
 def put(ledger: Ledger, draft: Draft, existing: Job | Generator | None) -> Result:
+    """Gives `existing` the draft's definition. It is replaced if it is of the other kind."""
     if existing is None:
         return _create(ledger, draft)
     if isinstance(existing, Generator) != draft.trigger.recurring:
@@ -41,6 +55,8 @@ def result(
 
 
 def _create(ledger: Ledger, draft: Draft) -> Result:
+    if draft.trigger.custom_key is not None:
+        clear_key(ledger, draft.trigger.custom_key)
     now = ledger.now
     number = ledger.project.next_id(now)
     if draft.trigger.recurring:
@@ -71,7 +87,10 @@ def _edit_job(ledger: Ledger, job: Job, draft: Draft) -> tuple[str, ...]:
 
 
 def _edit_generator(ledger: Ledger, generator: Generator, draft: Draft) -> tuple[str, ...]:
-    """An occurrence that is already owed, or that the same rule had lined up, keeps its place."""
+    """Redefines a generator, and returns the fields that changed.
+
+    An occurrence that is already owed, or that the same rule had lined up, keeps its place.
+    """
     if draft.trigger == generator.trigger:
         return ()
     changed, old_rule = changed_fields(generator.trigger, draft.trigger), generator.cron

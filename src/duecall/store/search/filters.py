@@ -151,12 +151,19 @@ def matches_running(flight: RunningAttempt, f: ExecutionFilter, between: tuple[i
 
 
 def generators(project_id: int, f: GeneratorFilter) -> Search:
+    """Returns the search for generators: through their key, else their tag, else their status."""
     choice = _Choice("generators", project_id)
     statuses = (f.status,) if f.status else get_args(GeneratorStatus)
-    if f.custom_key is None:
-        return choice.through("d.status = ?", *[(status,) for status in statuses])
-    wanted = [(f.custom_key, status) for status in statuses]
-    return choice.through("d.custom_key = ? AND d.status = ?", *wanted)
+    if f.custom_key is not None:
+        wanted = [(f.custom_key, status) for status in statuses]
+        search = choice.through("d.custom_key = ? AND d.status = ?", *wanted)
+        choice.tagged(f.tag, "generator_tags")
+        return search
+    if f.tag is not None:
+        through = "d.project_id = ? AND d.tag = ? AND d.status = ?"
+        branches = [(project_id, f.tag, status) for status in statuses]
+        return Search("generators", "generator_tags", through, branches, _BY_ID)
+    return choice.through("d.status = ?", *[(status,) for status in statuses])
 
 
 def _private(project_id: int, text: str | None) -> int | None:

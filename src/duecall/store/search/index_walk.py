@@ -113,6 +113,9 @@ class Search:
         return ids, None
 
     def among(self, db: Database, ids: list[int]) -> set[int]:
+        """Returns those of the ids that match."""
+        if not ids:
+            return set()
         stretch, at = self._stretch("<", None)
         sql = (
             f"SELECT d.id FROM {self.source} d WHERE d.id IN ? AND {stretch} AND {self._matches()}"

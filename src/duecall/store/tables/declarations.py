@@ -38,17 +38,17 @@ class Declarations:
         self._put.append((key, self._project_id, scope, *values))
 
     def drop(self, key: str, trigger_id: int) -> None:
-        """If the key was declared as that trigger."""
+        """Forgets a key's declaration, if it was declared as that trigger."""
         self._dropped.append((key, trigger_id))
 
     def flush(self) -> None:
         if self._dropped:
             sql = """
-                DELETE FROM declarations
-                WHERE custom_key IN ? AND project_id = ? AND trigger_id + 0 IN ?
+                SELECT custom_key, project_id FROM declarations
+                WHERE custom_key = ? AND project_id = ? AND trigger_id = ?
             """
-            keys, ids = map(list, zip(*self._dropped, strict=True))
-            self._db.rows(sql, keys, self._project_id, ids)
+            wanted = [(key, self._project_id, number) for key, number in self._dropped]
+            self._db.delete("declarations", "custom_key, project_id", self._db.each(sql, wanted))
         if self._put:
             columns = "scope, trigger_id, scheduled_at, definition"
             self._db.upsert("declarations", "custom_key, project_id", columns, self._put)

@@ -1,7 +1,10 @@
-"""Writing the rows of executions."""
+"""The rows of executions, as the writer needs them."""
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
+from duecall.shapes.executions import ErrorKind
 from duecall.shapes.triggers import JobStatus
 from duecall.store.drivers.base import Database
 from duecall.store.tables.running import EndedAttempt
@@ -9,7 +12,7 @@ from duecall.store.tables.running import EndedAttempt
 _COMMON = (
     "id, project_id, job_id, custom_key, attempt, triggered_by, scheduled_at, started_at,"
     " finished_at, duration_ms, timeout_ms, connect_timeout_ms, http_status, response_headers,"
-    " response_body, status, job_status"
+    " response_body, response_truncated, status, job_status"
 )
 _OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message"
 
@@ -18,6 +21,31 @@ OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
 
 FailedAttempt = tuple[EndedAttempt, JobStatus, int | None]
 """A failed attempt, what became of its job, and when that is tried again."""
+
+
+class StoredExecution(Struct, gc=False):
+    """What a replay and the outage hold need to know of an attempt that has ended."""
+
+    id: int
+    job_id: int
+    attempt: int
+    started_at: int
+    error_kind: ErrorKind | None
+    dead_at: int | None
+    replayed_at: int | None
+
+
+def fetch(db: Database, project_id: int, ids: list[int]) -> list[StoredExecution]:
+    """Returns those executions, oldest first."""
+    columns = ", ".join(StoredExecution.__struct_fields__)
+    sql = f"SELECT {columns} FROM executions WHERE id IN ? AND project_id = ?"
+    return [StoredExecution(*row) for row in sorted(db.rows(sql, ids, project_id))]
+
+
+def mark_retried(db: Database, project_id: int, ids: list[int], now: int) -> None:
+    """Marks executions as followed by another attempt now, and so as no dead letters."""
+    rows = [(number, project_id, None, now) for number in ids]
+    db.update("executions", "id, project_id", "dead_at, next_attempt_at", rows)
 
 
 def add(
@@ -44,6 +72,7 @@ def add(
             outcome.http_status,
             outcome.response_headers,
             outcome.response_body,
+            1 if outcome.response_truncated else None,
             status,
             job_status,
         )
@@ -75,7 +104,7 @@ def copy_job_status(db: Database, project_id: int, job_ids: list[int], status: s
 
 
 def mark_replayed(db: Database, project_id: int, job_ids: list[int], now: int) -> None:
-    """On the execution that ended each job's last run."""
+    """Marks as replayed the execution that ended each job's last run."""
     if job_ids:
         sql = f"""
             UPDATE executions SET dead_at = NULL, replayed_at = ?

@@ -56,7 +56,7 @@ class IdentityMap(ABC, Generic[T]):
         return self._known[number]
 
     def under_key(self, key: str) -> list[T]:
-        """The unfinished ones, oldest first."""
+        """Returns the unfinished ones with that key, oldest first."""
         if key not in self._keys_loaded:
             self.load_keys([key])
         if key not in self._ids_by_key:
@@ -64,18 +64,23 @@ class IdentityMap(ABC, Generic[T]):
         items = self.load(sorted(self._ids_by_key[key]))
         return [i for i in items if i.finished_at is None and i.trigger.custom_key == key]
 
+    def newest_loaded(self, key: str) -> T | None:
+        """Returns the newest with that key among those in memory, finished or not."""
+        items = self.load(sorted(self._ids_by_key.get(key, ()), reverse=True))
+        return next((item for item in items if item.trigger.custom_key == key), None)
+
     def add(self, item: T) -> None:
         self._new.append(item)
         self._known[item.id] = item
         self.file(item)
 
     def file(self, item: T) -> None:
-        """Make it findable under its key. Call this after giving it another."""
+        """Makes it findable under its key. Call this after giving it another."""
         if item.trigger.custom_key is not None:
             self._ids_by_key[item.trigger.custom_key].add(item.id)
 
     def _changed(self) -> Iterator[tuple[T, T]]:
-        """Pairs of how it is stored and how it is now."""
+        """Yields each changed one as it is stored and as it is now."""
         for number, stored in self._stored.items():
             if (item := self._known[number]) is not None and item != stored:
                 yield stored, item

@@ -12,6 +12,7 @@ from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import executions
 from duecall.store.tables.identity_map import IdentityMap
 from duecall.store.tables.queue import Queue
+from duecall.store.tables.recent_cancels import RecentCancels
 from duecall.store.tables.tallies import Tallies
 
 _STATE = (
@@ -22,13 +23,16 @@ _state = attrgetter(*names(_STATE))
 
 
 def is_running(job_id: str = "t.id") -> str:
-    """A scalar subquery is always planned as a look-up by key, which EXISTS is not."""
+    """Returns SQL that is true of a running job.
+
+    It is a scalar subquery, which is always planned as a look-up by key, as EXISTS is not.
+    """
     same = f"r.job_id = {job_id} AND r.project_id = t.project_id"
     return f"((SELECT 1 FROM running r WHERE {same}) IS NOT NULL)"
 
 
 def fetch(db: Database, project_id: int, ids: list[int]) -> list[Job]:
-    """Without their bodies, in no order."""
+    """Returns those jobs without their bodies, in no order."""
     sql = f"""
         SELECT id, definition, created_at, {_STATE}, {is_running()}
         FROM jobs t WHERE id IN ? AND project_id = ?
@@ -38,8 +42,21 @@ def fetch(db: Database, project_id: int, ids: list[int]) -> list[Job]:
 
 class Jobs(IdentityMap[Job]):
     def __init__(self, db: Database, project: Project, queue: Queue, tallies: Tallies) -> None:
+        self.recent_cancels = RecentCancels(db, project)
         super().__init__(db, project.id)
         self._project, self._queue, self._tallies = project, queue, tallies
+
+    def forget(self) -> None:
+        super().forget()
+        self.recent_cancels.forget()
+        self._ids_by_generator: defaultdict[int, set[int]] = defaultdict(set)
+
+    def file(self, item: Job) -> None:
+        """Makes it findable under its key and its generator."""
+        if item.trigger.custom_key is not None:
+            self._ids_by_key[item.trigger.custom_key].add(item.id)
+        if item.generator_id is not None:
+            self._ids_by_generator[item.generator_id].add(item.id)
 
     def _fetch(self, ids: list[int]) -> list[Job]:
         return fetch(self._db, self._project_id, ids)
@@ -49,22 +66,24 @@ class Jobs(IdentityMap[Job]):
         wanted = [(key, self._project_id, status) for key in keys for status in UNFINISHED]
         return [number for (number,) in self._db.each(sql, wanted)]
 
-    def unfinished_of(self, generator_id: int) -> list[Job]:
-        """As the last flush left them."""
+    def unfinished_of(self, generator_ids: list[int]) -> list[Job]:
+        """Returns those generators' unfinished instances, oldest first."""
         sql = """
             SELECT id FROM jobs WHERE generator_id = ? AND project_id = ? AND finished_at IS NULL
         """
-        return self.load(n for (n,) in self._db.rows(sql, generator_id, self._project_id))
+        ids = {n for (n,) in self._db.each(sql, [(g, self._project_id) for g in generator_ids])}
+        ids.update(*(self._ids_by_generator[generator] for generator in generator_ids))
+        return [job for job in self.load(sorted(ids)) if job.finished_at is None]
 
     def load_unplaced(self, ids: Iterable[int]) -> dict[int, Job]:
-        """Jobs that were just taken out of `queue` or `running`, and need a new place."""
+        """Loads jobs that were just taken out of `queue` or `running`, and need a new place."""
         jobs = self.load(ids)
         for job in jobs:
             job.running, self._stored[job.id].running = False, True
         return {job.id: job for job in jobs}
 
     def complete(self, first_tries: list[int], retries: list[int], now: int) -> None:
-        """The end of most jobs, which needs nothing loaded."""
+        """Marks jobs as completed without loading them, since that is how most jobs end."""
         if ids := first_tries + retries:
             sql = """
                 UPDATE jobs
@@ -84,6 +103,7 @@ class Jobs(IdentityMap[Job]):
             self._update(changed)
             self._retag(changed)
             self._follow_status(changed, now)
+        self.recent_cancels.flush(now)
         self.forget()
 
     def _requeue(self, changed: list[tuple[Job, Job]], now: int) -> None:

@@ -4,17 +4,12 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from duecall.shapes.queries import CancelMatching, ReplayMatching
 from duecall.store.drivers.base import Database
-from duecall.store.search import filters
-from duecall.store.search.index_walk import Search
-from duecall.store.tables.jobs import is_running
+from duecall.store.search.selection import Selection
 
 _COLUMNS = "action, request, created_at, count, done, status, due_at, position"
-
-_EXPIRY = "SELECT 1 FROM jobs j WHERE j.id = t.job_id AND j.project_id = t.project_id"
 
 
 class Sweep(Struct):
@@ -25,30 +20,20 @@ class Sweep(Struct):
     done: int = 0
     status: Literal["running", "finished", "stopped"] = "running"
     due_at: int | None = None
+    """When it takes its next step. None once it has ended."""
     position: str | None = None
+    """How far along its index it has walked."""
 
     @property
     def action(self) -> Literal["replay", "cancel"]:
         return "replay" if isinstance(self.request, ReplayMatching) else "cancel"
 
+    @property
+    def stops_generators(self) -> bool:
+        return isinstance(self.request, CancelMatching) and self.request.recurring == "stop"
 
-def search(
-    project_id: int, request: ReplayMatching | CancelMatching, now: int, before_id: int
-) -> Search:
-    """What a sweep that began at `now`, with that id, acts on."""
-    if isinstance(request, ReplayMatching):
-        found = filters.executions(project_id, replace(request.filter, dead_letter_only=True), now)
-        found.also("t.dead_at <= ?", now)
-        found.also(f"({_EXPIRY} AND j.expires_at < ?) IS NULL", now)
-    else:
-        found = filters.jobs(project_id, request.filter, now)
-        found.also(f"t.finished_at IS NULL AND NOT {is_running()}")
-    found.before(before_id)
-    return found
-
-
-def count(db: Database, project_id: int, request: ReplayMatching | CancelMatching, now: int) -> int:
-    return search(project_id, request, now, 2**63 - 1).count(db)
+    def selection(self, project_id: int) -> Selection:
+        return Selection(project_id, self.request, self.created_at, self.id)
 
 
 def save(db: Database, project_id: int, sweep: Sweep) -> None:

@@ -1,0 +1,81 @@
+"""What a cancel by filter does: as it begins, at each step of its sweep, and to jobs that start."""
+
+from collections.abc import Iterable
+
+from duecall.errors import Conflict
+from duecall.shapes.queries import CancelMatching, JobFilter
+from duecall.store.ledger import Ledger
+from duecall.store.ops import cancel, hold
+from duecall.store.search.selection import Selection
+from duecall.store.tables import running
+from duecall.store.tables.sweeps import Sweep
+
+
+def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
+    """Keeps the matches that are not waiting from being sent again, since no sweep may follow.
+
+    Returns how many active generators match, and refuses if their fate has not been chosen.
+    """
+    ledger.flush()
+    db, search = ledger.db, selection.generators()
+    generators = search.count(db) if search else 0
+    if generators and request.recurring is None:
+        raise Conflict(
+            f"recurring: the filter matches {generators} recurring "
+            f"{'trigger' if generators == 1 else 'triggers'}. "
+            'Send "stop" to cancel for good, or "skip" to leave out only the next occurrence. '
+            "Nothing was cancelled."
+        )
+    in_flight = [attempt.job_id for attempt in running.of_project(db, ledger.project.id)]
+    for job in ledger.jobs.load(selection.matches().among(db, in_flight + hold.refundable(ledger))):
+        if not job.waiting:
+            cancel.stop(ledger, job)
+    wanted = request.filter
+    if wanted.custom_key is not None and wanted.is_tag_or_key_alone:
+        ledger.jobs.recent_cancels.add("key", wanted.custom_key)
+    elif wanted.tag is not None and wanted == JobFilter(tag=wanted.tag):
+        ledger.jobs.recent_cancels.add("tag", wanted.tag)
+    return generators
+
+
+def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
+    """Cancels the next few matches, generators first. Returns whether there may be more."""
+    selection = sweep.selection(ledger.project.id)
+    if sweep.stops_generators and (generators := selection.generators()):
+        ids, _ = generators.walk(ledger.db, None, most)  # Those that were stopped match no more.
+        if ids:
+            _stop_generators(ledger, sweep, ids)
+            return True
+    ids, sweep.position = selection.unfinished_jobs().walk(ledger.db, sweep.position, most)
+    _stop_jobs(ledger, sweep, ids)
+    return sweep.position is not None
+
+
+def intercept(ledger: Ledger, sweep: Sweep, claimed: list[int]) -> set[int]:
+    """Cancels the claimed jobs that the sweep would come to, and returns their ids."""
+    selection = sweep.selection(ledger.project.id)
+    caught = selection.unfinished_jobs().among(ledger.db, claimed)
+    generator_ids: set[int] = set()
+    if sweep.stops_generators and (generators := selection.generators()):
+        jobs = ledger.jobs.load(claimed)
+        generator_ids = generators.among(ledger.db, [j.generator_id or 0 for j in jobs])
+        caught |= {job.id for job in jobs if job.generator_id in generator_ids}
+    ledger.jobs.load_unplaced(caught)
+    _stop_generators(ledger, sweep, generator_ids)
+    _stop_jobs(ledger, sweep, caught)
+    return caught
+
+
+def _stop_generators(ledger: Ledger, sweep: Sweep, ids: Iterable[int]) -> None:
+    """Cancels generators with their instances. Those that the sweep had counted are done."""
+    next_id = sweep.selection(ledger.project.id).next_id
+    generators = ledger.generators.load(ids)
+    instances = ledger.jobs.unfinished_of([generator.id for generator in generators])
+    sweep.done += sum(job.waiting and job.id < next_id for job in instances)
+    cancel.stop_all(ledger, [*generators, *instances])
+
+
+def _stop_jobs(ledger: Ledger, sweep: Sweep, ids: Iterable[int]) -> None:
+    jobs = ledger.jobs.load(ids)
+    ledger.generators.load_for(jobs)
+    sweep.done += sum(cancel.stop(ledger, job) for job in jobs)

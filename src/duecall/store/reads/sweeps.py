@@ -1,0 +1,32 @@
+"""Counts what a sweep would act on."""
+
+from duecall.errors import Conflict
+from duecall.shapes.queries import CancelMatching, Matched, ReplayMatching
+from duecall.store.ledger import Ledger
+from duecall.store.search.selection import DryRun, Selection
+from duecall.store.tables import running
+
+
+def count_matches(ledger: Ledger, request: ReplayMatching | CancelMatching) -> Matched:
+    """Returns a dry run's reply. Refuses a request that matches more than its own dry run did."""
+    db, project = ledger.db, ledger.project
+    selection = Selection(project.id, request, ledger.now, project.last_id + 1)
+    if isinstance(request, ReplayMatching):
+        count = seen = selection.matches().count(db)
+    else:  # A running job is not counted, but it may be waiting again by the time of the real call.
+        jobs = selection.unfinished_jobs()
+        in_flight = [attempt.job_id for attempt in running.of_project(db, project.id)]
+        seen = jobs.count(db)
+        count = seen - len(jobs.among(db, in_flight))
+    if selection.dry_run and count > selection.dry_run.count:
+        raise Conflict(
+            f"asOf: {count} match now, which is more than that dry run counted. "
+            "Nothing was changed; count again."
+        )
+    generators = selection.generators()
+    return Matched(
+        count=count,
+        sweep_id=None,
+        generators=generators.count(db) if generators else 0,
+        as_of=DryRun(selection.at, selection.next_id, seen).token,
+    )

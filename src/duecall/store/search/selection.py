@@ -1,0 +1,89 @@
+"""What a replay or a cancel by filter acts on."""
+
+import re
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from duecall.errors import BadRequest, shown
+from duecall.shapes.queries import CancelMatching, GeneratorFilter, JobFilter, ReplayMatching
+from duecall.store.search import filters
+from duecall.store.search.index_walk import Search
+
+_TOKEN = re.compile(r"(\d{1,13})-(\d{1,18})-(\d{1,18})", re.ASCII)
+_REPLAYABLE = """(
+    SELECT 1 FROM jobs j WHERE j.id = t.job_id AND j.project_id = t.project_id
+      AND coalesce(j.expires_at >= ?, TRUE)
+      AND (j.generator_id IS NULL OR (
+        SELECT g.status FROM generators g
+        WHERE g.id = j.generator_id AND g.project_id = j.project_id
+      ) <> 'cancelled')
+) IS NOT NULL"""
+_HAD_FAILED = """(
+    SELECT 1 FROM executions e
+    WHERE e.job_id = t.id AND e.project_id + 0 = t.project_id
+      AND e.id + 0 < ? AND e.finished_at <= ?
+    LIMIT 1
+) IS NOT NULL"""
+
+
+class DryRun(Struct):
+    """When a dry run looked and how much it saw. Its token is the API's `asOf`."""
+
+    at: int
+    next_id: int
+    count: int
+
+    @property
+    def token(self) -> str:
+        return f"{self.at}-{self.next_id}-{self.count}"
+
+    @classmethod
+    def from_token(cls, token: str) -> Self:
+        if not (parts := _TOKEN.fullmatch(token)):
+            raise BadRequest(f"asOf: {shown(token)} is not the asOf of a dry run")
+        return cls(*map(int, parts.groups()))
+
+
+class Selection:
+    """The rows that matched a request when it was made, or at the dry run that it names."""
+
+    def __init__(
+        self, project_id: int, request: ReplayMatching | CancelMatching, at: int, next_id: int
+    ) -> None:
+        self._project_id, self._request = project_id, request
+        self.dry_run = None if request.as_of is None else DryRun.from_token(request.as_of)
+        self.at = self.dry_run.at if self.dry_run else at
+        self.next_id = min(self.dry_run.next_id, next_id) if self.dry_run else next_id
+
+    def matches(self) -> Search:
+        """Returns the search for a replay's dead letters, or for a cancel's jobs of any status."""
+        request = self._request
+        if isinstance(request, ReplayMatching):
+            wanted = replace(request.filter, dead_letter_only=True)
+            search = filters.executions(self._project_id, wanted, self.at)
+            search.also("t.dead_at <= ?", self.at)
+            search.also(_REPLAYABLE, self.at)
+        else:
+            search = filters.jobs(self._project_id, request.filter, self.at)
+            if self.dry_run and request.filter.status == "retrying":
+                search.also(_HAD_FAILED, self.next_id, self.at)
+        search.before(self.next_id)
+        return search
+
+    def unfinished_jobs(self) -> Search:
+        """Returns the search for a cancel's jobs that wait or are running."""
+        search = self.matches()
+        search.also("t.finished_at IS NULL")
+        return search
+
+    def generators(self) -> Search | None:
+        """Returns the search for the active generators, if this is a cancel by tag or key alone."""
+        wanted = self._request.filter
+        if not (isinstance(wanted, JobFilter) and wanted.is_tag_or_key_alone):
+            return None
+        active = GeneratorFilter(status="active", custom_key=wanted.custom_key, tag=wanted.tag)
+        search = filters.generators(self._project_id, active)
+        search.before(self.next_id)
+        return search

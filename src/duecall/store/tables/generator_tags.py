@@ -1,0 +1,23 @@
+"""The index of generators by tag and status. Its rows are deleted with their generator."""
+
+from collections.abc import Iterable
+
+from duecall.domain.generator import Generator
+from duecall.store.drivers.base import Database
+
+
+def follow(
+    db: Database,
+    project_id: int,
+    new: Iterable[Generator],
+    changed: Iterable[tuple[Generator, Generator]],
+) -> None:
+    """Indexes generators that were just written. `changed` has each before and after."""
+    outdated, current = [], list(new)
+    for stored, generator in changed:
+        if (stored.status, stored.trigger.tags) != (generator.status, generator.trigger.tags):
+            outdated += [(stored.id, project_id, tag) for tag in stored.trigger.tags]
+            current.append(generator)
+    db.delete("generator_tags", "id, project_id, tag", outdated)
+    rows = [(g.id, project_id, tag, g.status) for g in current for tag in g.trigger.tags]
+    db.insert("generator_tags", "id, project_id, tag, status", rows)
