@@ -65,7 +65,7 @@ def test_other_text_is_not_a_rule(text):
         ("cron(0 24 * * *)", "'24' is not a valid hour.*0-23"),
         ("cron(0 22-2 * * *)", "runs upward"),
         ("cron(0 0 L/2 * *)", "day of the month"),
-        ("cron(0 12 * * ? *)", r"write \* for any value"),
+        ("cron(0 ? * * *)", r"write \* for any value"),
         ("cron(\u0665 * * * *)", "not a valid minute"),
         ("cron(TZ=Europe/Paris 0 9 * * *)", "give only one"),
         ("cron(TZ=../x 0 9 * * *)", "not a known time zone"),

@@ -1,9 +1,12 @@
 """Reads the text of `cron(...)` into fields that cronsim accepts, or says what is wrong."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
 from cronsim.cronsim import CronSimError, Field
 
+from duecall.domain.cron_dialects import WEEKDAYS, standard_fields
 from duecall.errors import BadRequest, shown
 from duecall.wording import counted
 
@@ -29,8 +32,29 @@ _ACCEPTED = {
 
 _OPENING = re.compile(r"\s*(?ai:cron)\s*\(")
 _ZONE = re.compile(r"\s*(?ai:(?:CRON_)?TZ)\s*=\s*(\S*)")
-_BARE = re.compile(r"@[A-Za-z]+|([0-9*,/-]+\s+){2}[\w*,/#?-]+(\s+[\w*,/#?-]+){2,4}")
+_ZONE_LAST = re.compile(rf"\s((?!{'|'.join(WEEKDAYS)})[A-Z]{{2}}\S*)$", re.IGNORECASE)
+_NAMED_LAST = re.compile(rf"({'|'.join(WEEKDAYS)})L")
+_BARE = re.compile(r"@[A-Za-z]+|([0-9*,/-]+\s+){2}[\w*,/#?-]+(\s+[\w*,/#?-]+){2,5}")
 _SUNDAY_CLOSES = re.compile(r"(?<!SUN)(?<!\b0)(?<!\b00)-(SUN|0+)\b")
+
+# How many values each field has, and the unit in which an interval would count them.
+_CYCLES = {
+    Field.SECOND: (60, "seconds"),
+    Field.MINUTE: (60, "minutes"),
+    Field.HOUR: (24, "hours"),
+    Field.DAY: (31, "days"),
+    Field.MONTH: (12, "months"),
+    Field.DOW: (7, "days"),
+}
+_FIELDS = list(Field)
+
+
+class CronText(NamedTuple):
+    """What the text of a rule says."""
+
+    expression: str
+    """Five or six normalised fields, with one space between them."""
+    zone: str | None
 
 
 def is_cron(text: str) -> bool:
@@ -38,12 +62,13 @@ def is_cron(text: str) -> bool:
 
 
 def is_bare_cron(text: str) -> bool:
-    """Whether this looks like what belongs between the brackets of `cron(...)`."""
+    """Returns whether this looks like what belongs between the brackets of `cron(...)`."""
     return bool(_ZONE.match(text) or _BARE.fullmatch(text))
 
 
-def read_cron(text: str) -> tuple[str, str | None]:
-    """The normalised fields of `cron(...)`, and the zone that it names, if any."""
+@lru_cache(maxsize=16_384)
+def read_cron(text: str) -> CronText:
+    """Returns the fields of `cron(...)`, and the zone that it names, if any."""
     if len(text) > MAX_LENGTH:
         raise BadRequest(f"{shown(text)} is too long; a rule has at most {MAX_LENGTH} characters")
     opening = _OPENING.match(text)
@@ -51,32 +76,57 @@ def read_cron(text: str) -> tuple[str, str | None]:
         raise BadRequest(
             f"{shown(text)} must start with cron( and end with ), as in cron(0 9 * * 1-5)"
         )
-    inside = text.rstrip()[opening.end() : -1]
-    zone = _ZONE.match(inside)
-    rule = inside[zone.end() if zone else 0 :].strip()
+    rule, zone = _split_off_zone(text.rstrip()[opening.end() : -1].strip())
     if rule.startswith("@"):
         if rule.lower() not in _MACROS:
             raise BadRequest(f"{shown(rule)} is not a cron macro; they are {', '.join(_MACROS)}")
         rule = _MACROS[rule.lower()]
 
     # Were "0, 30 9 * * *" split at each space, it would count as six fields.
-    parts = ",".join(term.strip() for term in rule.split(",")).split()
+    parts = standard_fields(text, ",".join(term.strip() for term in rule.split(",")).split(), zone)
     if len(parts) not in (5, 6):
         raise BadRequest(
             f"{shown(text)} has {counted(len(parts), 'field')}; a rule has "
             "five (minute, hour, day of the month, month, day of the week), "
             "or six with seconds first"
         )
-    fields = list(Field)[-len(parts) :]
-    return " ".join(map(_read_field, fields, parts)), zone[1] if zone else None
+    return CronText(" ".join(map(_read_field, _FIELDS[-len(parts) :], parts)), zone)
 
 
+def check_steps(expression: str) -> None:
+    """Refuses a step that is longer than its field, such as `*/90` minutes.
+
+    A step starts again with each hour, day, month or year, so that one would fire hourly.
+    """
+    for field, part in zip(reversed(_FIELDS), reversed(expression.split()), strict=False):
+        size, unit = _CYCLES[field]
+        for term in part.split(","):
+            if "/" in term and (step := int(term.rpartition("/")[2])) > size:
+                raise BadRequest(
+                    f"{shown(term)} has a step above {size}, the most for the "
+                    f"{_ACCEPTED[field][0]} in a cron rule, so it would match only its first "
+                    f"value; for an interval, write {shown(f'every({step} {unit})')}"
+                )
+
+
+def _split_off_zone(inside: str) -> tuple[str, str | None]:
+    """Returns the rule without its zone, and the zone: `TZ=` before it, or a name after it."""
+    if first := _ZONE.match(inside):
+        return inside[first.end() :].strip(), first[1]
+    if (inside.startswith("@") or len(inside.split()) > 5) and (last := _ZONE_LAST.search(inside)):
+        return inside[: last.start()].strip(), last[1]
+    return inside, None
+
+
+@lru_cache(maxsize=4096)
 def _read_field(field: Field, text: str) -> str:
     return ",".join(_read_term(field, term) for term in text.split(","))
 
 
 def _read_term(field: Field, text: str) -> str:
     term = _SUNDAY_CLOSES.sub("-7", text.upper()) if field is Field.DOW else text.upper()
+    if field is Field.DOW and (last := _NAMED_LAST.fullmatch(term)):
+        term = f"{WEEKDAYS.index(last[1])}L"
     if _is_valid(field, term):
         return term
     name, values = _ACCEPTED[field]
@@ -84,7 +134,7 @@ def _read_term(field: Field, text: str) -> str:
     if len(ends) == 2 and _is_valid(field, f"{ends[1]}-{ends[0]}") and ends[0] != ends[1]:
         advice = "a range runs upward, so split one that wraps around, as in 22-23,0-2"
     elif term == "?":
-        advice = "write * for any value, and leave out the year if there is one"
+        advice = "? stands only for a day; write * for any value"
     else:
         advice = f"write {values}, or *, a list (1,5), a range (1-5) or a step of 1 or more (*/2)"
     raise BadRequest(f"{shown(text)} is not a valid {name} in a cron rule; {advice}")

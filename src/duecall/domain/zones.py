@@ -1,63 +1,140 @@
 """Time zones by name, and what their wall clocks show.
 
 A wall time is a naive `datetime`. The rules come from the `tzdata` package and never from the
-host, so that all nodes agree on when 09:00 is.
+host, so that all nodes with one version of it agree on when 09:00 is.
 """
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, tzinfo
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
+from io import BytesIO
 from zoneinfo import ZoneInfo
 
 from duecall.errors import BadRequest, shown
 
-_NAMES = {name.lower(): name for name in (files("tzdata") / "zones").read_text("ascii").split()}
-_CITIES = {key.rpartition("/")[2]: name for key, name in _NAMES.items()}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WALL_EPOCH = _EPOCH.replace(tzinfo=None)
 _MILLISECOND = timedelta(milliseconds=1)
 
+# IANA has these two as zones without summer time, which few who write them mean.
+_MISLEADING = {"EST": "America/Panama", "MST": "America/Phoenix"}
+# Those with several common meanings, such as CST, IST and BST, get no suggestion.
+_ZONE_OF_ABBREVIATION = {
+    abbreviation: zone
+    for zone, abbreviations in {
+        "America/New_York": "EST EDT ET",
+        "America/Chicago": "CDT CT",
+        "America/Denver": "MST MDT MT",
+        "America/Los_Angeles": "PST PDT PT",
+        "America/Anchorage": "AKST AKDT",
+        "Europe/Lisbon": "WEST",
+        "Europe/Paris": "CEST",
+        "Europe/Athens": "EEST",
+        "Europe/Moscow": "MSK",
+        "Asia/Tokyo": "JST",
+        "Asia/Seoul": "KST",
+        "Australia/Sydney": "AEST AEDT",
+        "Pacific/Auckland": "NZST NZDT",
+    }.items()
+    for abbreviation in abbreviations.split()
+}
 
-def find_zone(name: str) -> ZoneInfo:
-    """The IANA zone of that name, in any case. Its `key` is the proper spelling."""
-    key = name.strip().lower()
-    if key not in _NAMES:
-        raise BadRequest(
-            f"{shown(name)} is not a known time zone{_suggestion(key)}; "
-            "use an IANA name, such as Europe/Paris or UTC"
-        )
-    return _load(_NAMES[key])
+
+class ZoneData:
+    """One release of the IANA database, from a folder laid out as the `tzdata` package is.
+
+    All its files are read at once, so that upgrading the package under a running server cannot
+    mix two releases.
+    """
+
+    def __init__(self, package: Traversable) -> None:
+        folder = package / "zoneinfo"
+        with (folder / "tzdata.zi").open("r", encoding="utf-8") as source:
+            self.version = source.readline().removeprefix("# version").strip()
+            """Such as `2026f`. A later release sorts after an earlier one."""
+        self.names = {name.lower(): name for name in (package / "zones").read_text("ascii").split()}
+        self._files = {name: (folder / name).read_bytes() for name in self.names.values()}
+        self._zones: dict[str, ZoneInfo] = {}
+
+    def zone(self, name: str) -> ZoneInfo:
+        """Returns the zone of a properly spelt name, as the same object each time."""
+        if name not in self._zones:
+            self._zones.setdefault(name, ZoneInfo.from_file(BytesIO(self._files[name]), key=name))
+        return self._zones[name]
 
 
 @cache
-def _load(name: str) -> ZoneInfo:
-    with (files("tzdata") / "zoneinfo" / name).open("rb") as file:
-        return ZoneInfo.from_file(file, key=name)
+def zone_data() -> ZoneData:
+    """Returns the zone data that this process uses."""
+    return ZoneData(files("tzdata"))
 
 
-def _suggestion(key: str) -> str:
+def data_version() -> str:
+    """Returns the version of the zone data that this process uses."""
+    return zone_data().version
+
+
+def find_zone(name: str) -> ZoneInfo:
+    """Returns the zone that a caller names, or refuses a name that is unknown or misleading."""
+    zone = known_zone(name)
+    if zone.key in _MISLEADING:
+        raise BadRequest(
+            f"{shown(name)} is a fixed offset, without summer time; write "
+            f"{_ZONE_OF_ABBREVIATION[zone.key]}, or {_MISLEADING[zone.key]} to keep the offset"
+        )
+    return zone
+
+
+def known_zone(name: str) -> ZoneInfo:
+    """Returns the IANA zone of that name, in any case. Its `key` is the proper spelling.
+
+    This reads a name that was accepted before, so it refuses only one that the data lacks.
+    """
+    data, key = zone_data(), name.strip().lower()
+    if key not in data.names:
+        meant = _suggestion(name.strip())
+        hint = f" (did you mean {meant}?)" if meant else ""
+        raise BadRequest(
+            f"{shown(name)} is not a known time zone{hint}; "
+            "use an IANA name, such as Europe/Paris or UTC"
+        )
+    return data.zone(data.names[key])
+
+
+def _suggestion(name: str) -> str | None:
+    """Returns the zone that an abbreviation or a misspelt city most likely stands for."""
     # The nearest name to UTC+2 would mislead: Etc/GMT+2 is two hours behind.
-    if len(key) > 64 or any(map(str.isdigit, key)):
-        return ""
-    city = key.rpartition("/")[2].replace(" ", "_")
-    nearest = get_close_matches(city, _CITIES, n=1, cutoff=0.8)
-    return f" (did you mean {_CITIES[nearest[0]]}?)" if nearest else ""
+    if len(name) > 64 or any(map(str.isdigit, name)):
+        return None
+    if name.upper() in _ZONE_OF_ABBREVIATION:
+        return _ZONE_OF_ABBREVIATION[name.upper()]
+    city = name.lower().rpartition("/")[2].replace(" ", "_")
+    return _nearest_city(city, zone_data())
+
+
+@lru_cache(maxsize=256)
+def _nearest_city(city: str, data: ZoneData) -> str | None:
+    cities = {key.rpartition("/")[2]: name for key, name in data.names.items() if "/" in key}
+    # One letter off an abbreviation is another place altogether.
+    nearest = get_close_matches(city, cities, n=1, cutoff=0.8 if len(city) > 4 else 1)
+    return cities[nearest[0]] if nearest else None
 
 
 def wall_at(ms: int, zone: tzinfo) -> datetime:
-    """What the zone's clocks show at an instant. Overflows outside the years 1 to 9999."""
+    """Returns what the zone's clocks show at an instant. Overflows outside the years 1 to 9999."""
     return (_EPOCH + _MILLISECOND * ms).astimezone(zone).replace(tzinfo=None, fold=0)
 
 
 def instant_at(wall: datetime, offset: timedelta) -> int:
-    """When a clock that is `offset` ahead of UTC shows `wall`."""
+    """Returns when a clock that is `offset` ahead of UTC shows `wall`."""
     return (wall - _WALL_EPOCH - offset) // _MILLISECOND
 
 
 def readings(wall: datetime, zone: tzinfo) -> tuple[int, int]:
-    """When the zone's clocks show `wall`: by the offset before a clock change, and after it.
+    """Returns when the zone's clocks show `wall`, by the offsets before and after a clock change.
 
     The two are equal on an ordinary day. They are the first and the second pass of a repeated
     time, and they are in the wrong order for a time that the clocks skip.
@@ -68,11 +145,18 @@ def readings(wall: datetime, zone: tzinfo) -> tuple[int, int]:
 
 
 def change_between(one: int, other: int, zone: tzinfo) -> int:
-    """The instant of the clock change between the two `readings` of a whole second."""
+    """Returns the instant of the clock change between the two `readings` of a whole second."""
     seconds = range(min(one, other), max(one, other) + 1, 1000)
+    old = offset_at(seconds[0], zone)
+    return seconds[bisect_left(seconds, True, key=lambda ms: offset_at(ms, zone) != old)]
 
-    def offset(ms: int) -> timedelta | None:
-        return (_EPOCH + _MILLISECOND * ms).astimezone(zone).utcoffset()
 
-    old = offset(seconds[0])
-    return seconds[bisect_left(seconds, True, key=lambda ms: offset(ms) != old)]
+def first_showing(wall: datetime, zone: tzinfo) -> int:
+    """Returns when the zone's clocks first show `wall`, or the end of the gap if they skip it."""
+    first, second = readings(wall, zone)
+    return change_between(first, second, zone) if first > second else first
+
+
+def offset_at(ms: int, zone: tzinfo) -> int:
+    """Returns by how many milliseconds the zone's clocks are ahead of UTC at an instant."""
+    return (wall_at(ms, zone) - _WALL_EPOCH) // _MILLISECOND - ms

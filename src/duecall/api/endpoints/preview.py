@@ -33,5 +33,5 @@ def _preview(query: PreviewQuery, now: int) -> Preview:
         else:
             times = [at for at in [parse_instant(when, now, zone)] if at > after]
     except BadRequest as error:
-        raise BadRequest(f"{reading}: {error}") from None
+        raise BadRequest.at(reading, error) from None
     return Preview([Instant.at(at) for at in times])

@@ -22,7 +22,7 @@ def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
 
 
 def without_new_ids(results: list[Result]) -> list[Result]:
-    """What a dry run would create does not exist."""
+    """Returns the results of a dry run without ids for what it would have created."""
     for created in results:
         if created.operation == "created":
             created.id = None
@@ -41,7 +41,7 @@ def _cancel(ledger: Ledger, names: list[Named]) -> list[Result]:
 
 
 def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:
-    """A move is read here, because what its time means depends on the trigger's zone."""
+    """Moves triggers to new times, which are read here because they depend on the stored zone."""
     intake = Intake(ledger.settings, Guard(()))
     results, problems = [], []
     for position, (named, when) in enumerate(moves):
@@ -56,7 +56,7 @@ def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:
                 draft = intake.moved(found, ledger.key_held_by(found), when, ledger.now)
                 results.append(put(ledger, draft, found))
             except BadRequest as error:
-                problems.append(f"moves[{position}].{error}")
+                problems += error.inside(f"moves[{position}]")
                 if len(problems) >= MOST_PROBLEMS:
                     break
     if problems:
