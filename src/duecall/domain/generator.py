@@ -2,13 +2,18 @@
 
 from msgspec import Struct
 
-from duecall.domain.cron import Cron, parse_cron
+from duecall.domain.occurrence import Occurrence
+from duecall.domain.rule import Rule, stored_rule
 from duecall.domain.trigger import Trigger
+from duecall.errors import BadRequest
 from duecall.shapes.triggers import GeneratorStatus
 
 
 class Generator(Struct, gc=False):
-    """A recurring trigger. While it is active it has exactly one pending instance."""
+    """A recurring trigger. While it is active it has one pending instance, unless it is stalled.
+
+    It stalls when its next instance is needed and its rule cannot be read.
+    """
 
     id: int
     trigger: Trigger
@@ -20,22 +25,60 @@ class Generator(Struct, gc=False):
     last_at: int = 0
     """No occurrence is made at or before this: one has started, or the rule has changed since."""
     taken_out: str = ""
-    """Coming occurrences that were cancelled or edited one by one, separated by spaces."""
+    """Each coming `Occurrence` that was cancelled or edited by itself, separated by spaces."""
+    planned: str = ""
+    """The `Occurrence` of its latest instance."""
 
     @property
-    def cron(self) -> Cron:
-        return parse_cron(self.trigger.when, self.trigger.timezone)
+    def rule(self) -> Rule:
+        """Its rule. Raises `BadRequest` if that cannot be read."""
+        return stored_rule(self.trigger)
+
+    @property
+    def cron(self) -> Rule:
+        return self.rule
+
+    @property
+    def error(self) -> str | None:
+        """Why its rule cannot be read, or None if it can."""
+        try:
+            stored_rule(self.trigger)
+        except BadRequest as error:
+            return error.message
+        return None
+
+    def occurrence(self, at: int) -> Occurrence:
+        """Returns the occurrence of its latest instance, which is scheduled at that instant."""
+        planned = Occurrence.from_text(self.planned) if self.planned else None
+        return planned if planned and planned.at == at else Occurrence(at)
+
+    def occurrences_taken_out(self) -> list[Occurrence]:
+        return [Occurrence.from_text(word) for word in self.taken_out.split()]
 
     def take_out(self, at: int, now: int) -> None:
-        coming = [word for word in self.taken_out.split() if int(word) > now]
-        self.taken_out = " ".join([*coming, str(at)])
+        """Leaves out the occurrence of its latest instance, whatever the rule becomes."""
+        coming = [other.text for other in self.occurrences_taken_out() if other.at > now]
+        self.taken_out = " ".join([*coming, self.occurrence(at).text])
 
     def first_still_in(self, at: int | None) -> int | None:
-        """That occurrence, or the next that was not taken out."""
-        taken_out = set(self.taken_out.split())
-        while at is not None and str(at) in taken_out:
-            at = self.cron.next_after(at)
+        """Returns that occurrence, or the next that was not taken out."""
+        if self.taken_out:
+            rule = self.rule
+            taken_out = {occurrence.instant(rule) for occurrence in self.occurrences_taken_out()}
+            while at is not None and at in taken_out:
+                at = rule.next_after(at)
         return at
+
+    def upcoming(self, after: int, count: int) -> list[int]:
+        """Returns up to `count` occurrences after an instant that will get an instance."""
+        rule, end = self.rule, self.trigger.expires_at
+        found: list[int] = []
+        while len(found) < count:
+            at = self.first_still_in(rule.next_after(found[-1] if found else after))
+            if at is None or (end is not None and at >= end):
+                break
+            found.append(at)
+        return found
 
     def finish(self, status: GeneratorStatus, now: int) -> None:
         self.status, self.finished_at, self.pending_id = status, now, None

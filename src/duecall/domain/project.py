@@ -11,13 +11,25 @@ from duecall.shapes.projects import Plan
 
 
 class Config(Struct, omit_defaults=True):
-    """What a project's own callers can set."""
+    """What a project's own callers can set, and how far its timers have come with rare work."""
 
     retry: RetryPolicy = field(default_factory=RetryPolicy)
     hold_seconds: int | None = None
     alerts_url: str | None = None
     alerts_origin: str = ""
     secrets: dict[int, str] = {}
+    zone_version: str = ""
+    """The newest version of the zone data that any node has used for this project."""
+    rezoned_to: int | None = None
+    """While jobs are being checked against that version, the last id that has been."""
+    rezoned_at: int = 0
+    """When that check last made a step."""
+    stale_since: int | None = None
+    """When a node with an older version first did work that no check has covered."""
+    resume_at: int | None = None
+    """When to try again the generators whose rules could not be read."""
+    resume_after_id: int = 0
+    """The last of them that this round of tries has reached."""
 
 
 class Project(Struct):
@@ -47,7 +59,7 @@ class Project(Struct):
         return self.next_ids(1, now)
 
     def next_ids(self, count: int, now: int) -> int:
-        """The first of `count` new ids in a row."""
+        """Returns the first of `count` new ids in a row."""
         first = max(self.last_id + 1, first_id_at(now))
         self.last_id = first + count - 1
         return first
@@ -57,7 +69,7 @@ class Project(Struct):
             self.quota_used, self.quota_resets_at = 0, quota.month_end(now)
 
     def charge(self, now: int) -> int | None:
-        """Use one unit of quota, and return how many remain."""
+        """Uses one unit of quota, and returns how many remain."""
         self.turn_month(now)
         limit = self.limit
         if limit is not None and self.quota_used >= limit:
@@ -76,7 +88,10 @@ class Project(Struct):
             self.run_timers_by(self.pending_alert.due_at)
 
     def report_dead_letter(self, now: int) -> None:
-        """Waits a moment for others, and longer if an outage hold may yet take it back."""
+        """Counts a dead letter for the next alert.
+
+        The alert waits a moment for others, and longer if an outage hold may yet take it back.
+        """
         self.events.append(Event("dead_letters", count=1))
         if self.config.alerts_url:
             self.pending_alert.dead_letters += 1

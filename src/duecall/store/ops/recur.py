@@ -1,11 +1,24 @@
 """How a generator moves from one instance to the next."""
 
+import logging
+
 from duecall.domain.generator import Generator
+from duecall.domain.ids import public_id
 from duecall.domain.job import Job, expiry
+from duecall.domain.occurrence import Occurrence
+from duecall.domain.project import earliest
 from duecall.domain.trigger import Draft
+from duecall.domain.units import MINUTE_MS
+from duecall.domain.unreadable import is_readable
+from duecall.errors import BadRequest
 from duecall.store.ledger import Ledger
+from duecall.store.tables.generators import stalled_ids
+
+log = logging.getLogger(__name__)
 
 MOST_MISSED = 1000
+_RESUME_PERIOD_MS = MINUTE_MS
+_RESUMED_AT_ONCE = 200
 # Requests that start in the same instant can arrive in any order.
 _CATCH_UP_SPACING_MS = 20
 
@@ -15,13 +28,13 @@ def pending_instance(ledger: Ledger, generator: Generator) -> Job | None:
 
 
 def generator_waiting_on(ledger: Ledger, job: Job) -> Generator | None:
-    """The generator whose pending instance this is."""
+    """Returns the generator whose pending instance this is."""
     generator = ledger.generators.get(job.generator_id) if job.generator_id else None
     return generator if generator and generator.pending_id == job.id else None
 
 
 def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | None = None) -> None:
-    """Make the generator's pending instance the one for that occurrence, if it has one."""
+    """Makes the generator's pending instance the one for that occurrence, if it has one."""
     trigger, now, at = generator.trigger, ledger.now, generator.first_still_in(at)
     if at is None or (trigger.expires_at is not None and at >= trigger.expires_at):
         generator.finish("expired", now)
@@ -30,6 +43,7 @@ def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | No
         return
     job = pending or Job(ledger.next_id(), trigger, now, generator_id=generator.id)
     job.define(Draft(trigger, generator.body, at, past_dated=False), now)
+    note_planned(generator, at)
     if pending:
         ledger.jobs.file(job)
     else:
@@ -38,30 +52,104 @@ def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | No
         ledger.jobs.add(job)
 
 
+def note_planned(generator: Generator, at: int) -> None:
+    """Records which local time the generator's pending instance stands for."""
+    generator.planned = Occurrence.of(generator.rule, at).text
+
+
+def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
+    """Gives a generator a new definition, and its pending instance the time that follows.
+
+    An occurrence that is already owed, or that the same rule had lined up, keeps its place.
+    """
+    old_rule = None if generator.error else generator.rule
+    generator.trigger = draft.trigger
+    generator.body = generator.body if draft.body is None else draft.body
+    ledger.generators.file(generator)
+    rule, pending = generator.rule, pending_instance(ledger, generator)
+    if pending and rule == old_rule:
+        planned = generator.planned
+        plan(ledger, generator, pending.scheduled_at, pending)
+        generator.planned = planned  # The zone data may have changed since the time was set.
+    elif pending and pending.scheduled_at <= ledger.now:
+        # The new rule owes nothing for the time before it.
+        generator.last_at = max(generator.last_at, ledger.now)
+        plan(ledger, generator, pending.scheduled_at, pending)
+    else:
+        plan(ledger, generator, rule.next_after(max(draft.at - 1, generator.last_at)), pending)
+
+
 def advance(ledger: Ledger, job: Job) -> None:
-    """This job has started, or never will. If it was a pending instance, plan the next."""
+    """Plans the next instance, if this job, which has started or never will, was a pending one."""
     if not (generator := generator_waiting_on(ledger, job)):
         return
-    cron, now = generator.cron, ledger.now
-    at = cron.next_after(max(job.scheduled_at, generator.last_at))
-    if at is not None and at <= now:
-        if generator.trigger.run_missed:
-            at = cron.oldest_of_last(MOST_MISSED, at, now)
-        elif job.status == "expired":  # It stood for none of the missed ones, so the latest may.
-            at = cron.oldest_of_last(1, at, now)
-        else:
-            at = cron.next_after(now)
-    if job.scheduled_at <= now:
+    occurrence = generator.occurrence(job.scheduled_at)
+    if job.scheduled_at <= ledger.now:
         generator.last_at = max(generator.last_at, job.scheduled_at)
     else:
-        generator.take_out(job.scheduled_at, now)
-    plan(ledger, generator, at)
+        generator.take_out(job.scheduled_at, ledger.now)
+    try:
+        # One that expired stood for none of the missed occurrences, so the latest may still fire.
+        at = _following(generator, occurrence, ledger.now, catch_up=job.status == "expired")
+    except BadRequest as error:
+        generator.planned = occurrence.text
+        _stall(ledger, generator, error.message)
+    else:
+        plan(ledger, generator, at)
+
+
+def _following(generator: Generator, last: Occurrence, now: int, catch_up: bool) -> int | None:
+    """Returns the occurrence to fire after `last`. With `catch_up`, one that was missed counts."""
+    rule = generator.rule
+    at = rule.next_after(max(last.instant(rule), generator.last_at))
+    if at is None or at > now:
+        return at
+    if generator.trigger.run_missed:
+        return rule.oldest_of_last(MOST_MISSED, at, now)
+    return rule.oldest_of_last(1, at, now) if catch_up else rule.next_after(now)
 
 
 def skip_ahead(ledger: Ledger, job: Job) -> None:
-    """Move a pending instance that is too far behind up to the oldest occurrence still owed."""
+    """Moves a pending instance that is too far behind up to the oldest occurrence still owed."""
     generator = generator_waiting_on(ledger, job)
-    if generator and generator.trigger.run_missed and generator.last_at < job.scheduled_at:
-        at = generator.cron.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
-        job.scheduled_at, job.due_at = at, max(job.due_at, at)
-        job.expires_at = expiry(job.trigger, at)
+    if not generator or not generator.trigger.run_missed or generator.error:
+        return
+    if generator.last_at < job.scheduled_at:
+        at = generator.rule.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
+        if at != job.scheduled_at:
+            job.scheduled_at, job.due_at = at, max(job.due_at, at)
+            job.expires_at = expiry(job.trigger, at)
+            note_planned(generator, at)
+
+
+def _stall(ledger: Ledger, generator: Generator, cause: str) -> None:
+    """Leaves a generator whose rule cannot be read without an instance, and says so."""
+    project, now = ledger.project, ledger.now
+    generator.pending_id = None
+    fields = {"project": project.name, "generator": public_id(project.id, generator.id)}
+    log.error("A generator cannot go on", extra=fields | {"cause": cause})
+    if is_readable(generator.trigger):
+        project.config.resume_at = earliest(project.config.resume_at, now + _RESUME_PERIOD_MS)
+        project.run_timers_by(project.config.resume_at)
+    else:  # Only an edit can mend it. A job with its stand-in ends as a dead letter that says why.
+        notice = Job(ledger.next_id(), generator.trigger, now, generator_id=generator.id)
+        notice.define(Draft(generator.trigger, b"", now, past_dated=False), now)
+        ledger.jobs.add(notice)
+
+
+def resume(ledger: Ledger) -> int | None:
+    """Restarts the next few stalled generators whose zone is back. Returns when to go on."""
+    config, now = ledger.project.config, ledger.now
+    if config.resume_at is None or config.resume_at > now:
+        return config.resume_at
+    ids = stalled_ids(ledger.db, ledger.project.id, config.resume_after_id, _RESUMED_AT_ONCE)
+    for generator in ledger.generators.load(ids):
+        if generator.status == "active" and not generator.pending_id and not generator.error:
+            last = Occurrence.from_text(generator.planned)
+            plan(ledger, generator, _following(generator, last, now, catch_up=True))
+    if len(ids) == _RESUMED_AT_ONCE:
+        config.resume_after_id = ids[-1]
+    else:  # The tries end with a round that finds none.
+        found_any = bool(ids or config.resume_after_id)
+        config.resume_at, config.resume_after_id = now + _RESUME_PERIOD_MS if found_any else None, 0
+    return config.resume_at

@@ -12,7 +12,7 @@ _EXPIRIES_AT_ONCE = 200
 
 def run_timers(ledger: Ledger) -> None:
     ledger.project.timers_at = None
-    for timer in (_expire, sweep.step, _alert):
+    for timer in (_expire, recur.resume, sweep.step, _alert):
         ledger.project.run_timers_by(timer(ledger))
     ledger.flush()
 

@@ -12,6 +12,8 @@ from duecall.store.search import filters
 from duecall.store.search.index_walk import page
 from duecall.store.tables import generators, jobs
 
+_SHOWN_OCCURRENCES = 5
+
 
 def list_generators(ledger: Ledger, wanted: GeneratorFilter, paging: Paging) -> GeneratorPage:
     search = filters.generators(ledger.project.id, wanted)
@@ -32,24 +34,25 @@ def _generators(ledger: Ledger, ids: list[int]) -> list[Generator]:
     found = sorted(generators.fetch(db, project_id, ids, bodies=False), key=lambda g: -g.id)
     pending = jobs.fetch(db, project_id, [g.pending_id for g in found if g.pending_id])
     times = {job.generator_id: job.scheduled_at for job in pending}
-    return [
-        Generator(
-            **definition_fields(ledger, g),
-            status=g.status,
-            cron=g.cron.expression,
-            timezone=g.cron.timezone,
-            run_missed=g.trigger.run_missed,
-            expires_at=g.trigger.expires,
-            scheduled_at=instant(times.get(g.id)),
-            pending_job_id=public_id(project_id, g.pending_id) if g.pending_id else None,
-            next=_next_five(g, times[g.id], ledger.now) if g.id in times else [],
-        )
-        for g in found
-    ]
+    return [_shape(ledger, generator, times.get(generator.id)) for generator in found]
 
 
-def _next_five(generator: StoredGenerator, pending_at: int, now: int) -> list[Instant]:
-    after = pending_at if generator.trigger.run_missed else max(pending_at, now)
-    end = generator.trigger.expires_at
-    times = [pending_at, *generator.cron.upcoming(after, 4)]
-    return [Instant.at(at) for at in times if end is None or at < end]
+def _shape(ledger: Ledger, generator: StoredGenerator, pending_at: int | None) -> Generator:
+    trigger, error, pending_id = generator.trigger, generator.error, generator.pending_id
+    rule = None if error else generator.rule
+    coming = [] if pending_at is None else [pending_at]
+    if rule and pending_at is not None:
+        after = pending_at if trigger.run_missed else max(pending_at, ledger.now)
+        coming += generator.upcoming(max(after, generator.last_at), _SHOWN_OCCURRENCES - 1)
+    return Generator(
+        **definition_fields(ledger, generator),
+        status=generator.status,
+        cron=rule.expression if rule else trigger.when,
+        timezone=rule.timezone if rule else trigger.timezone or "",
+        run_missed=trigger.run_missed,
+        expires_at=trigger.expires,
+        scheduled_at=instant(pending_at),
+        pending_job_id=public_id(ledger.project.id, pending_id) if pending_id else None,
+        next=[Instant.at(at) for at in coming],
+        error=error,
+    )

@@ -5,23 +5,37 @@ from operator import attrgetter
 
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
-from duecall.domain.trigger import pack_trigger, unpack_trigger
+from duecall.domain.trigger import pack_trigger
+from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables.identity_map import IdentityMap
 
 _KEY = "id, project_id"
-_STATE = "status, finished_at, pending_id, last_at, taken_out"
+_STATE = "status, finished_at, pending_id, last_at, taken_out, planned"
 _WHOLE = f"created_at, custom_key, definition, body, {_STATE}"
 _state = attrgetter(*names(_STATE))
 
 
 def fetch(db: Database, project_id: int, ids: list[int], bodies: bool = True) -> list[Generator]:
+    """Returns the generators with those ids, in no order."""
     sql = f"""
-        SELECT id, definition, {"body" if bodies else "NULL"}, created_at, {_STATE}
+        SELECT id, custom_key, definition, {"body" if bodies else "NULL"}, created_at, {_STATE}
         FROM generators WHERE id IN ? AND project_id = ?
     """
-    rows = db.rows(sql, ids, project_id)
-    return [Generator(row[0], unpack_trigger(row[1]), *row[2:]) for row in rows]
+    return [
+        Generator(number, read_trigger(definition, custom_key), *other_fields)
+        for number, custom_key, definition, *other_fields in db.rows(sql, ids, project_id)
+    ]
+
+
+def stalled_ids(db: Database, project_id: int, after_id: int, limit: int) -> list[int]:
+    """Returns the next ids of active generators that have no pending instance, in order."""
+    sql = """
+        SELECT id + 0 FROM generators
+        WHERE project_id = ? AND pending_id IS NULL AND finished_at IS NULL AND id + 0 > ?
+        ORDER BY id + 0 LIMIT ?
+    """
+    return [number for (number,) in db.rows(sql, project_id, after_id, limit)]
 
 
 class Generators(IdentityMap[Generator]):

@@ -1,0 +1,65 @@
+"""Works out again, with this process's zone data, the times that were written in local time."""
+
+from msgspec.structs import replace
+
+from duecall.domain.generator import Generator
+from duecall.domain.occurrence import Occurrence
+from duecall.domain.trigger import Trigger
+from duecall.domain.units import MINUTE_MS
+from duecall.domain.when import counts_from_now, counts_from_scheduled, parse_instant
+
+# The amounts by which countries have moved their clocks, the likeliest first.
+_USUAL_SHIFTS = [sign * minutes * MINUTE_MS for minutes in (60, 30, 120) for sign in (1, -1)]
+
+
+def names_a_zone(trigger: Trigger) -> bool:
+    """Returns whether any of its times may be local. False is certain, and cheap."""
+    if trigger.recurring or trigger.timezone is not None:
+        return True
+    return "[" in trigger.when or "[" in (trigger.expires or "")
+
+
+def reread_time(text: str, timezone: str | None, stored_at: int) -> int:
+    """Returns what a stored time means today. One that counted from `now` keeps its instant."""
+    if counts_from_now(text) or counts_from_scheduled(text):
+        return stored_at
+    return parse_instant(text, stored_at, timezone, stored=True)
+
+
+def with_expiry_reread(trigger: Trigger) -> Trigger:
+    if trigger.expires is None or trigger.expires_at is None:
+        return trigger
+    expires_at = reread_time(trigger.expires, trigger.timezone, trigger.expires_at)
+    return replace(trigger, expires_at=expires_at)
+
+
+def realign(generator: Generator, pending_at: int) -> int | None:
+    """Returns the right instant for the generator's pending instance, or None if it has none."""
+    rule = generator.rule
+    if pending_at <= generator.last_at:  # It is owed under a rule that has since been edited.
+        return pending_at
+    planned = generator.occurrence(pending_at)
+    if planned.zone is None and rule.keeps_local_time:
+        return rule.next_after(pending_at + _infer_shift(generator, pending_at) - 1)
+    return rule.next_after(planned.instant(rule) - 1)
+
+
+def _infer_shift(generator: Generator, pending_at: int) -> int:
+    """Returns how far an instance that was stored without its local time has to move.
+
+    If it is no occurrence now, it stood for the one that is a usual clock change away. The
+    occurrences that were taken out are moved with it.
+    """
+    rule = generator.rule
+
+    def is_occurrence(at: int) -> bool:
+        return at > generator.last_at and rule.next_after(at - 1) == at
+
+    shift = next((ms for ms in (0, *_USUAL_SHIFTS) if is_occurrence(pending_at + ms)), 0)
+
+    def moved(old: Occurrence) -> Occurrence:
+        fitting = (old.at + ms for ms in (0, shift) if is_occurrence(old.at + ms))
+        return old if old.zone else Occurrence.of(rule, next(fitting, old.at))
+
+    generator.taken_out = " ".join(moved(old).text for old in generator.occurrences_taken_out())
+    return shift

@@ -1,0 +1,33 @@
+"""The queries with which the timers find the jobs whose times need a look."""
+
+from typing import NamedTuple
+
+from duecall.domain.job import UNFINISHED
+from duecall.store.drivers.base import Database
+from duecall.store.tables.jobs import is_running
+
+
+class Expiry(NamedTuple):
+    job_id: int
+    at: int
+
+
+def soonest_expiries(db: Database, project_id: int, limit: int) -> list[Expiry]:
+    """Returns the first expiries of jobs that are waiting."""
+    sql = f"""
+        SELECT id, expires_at FROM jobs t
+        WHERE project_id = ? AND expires_at IS NOT NULL AND finished_at IS NULL
+          AND NOT {is_running()}
+        ORDER BY expires_at LIMIT ?
+    """
+    return [Expiry(*row) for row in db.rows(sql, project_id, limit)]
+
+
+def unfinished_ids(db: Database, project_id: int, after_id: int, limit: int) -> list[int]:
+    """Returns the next ids of unfinished jobs, in order."""
+    sql = """
+        SELECT id + 0 FROM jobs WHERE project_id = ? AND status = ? AND id + 0 > ?
+        ORDER BY id + 0 LIMIT ?
+    """
+    rows = db.each(sql, [(project_id, status, after_id, limit) for status in UNFINISHED])
+    return sorted(number for (number,) in rows)[:limit]
