@@ -8,6 +8,7 @@ from duecall.domain.job import Job
 from duecall.domain.trigger import pack_trigger
 from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
+from duecall.store.tables import generator_tags
 from duecall.store.tables.identity_map import IdentityMap
 
 _KEY = "id, project_id"
@@ -61,6 +62,7 @@ class Generators(IdentityMap[Generator]):
             self._db.insert("generators", f"{_KEY}, {_WHOLE}", [self._whole(g) for g in self._new])
             self._db.update("generators", _KEY, _WHOLE, redefined)
             self._db.update("generators", _KEY, _STATE, advanced)
+            generator_tags.follow(self._db, self._project_id, self._new, self._changed())
         self.forget()
 
     def _whole(self, generator: Generator) -> Row:
