@@ -34,6 +34,8 @@ def test_a_success_is_recorded_in_full(api, target):
         "scheduledAt": job["scheduledAt"],
         "httpStatus": 201,
         "responseBody": "reçu",
+        "responseBodyTruncated": False,
+        "responseBodyBase64": None,
         "errorKind": None,
         "errorCode": None,
         "errorMessage": None,

@@ -2,10 +2,12 @@
 
 import errno
 import socket
+import time
 
 import pycurl
 import pytest
 
+from duecall.outbound import exchange
 from duecall.outbound.failures import TransferError, cause_of_transfer_error
 from tests.harness.target import Reply
 from tests.harness.waiting import PATIENCE
@@ -24,6 +26,24 @@ def test_a_connection_is_reused_except_by_a_single_attempt_job(rig, wire):
         assert rig.send(server.url, once=once).http_status == 200
         counts.append(server.connections)
     assert counts == [1, 1, 2, 3, 3]
+
+
+def test_a_connection_that_was_idle_for_a_second_is_not_reused(rig, wire):
+    server = wire(always_ok)
+    rig.send(server.url)
+    time.sleep(1.05)
+    assert rig.send(server.url).http_status == 200
+    assert server.connections == 2
+
+
+def test_a_busy_connection_is_replaced_when_it_is_old(rig, wire, monkeypatch):
+    assert exchange._FIXED_OPTIONS[pycurl.MAXLIFETIME_CONN] <= 60
+    monkeypatch.setitem(exchange._FIXED_OPTIONS, pycurl.MAXLIFETIME_CONN, 1)
+    server = wire(always_ok)
+    for _ in range(5):
+        assert rig.send(server.url).http_status == 200
+        time.sleep(0.27)
+    assert server.connections > 1
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])

@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from duecall.outbound.exchange import MAX_HEADER_BYTES
+from duecall.outbound.responses import MAX_HEADER_BYTES
 from tests.harness.target import Reply
 from tests.outbound.rig import OK, kind_and_code
 
@@ -90,11 +90,8 @@ def test_large_headers_are_cut_between_lines(rig, target):
         (b"HTTP/1.1 200 OK\r\nA: 1\r\n", "connection_reset", "ECONNRESET"),
         (b"SSH-2.0-OpenSSH\r\n", "protocol", "HPE_INVALID_RESPONSE"),
         (b"HTTP/1.1 2x0 \xff\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
-        (b"HTTP/1.1 200 OK\r\nA: \0\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
-        (b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
         (b"HTTP/1.1 101 Switch\r\nUpgrade: x\r\n\r\n", "connection_reset", "ECONNRESET"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok", "body_read", "UND_ERR_SOCKET"),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: \xff\r\n\r\n", "protocol", "HPE_INVALID_RESPONSE"),
         (CHUNKED + b"2\r\nok\r\n", "body_read", "UND_ERR_SOCKET"),
         (CHUNKED + b"\xff\0z\r\n", "body_read", "UND_ERR_SOCKET"),
     ],
@@ -104,6 +101,39 @@ def test_a_broken_reply_has_a_kind(rig, target, raw, kind, code):
     assert kind_and_code(outcome) == (kind, code)
     assert outcome.failure.message.isprintable()
     assert len(target.requests()) == 1
+
+
+@pytest.mark.parametrize("status", [201, 503])
+@pytest.mark.parametrize(
+    "rejected",
+    [
+        b"Location: /b",
+        b"no colon",
+        b"A: \0",
+        b"A: a\rb",
+        b"Content-Length: x",
+        b"Content-Length: 3\r\nContent-Length: 2",
+        b"Transfer-Encoding: gzip",
+        b"A: " + b"x" * 110_000,
+        b"A: b\r\n" * 6000 + b"A: b",
+        (b"A: " + b"x" * 999 + b"\r\n") * 400 + b"A: b",
+    ],
+    ids=lambda rejected: f"{rejected[:20]} of {len(rejected)}",
+)
+def test_the_status_counts_though_a_header_is_unreadable(rig, target, status, rejected):
+    raw = b"HTTP/1.1 %d OK\r\nLocation: /a\r\n%b\r\n\r\nok" % (status, rejected)
+    outcome = rig.send(target.script("/", Reply(raw=raw)))
+    assert (outcome.failure, outcome.http_status) == (None, status)
+    assert outcome.response_headers.startswith(b"Location: /a\r\n")
+    assert (outcome.response_body, outcome.response_truncated) == (b"", True)
+
+
+@pytest.mark.parametrize("limit", [0, 5])
+def test_only_a_body_past_the_limit_is_truncated(new_rig, target, limit):
+    rig = new_rig(max_response_bytes=limit)
+    url = target.script("/", Reply(body=b"x" * (limit + 1)), Reply(body=b"x" * limit))
+    kept = [(one.response_body, one.response_truncated) for one in (rig.send(url), rig.send(url))]
+    assert kept == [(b"x" * limit, True), (b"x" * limit, False)]
 
 
 def endless(start, piece):
@@ -119,8 +149,8 @@ def endless(start, piece):
 @pytest.mark.parametrize(
     ("start", "piece", "kind"),
     [
-        (b"HTTP/1.1 200 OK\r\n", b"A: " + b"x" * 999 + b"\r\n", "protocol"),
-        (b"HTTP/1.1 200 OK\r\nA: ", b"x" * 999, "protocol"),
+        (b"HTTP/1.1 103 Hints\r\n", b"A: " + b"x" * 999 + b"\r\n", "protocol"),
+        (b"HTTP/1.1 103 Hints\r\nA: ", b"x" * 999, "protocol"),
         (b"", b"HTTP/1.1 100 Continue\r\n\r\n" * 99, "protocol"),
         (CHUNKED + b"0\r\n", b"A: " + b"x" * 999 + b"\r\n", "body_read"),
     ],

@@ -4,11 +4,13 @@ import select
 import socket
 import threading
 import time
+import tracemalloc
 
 import pytest
 
 from duecall.channel import Channel, frame
 from duecall.domain.attempt import Outcome
+from duecall.domain.signing import new_secret
 from duecall.engine.sender import run_sender
 from duecall.settings import Settings
 from tests.harness.target import Reply
@@ -48,6 +50,25 @@ def test_each_attempt_of_a_mixed_claim_gets_one_outcome(rig, target, refusing_ur
     assert kind_and_code(outcomes[3])[0] == "invalid_request"
     assert len(target.requests("/dies")) == 40
     assert rig.poll(0) == []
+
+
+def test_a_body_is_held_once_and_only_until_its_attempt_ends(rig, wire, target):
+    def drain(connection):
+        while not connection.recv(65536).endswith(b"!"):
+            pass
+        connection.sendall(b"HTTP/1.1 204 OK\r\n\r\n")
+
+    url, size = wire(drain).url, 2_000_000
+    hangs = attempt(target.script("/", Reply(hang=True)))
+    tracemalloc.start()
+    large = [attempt(url, body=b"!".rjust(size), once=True) for _ in range(3)]
+    rig.start(claim(hangs, *large, secrets=(new_secret(),)))
+    del large
+    assert [outcome.http_status for outcome in rig.gather(3)] == [204] * 3
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < size / 2
+    assert peak < size * 3.5
 
 
 def test_an_idle_sender_sleeps_even_once_its_connection_is_closed(rig, wire, monkeypatch):

@@ -48,6 +48,21 @@ def test_trust_is_the_systems_store_and_the_ca_file(
     assert kind_and_code(without.send(private)) == ("tls", "UNABLE_TO_GET_ISSUER_CERT_LOCALLY")
 
 
+@pytest.mark.parametrize("with_a_file", [False, True])
+def test_the_systems_directory_is_trusted(new_rig, https_url, tmp_path, monkeypatch, with_a_file):
+    if with_a_file:
+        trustme.CA().cert_pem.write_to_path(tmp_path / "system.pem")
+    stray = trustme.CA()
+    CA.cert_pem.write_to_path(tmp_path / "5ed36f99.0")
+    stray.cert_pem.write_to_path(tmp_path / "stray.pem")
+    (tmp_path / "00000000.0").symlink_to("removed")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "system.pem"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    rig = new_rig()
+    assert rig.send(https_url(CA.issue_cert("shop.test"))).http_status == 200
+    assert kind_and_code(rig.send(https_url(stray.issue_cert("shop.test"))))[0] == "tls"
+
+
 def test_the_store_is_read_once(new_rig, https_url, ca_file, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(ca_file))
     rig = new_rig()

@@ -91,14 +91,18 @@ class Guard:
         )
 
 
+def parse_network_or_name(text: str) -> IPv4Network | IPv6Network | str:
+    """Reads a network, a single address or a host name. Raises ValueError if it is none."""
+    if "/" in text or ":" in text:
+        return _unmapped(ip_network(text.strip("[]"), strict=False))
+    host = parse_host(text)
+    # A short form such as `10` or `192.168` is more likely half a network than an address.
+    return host.removesuffix(".") if isinstance(host, str) else IPv4Network(text)
+
+
 def _parse_allowed(value: str) -> IPv4Network | IPv6Network | str:
-    text = value.strip()
     try:
-        if "/" in text or ":" in text:
-            return _unmapped(ip_network(text.strip("[]"), strict=False))
-        host = parse_host(text)
-        # A short form such as `10` or `192.168` is more likely half a network than an address.
-        return host.removesuffix(".") if isinstance(host, str) else IPv4Network(text)
+        return parse_network_or_name(value.strip())
     except ValueError:
         raise BadRequest(
             f"--allow-target: {shown(value)} is not a network (10.0.0.0/8), an address (10.0.0.5) "

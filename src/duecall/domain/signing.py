@@ -17,11 +17,11 @@ def signature_headers(
 ) -> list[tuple[bytes, bytes]]:
     """One signature for each secret, so that a receiver may know any one of them."""
     timestamp = b"%d" % unix_seconds
-    content = b".".join((message_id, timestamp, body))
     signatures = []
     for secret in secrets:
         mac = _keyed(secret).copy()
-        mac.update(content)
+        mac.update(b"%b.%b." % (message_id, timestamp))
+        mac.update(body)
         signatures.append(b"v1," + b64encode(mac.digest()))
     return [
         (b"webhook-id", message_id),

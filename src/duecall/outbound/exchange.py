@@ -1,83 +1,97 @@
 """One HTTP exchange at a time on a libcurl handle, with libcurl's helpfulness turned off."""
 
-import re
 import socket
 from collections.abc import Callable
 from ipaddress import ip_address
 
 import pycurl
+from msgspec import Struct
 
-from duecall.domain.attempt import Attempt
+from duecall.domain.attempt import Attempt, Outcome
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import OutgoingRequest
-from duecall.domain.target import host_text
-from duecall.outbound.failures import (
-    Cause,
-    TransferError,
-    cause_of_exception,
-    cause_of_transfer_error,
-)
+from duecall.domain.target import Authority, host_text
+from duecall.outbound import failures, responses
+from duecall.outbound.proxy import Proxy
 from duecall.outbound.resolver import KEEP_SECONDS, Blocked, Resolved
 from duecall.outbound.transfers import CurlError
 from duecall.outbound.trust import Bundle
-from duecall.settings import Settings
+from duecall.settings import KIB, Settings
 
-MAX_HEADER_BYTES = 32 * 1024
-"""How much of a response's headers is kept. libcurl fails a response that has over 300 KiB."""
+IDLE_SECONDS = 1
+"""How long a connection may have been idle, to be used again. libcurl counts in milliseconds.
 
-_ROUTES_PER_SWEEP = 64
+A target closes idle connections, often after 2 or 5 s, and a request that crosses the close fails.
+"""
+
+LIFETIME_SECONDS = 60
+"""How old a connection may be, to be used again, so that a busy target's DNS change is followed."""
+
+_ROUTES_PER_DNS_PRUNE = 64
+_SMALL_BODY = KIB
 _LF, _CR, _NUL = b"\n\r\0"
-_ENDED_EARLY = (pycurl.E_GOT_NOTHING, "the response ended inside its headers")
+_ENDED_EARLY = CurlError(pycurl.E_GOT_NOTHING, "the response ended inside its headers")
 _NO_DEFAULT_HEADERS = (b"Accept:", b"Content-Type:", b"Expect:")
-_FINAL_HEADERS = re.compile(
-    rb"(?:HTTP/\S+\s+1.*\n(?:[^\r\n].*\n)*+\r?\n)*+"  # any 1xx responses
-    rb"HTTP/.*\n((?:[^\r\n].*\n)*+)\r?\n",
-    re.IGNORECASE,
-)
-_LENGTH = re.compile(rb"(?im)^(content-length|transfer-encoding):")
 _FIXED_OPTIONS = {
     pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
     # Over HTTP/2 libcurl sends a refused stream again, and one reset fails many attempts.
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
-    pycurl.PROXY: "",  # a proxy from the environment would connect where the guard cannot see
+    # With either of these from the environment, libcurl would connect where the guard cannot see.
+    pycurl.PROXY: "",
+    pycurl.NOPROXY: "",
     pycurl.NOSIGNAL: 1,
     pycurl.HTTP_CONTENT_DECODING: 0,
     pycurl.TCP_KEEPALIVE: 1,  # or a NAT may forget a connection on which a slow reply is due
+    pycurl.MAXAGE_CONN: IDLE_SECONDS,
+    pycurl.MAXLIFETIME_CONN: LIFETIME_SECONDS,
 }
 
 
+class Egress(Struct, frozen=True):
+    """What all of a sender's exchanges share."""
+
+    settings: Settings
+    guard: Guard
+    bundle: Bundle
+    proxy: Proxy | None
+    on_new_socket: Callable[[int, int], int]
+
+
 def connect_limit_ms(settings: Settings, attempt: Attempt) -> int:
+    """Returns how long DNS, TCP and TLS may take together."""
     return min(settings.connect_timeout_ms, attempt.timeout_ms)
 
 
 class Exchange:
-    """It is used again and again, and sets only the options that differ from the last time."""
+    """A libcurl handle that sends one request after another: `prepare`, the transfer, `finish`.
 
-    def __init__(
-        self,
-        settings: Settings,
-        guard: Guard,
-        bundle: Bundle,
-        on_new_socket: Callable[[int, int], int],
-    ) -> None:
-        self._guard = guard
-        self._bundle = bundle
-        self._settings = settings
+    It sets only the options that differ from the last request's.
+    """
+
+    def __init__(self, egress: Egress) -> None:
+        self._egress = egress
         self._head = bytearray()
         self._body = b""
+        self._most_body_bytes = egress.settings.max_response_bytes
         self._sends = 0
         self._refusal: Exception | None = None
-        self._name = ""
-        self._route: tuple[str, Resolved | None] | None = None
+        self._authority: Authority | None = None
+        self._resolved: Resolved | None = None
+        self._proxied = False
+        self._forwarded_origin = ""
+        """What precedes the path in the request line, which only a forwarding proxy needs."""
         self._routes_set = 0
-        self._manner: tuple[object, ...] = ()
+        self._method_and_limits: tuple[object, ...] = ()
         self.handle = handle = pycurl.Curl()
         for option, value in _FIXED_OPTIONS.items():
             handle.setopt(option, value)
-        handle.setopt(pycurl.CAINFO, bundle.path)
+        handle.setopt(pycurl.CAINFO, egress.bundle.path)
         handle.unsetopt(pycurl.CAPATH)
+        if egress.proxy:
+            handle.setopt(pycurl.PROXY_CAINFO, egress.bundle.path)
+            handle.unsetopt(pycurl.PROXY_CAPATH)
         handle.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
-        handle.setopt(pycurl.SOCKOPTFUNCTION, on_new_socket)
+        handle.setopt(pycurl.SOCKOPTFUNCTION, egress.on_new_socket)
         handle.setopt(pycurl.PREREQFUNCTION, self._before_send)
         handle.setopt(pycurl.HEADERFUNCTION, self._head.extend)
         handle.setopt(pycurl.WRITEFUNCTION, self._keep)
@@ -85,115 +99,133 @@ class Exchange:
     def prepare(
         self, request: OutgoingRequest, attempt: Attempt, resolved: Resolved | None, lookup_ms: int
     ) -> None:
-        """`lookup_ms` went on resolving the name, and counts against both limits."""
-        setopt = self.handle.setopt
-        body = request.body
-        self._head.clear()
-        self._body = b""
+        """Sets the handle up for a request. `lookup_ms` went on DNS, and counts against limits."""
+        setopt, body = self.handle.setopt, request.body
+        lines = _header_lines(request.headers)
         self._sends = 0
         self._refusal = None
-        if (route := (request.authority.origin, resolved)) != self._route:
-            self._set_route(request, resolved)
-            self._route = route
-        manner = request.method, body is None, attempt.once, attempt.timeout_ms, lookup_ms
-        if manner != self._manner:
-            self._set_manner(request.method, attempt, lookup_ms)
-            self._manner = manner
+        if request.authority is not self._authority or resolved is not self._resolved:
+            self._set_route(request.authority, resolved)
+        # After one request, tinyproxy relays a connection's bytes to that request's target as
+        # they are. A second request would take the proxy's password there, whatever its own host.
+        fresh = attempt.once or bool(self._forwarded_origin)
+        wanted = request.method, body is None, fresh, attempt.timeout_ms, lookup_ms
+        if wanted != self._method_and_limits:
+            self._set_method_and_limits(request.method, fresh, attempt, lookup_ms)
+            self._method_and_limits = wanted
+        setopt(pycurl.REQUEST_TARGET, self._forwarded_origin + request.target)
+        setopt(pycurl.HTTPHEADER, lines)
         if body is not None:
             setopt(pycurl.POSTFIELDS, body)
-        setopt(pycurl.REQUEST_TARGET, request.target)
-        setopt(pycurl.HTTPHEADER, _header_lines(request.headers))
 
-    def response(self, error: CurlError | None) -> tuple[int, bytes, bytes] | None:
-        """The status, header lines and body, if the response came whole."""
-        if not (final := _FINAL_HEADERS.match(self._head)):
-            return None
-        lines = bytes(final[1])
-        if error and not _merely_closed(error, lines):
-            return None
-        if len(lines) > MAX_HEADER_BYTES:
-            lines = lines[: lines.rfind(b"\n", 0, MAX_HEADER_BYTES) + 1]
-        return self.handle.getinfo(pycurl.RESPONSE_CODE), lines, self._body
+    def finish(
+        self, request: OutgoingRequest, attempt: Attempt, error: CurlError | None, outcome: Outcome
+    ) -> None:
+        """Fills `outcome` with the response or the failure, and lets go of both bodies."""
+        status = self.handle.getinfo(pycurl.RESPONSE_CODE)
+        lines = responses.header_lines(self._head, error) if self._sends else None
+        if lines is None:
+            outcome.failure = self._cause(error or _ENDED_EARLY, attempt).failure(request)
+        elif status == 407 and self._forwarded_origin:
+            outcome.failure = failures.proxy_refused(status).failure(request)
+        else:
+            outcome.http_status, outcome.response_headers = status, lines
+            outcome.response_body = self._body[: self._most_body_bytes]
+            if len(self._body) > self._most_body_bytes or (error and responses.is_rejection(error)):
+                outcome.response_truncated = True
+        self._body = b""
+        if request.body and len(request.body) > _SMALL_BODY:
+            self.handle.setopt(pycurl.POSTFIELDS, b"")
 
-    def cause(self, error: CurlError | None, attempt: Attempt) -> Cause:
-        """Why there is no response. libcurl sees no error in headers that are cut short."""
-        curl_code, text = error or _ENDED_EARLY
-        os_errno = self.handle.getinfo(pycurl.OS_ERRNO)
-        if self._refusal and curl_code == pycurl.E_COULDNT_CONNECT and not os_errno:
-            return cause_of_exception(self._refusal)
-        broken = TransferError(
-            curl_code=curl_code,
-            text=text or pycurl.easy_strerror(curl_code),
+    def _cause(self, error: CurlError, attempt: Attempt) -> failures.Cause:
+        """Returns why there is no response."""
+        getinfo = self.handle.getinfo
+        if (
+            self._refusal
+            and error.code == pycurl.E_COULDNT_CONNECT
+            and not getinfo(pycurl.OS_ERRNO)
+        ):
+            return failures.cause_of_exception(self._refusal)
+        broken = failures.TransferError(
+            curl_code=error.code,
+            text=error.text or pycurl.easy_strerror(error.code),
             sends=self._sends,
-            has_headers=_FINAL_HEADERS.match(self._head) is not None,
-            os_errno=os_errno,
-            verify_result=self.handle.getinfo(pycurl.SSL_VERIFYRESULT),
-            connect_timeout_ms=connect_limit_ms(self._settings, attempt),
+            has_headers=responses.has_whole_headers(self._head),
+            os_errno=getinfo(pycurl.OS_ERRNO),
+            verify_result=getinfo(pycurl.SSL_VERIFYRESULT),
+            tunnel_status=getinfo(pycurl.HTTP_CONNECTCODE) if self._proxied else None,
+            connect_timeout_ms=connect_limit_ms(self._egress.settings, attempt),
             timeout_ms=attempt.timeout_ms,
         )
-        return cause_of_transfer_error(broken)
+        return failures.cause_of_transfer_error(broken)
 
-    def drop_body(self) -> None:
-        """Otherwise an idle handle keeps the last request's body in memory."""
-        self.handle.setopt(pycurl.POSTFIELDS, b"")
-        self._manner = ()
-
-    def _set_manner(self, method: str, attempt: Attempt, lookup_ms: int) -> None:
+    def _set_method_and_limits(
+        self, method: str, fresh: bool, attempt: Attempt, lookup_ms: int
+    ) -> None:
         setopt = self.handle.setopt
         setopt(pycurl.HTTPGET, 1)
         setopt(pycurl.NOBODY, method == "HEAD")
         setopt(pycurl.CUSTOMREQUEST, method)
-        setopt(pycurl.FRESH_CONNECT, attempt.once)
-        setopt(pycurl.FORBID_REUSE, attempt.once)
+        setopt(pycurl.FRESH_CONNECT, fresh)
+        setopt(pycurl.FORBID_REUSE, fresh)
         # At least 1, since 0 means no limit.
-        connect_ms = connect_limit_ms(self._settings, attempt)
+        connect_ms = connect_limit_ms(self._egress.settings, attempt)
         setopt(pycurl.CONNECTTIMEOUT_MS, max(connect_ms - lookup_ms, 1))
         setopt(pycurl.TIMEOUT_MS, max(attempt.timeout_ms - lookup_ms, 1))
 
-    def _set_route(self, request: OutgoingRequest, resolved: Resolved | None) -> None:
-        origin, host, port, _ = request.authority
-        self._name = host if isinstance(host, str) else ""
-        self.handle.setopt(pycurl.URL, origin)
-        if resolved:
+    def _set_route(self, authority: Authority, resolved: Resolved | None) -> None:
+        """Points the handle at the target's addresses, or at the proxy."""
+        setopt, proxy = self.handle.setopt, self._egress.proxy
+        origin, host = authority.origin, authority.host
+        if proxy:
+            proxied = proxy.carries(host)
+            if proxied and not isinstance(host, str) and not self._egress.guard.permits(host):
+                raise Blocked(host)
+            setopt(pycurl.PROXY, proxy.url if proxied else "")
+            setopt(pycurl.PROXYHEADER, proxy.header_lines if proxied else [])
+            self._proxied = proxied
+            self._forwarded_origin = origin if proxied and origin.startswith("http:") else ""
+        setopt(pycurl.URL, origin)
+        if resolved and resolved.addresses:
             addresses = ",".join(map(host_text, resolved.addresses))
-            self.handle.setopt(pycurl.RESOLVE, [f"+{host}:{port}:{addresses}"])
+            setopt(pycurl.RESOLVE, [f"+{host}:{authority.port}:{addresses}"])
         # If its addresses can expire, libcurl walks through all of them after each transfer. So
-        # they seldom can, and then only long after `Resolver` stopped handing them out.
+        # they seldom can, and then only long after `Resolver` stopped handing them out. The
+        # proxy's always can, because libcurl looks that name up itself.
         self._routes_set += 1
-        sweep = self._routes_set % _ROUTES_PER_SWEEP == 0
-        self.handle.setopt(pycurl.DNS_CACHE_TIMEOUT, 4 * KEEP_SECONDS if sweep else -1)
+        prune = self._proxied or self._routes_set % _ROUTES_PER_DNS_PRUNE == 0
+        setopt(pycurl.DNS_CACHE_TIMEOUT, 4 * KEEP_SECONDS if prune else -1)
+        self._authority, self._resolved = authority, resolved
 
     def _open_socket(self, _purpose: int, to: pycurl.CurlSockAddr) -> socket.socket | int:
-        """Every connection starts here, so the guard holds whatever found the address."""
+        """Returns a socket for an address that the guard permits, or for the proxy.
+
+        Every connection starts here, so the guard holds whatever found the address.
+        """
         if self._sends:
             self._sends += 1
             return pycurl.SOCKET_BAD
-        self._bundle.rewind()
+        assert self._authority
+        name = host if isinstance(host := self._authority.host, str) else ""
+        self._egress.bundle.rewind()
         try:
             address = ip_address(to.addr[0])
-            if not self._guard.permits(address, self._name):
-                raise Blocked(self._name or address)
+            if not self._proxied and not self._egress.guard.permits(address, name):
+                raise Blocked(name or address)
             return socket.socket(to.family, to.socktype, to.protocol)
         except (Blocked, OSError) as refusal:
             self._refusal = refusal
             return pycurl.SOCKET_BAD
 
     def _before_send(self, _ip: str, _local_ip: str, _port: int, _local_port: int) -> int:
-        """When a kept-alive connection dies under a request, libcurl would send it again."""
+        """Lets a request go once. If its reused connection dies, libcurl would send it again."""
         self._sends += 1
+        self._head.clear()  # of the last response, and of a proxy's answer to CONNECT
         return pycurl.PREREQFUNC_OK if self._sends == 1 else pycurl.PREREQFUNC_ABORT
 
     def _keep(self, chunk: bytes) -> None:
-        self._body += chunk[: self._settings.max_response_bytes - len(self._body)]
-
-
-def _merely_closed(error: CurlError, header_lines: bytes) -> bool:
-    """A body of no stated length ends when the connection does, and many servers skip TLS's
-    goodbye there. To call that a failure would send a delivered request again."""
-    code, text = error
-    return (
-        code == pycurl.E_RECV_ERROR and "EOF" in text.upper() and not _LENGTH.search(header_lines)
-    )
+        """Keeps the body up to one byte past the limit, which shows that it was longer."""
+        self._body += chunk[: self._most_body_bytes + 1 - len(self._body)]
 
 
 def _header_lines(headers: list[tuple[bytes, bytes]]) -> list[bytes]:

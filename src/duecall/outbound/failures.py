@@ -8,8 +8,12 @@ import pycurl
 from msgspec import Struct
 
 from duecall.domain.attempt import Failure
+from duecall.domain.masking import mask_url
 from duecall.domain.outgoing import OutgoingRequest
+from duecall.domain.response import printable
 from duecall.outbound.resolver import Blocked
+from duecall.outbound.responses import is_overflow, is_rejection
+from duecall.outbound.transfers import CurlError
 from duecall.shapes.executions import ErrorKind
 
 _HEADINGS: dict[ErrorKind, str] = {
@@ -50,14 +54,13 @@ _CERTIFICATE_CODES = {
     21: "UNABLE_TO_VERIFY_LEAF_SIGNATURE",
     26: "INVALID_PURPOSE",
 }
-_TOO_LARGE = 100  # CURLE_TOO_LARGE, for which pycurl has no name
-_WEIRD_SERVER_REPLY = 8
-_NOT_HTTP = (pycurl.E_UNSUPPORTED_PROTOCOL, _WEIRD_SERVER_REPLY, pycurl.E_BAD_CONTENT_ENCODING)
 _DROPPED = (pycurl.E_GOT_NOTHING, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR)
 _HANDSHAKE = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_SSL_CACERT_BADFILE, pycurl.E_SSL_CIPHER)
 
 
 class Cause(Struct, frozen=True):
+    """Why an attempt got no response, apart from which request it was."""
+
     kind: ErrorKind
     code: str
     detail: str
@@ -65,13 +68,12 @@ class Cause(Struct, frozen=True):
     """The limit that ran out."""
 
     def failure(self, request: OutgoingRequest | None) -> Failure:
+        """Returns the failure to store. Its message names the request, without credentials."""
         after = "" if self.after_ms is None else f" after {self.after_ms / 1000:.10g}s"
         message = f"{_HEADINGS[self.kind]}{after}: {self.detail} [{self.code}]"
         if request:
-            message += f" ({request.method} {request.url})"
-        # libcurl quotes bytes that the target chose.
-        text = "".join(each if each.isprintable() else "\ufffd" for each in message)
-        return Failure(self.kind, self.code, text)
+            message += f" ({request.method} {mask_url(request.url)})"
+        return Failure(self.kind, self.code, printable(message))
 
 
 class TransferError(Struct, kw_only=True):
@@ -85,6 +87,8 @@ class TransferError(Struct, kw_only=True):
     """The final response's headers arrived whole."""
     os_errno: int = 0
     verify_result: int = 0
+    tunnel_status: int | None = None
+    """The proxy's answer to CONNECT: 0 if it gave none, and None without a proxy."""
     connect_timeout_ms: int = 0
     timeout_ms: int = 0
 
@@ -93,8 +97,13 @@ def connect_timed_out(detail: str, limit_ms: int) -> Cause:
     return Cause("connect_timeout", "UND_ERR_CONNECT_TIMEOUT", detail, limit_ms)
 
 
+def proxy_refused(status: int) -> Cause:
+    advice = "; check the user and password in --proxy" if status in (401, 407) else ""
+    return Cause("unreachable", "ERR_PROXY_REFUSED", f"the proxy answered {status}{advice}")
+
+
 def cause_of_exception(error: Exception) -> Cause:
-    """For an attempt that ended before libcurl connected anywhere."""
+    """Returns the cause of an attempt that ended before libcurl connected anywhere."""
     if isinstance(error, Blocked):
         # It names no address that a lookup gave, so a caller cannot map the private network.
         detail = f"{error} is not public; to allow it, start the server with --allow-target {error}"
@@ -110,6 +119,7 @@ def cause_of_exception(error: Exception) -> Cause:
 
 
 def cause_of_transfer_error(broken: TransferError) -> Cause:
+    """Returns the cause of a transfer that libcurl gave up on."""
     if broken.sends > 1:
         return Cause("connection_reset", "ECONNRESET", "the target closed without answering")
     return _after_sending(broken) if broken.sends else _before_sending(broken)
@@ -119,6 +129,13 @@ def _before_sending(broken: TransferError) -> Cause:
     code, text = broken.curl_code, broken.text
     if code == pycurl.E_OPERATION_TIMEDOUT:
         return connect_timed_out("the handshake did not finish", broken.connect_timeout_ms)
+    if broken.tunnel_status is not None:
+        if broken.tunnel_status >= 300:
+            return proxy_refused(broken.tunnel_status)
+        if not broken.tunnel_status:
+            # libcurl's text would tell every project the proxy's address.
+            detail = f"no connection through the proxy: {pycurl.easy_strerror(code)}"
+            return Cause("unreachable", "ERR_PROXY_UNREACHABLE", detail)
     if code == pycurl.E_COULDNT_CONNECT and broken.os_errno:
         return _cause_of_errno(broken.os_errno)
     if code == pycurl.E_COULDNT_RESOLVE_HOST:
@@ -145,14 +162,14 @@ def _after_sending(broken: TransferError) -> Cause:
     if broken.has_headers:
         reset = broken.os_errno == errno.ECONNRESET
         return Cause("body_read", "ECONNRESET" if reset else "UND_ERR_SOCKET", text)
-    if code == _TOO_LARGE or "Too large" in text:
+    if is_overflow(CurlError(code, text)):
         return Cause("protocol", "UND_ERR_HEADERS_OVERFLOW", text)
     # In TLS 1.3 a server's refusal of the handshake arrives after the request has left.
     if "alert certificate required" in text:
         return Cause("tls", "ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED", text)
     if code in _DROPPED or code == pycurl.E_PARTIAL_FILE:
         return Cause("connection_reset", "ECONNRESET", text)
-    if code in _NOT_HTTP:
+    if is_rejection(CurlError(code, text)):
         return Cause("protocol", "HPE_INVALID_RESPONSE", text)
     return Cause("unknown", f"CURLE_{code}", text)
 

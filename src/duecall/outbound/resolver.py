@@ -16,11 +16,15 @@ from ipaddress import ip_address
 from msgspec import Struct
 
 from duecall.domain.guard import Address, Guard
+from duecall.outbound.proxy import Proxy
 
 Lookup = Callable[[str], Sequence[str]]
 """A name's addresses, best first. It may block, and raises `socket.gaierror`."""
 
 KEEP_SECONDS = 30
+"""How long an answer is used."""
+
+_PROXIED_LOOKUP_SECONDS = 1.0
 
 
 class Blocked(Exception):
@@ -28,7 +32,10 @@ class Blocked(Exception):
 
 
 class Resolved(Struct, frozen=True, eq=False):
+    """The answer for a name that the guard permits."""
+
     addresses: tuple[Address, ...]
+    """Where to connect. It is empty if the proxy decides that."""
     good_until: float
 
 
@@ -38,22 +45,23 @@ def system_lookup(name: str) -> list[str]:
 
 
 class Resolver:
-    """Its file descriptor turns readable when `answers` has something."""
+    """Resolves names in the background. It turns readable when `answers` has something."""
 
-    def __init__(self, guard: Guard, lookup: Lookup) -> None:
+    def __init__(self, guard: Guard, proxy: Proxy | None, lookup: Lookup) -> None:
+        self._proxy = proxy
         self._guard = guard
         self._lookup = lookup
         self._known: OrderedDict[str, Resolved] = OrderedDict()
         self._asked: set[str] = set()
         self._answers: deque[tuple[str, Resolved | Exception]] = deque()
-        self._ear, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
 
     def fileno(self) -> int:
-        return self._ear.fileno()
+        return self._wake_reader.fileno()
 
     def resolve(self, name: str, now: float) -> Resolved | None:
-        """None means that a lookup is under way. All who ask for one name share one lookup."""
+        """Returns the known answer, or None and looks the name up, once for all who ask."""
         known = self._known.get(name)
         if known and known.good_until > now:
             return known
@@ -63,7 +71,8 @@ class Resolver:
         return None
 
     def answers(self) -> list[tuple[str, Resolved | Exception]]:
-        self._ear.recv(4096)
+        """Returns the lookups that have ended since the last call, and remembers the good ones."""
+        self._wake_reader.recv(4096)
         answers = [self._answers.popleft() for _ in range(len(self._answers))]
         known, now = self._known, time.monotonic()
         for name, answer in answers:
@@ -76,19 +85,42 @@ class Resolver:
         return answers
 
     def close(self) -> None:
-        self._ear.close()
-        self._bell.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
     def _answer(self, name: str) -> None:
         try:
             self._answers.append((name, self._permitted(name)))
         except Exception as error:
             self._answers.append((name, error))
-        with suppress(OSError):  # the bell is closed, or already rung
-            self._bell.send(b"!")
+        with suppress(OSError):  # it is closed, or full of earlier wake-ups
+            self._wake_writer.send(b"!")
 
     def _permitted(self, name: str) -> Resolved:
-        found = dict.fromkeys(ip_address(text.partition("%")[0]) for text in self._lookup(name))
-        if not (permitted := tuple(each for each in found if self._guard.permits(each, name))):
-            raise Blocked(name)
+        """Returns the addresses that the guard permits. Raises Blocked if they will not do."""
+        permitted: tuple[Address, ...] = ()
+        if self._proxy and self._proxy.carries(name):
+            # The proxy may pick any of the addresses, so all have to pass.
+            if not all(self._guard.permits(each, name) for each in self._addresses_if_known(name)):
+                raise Blocked(name)
+        else:
+            permitted = tuple(a for a in self._addresses(name) if self._guard.permits(a, name))
+            if not permitted:
+                raise Blocked(name)
         return Resolved(permitted, time.monotonic() + KEEP_SECONDS)
+
+    def _addresses(self, name: str) -> list[Address]:
+        return list(dict.fromkeys(ip_address(a.partition("%")[0]) for a in self._lookup(name)))
+
+    def _addresses_if_known(self, name: str) -> list[Address]:
+        """Returns what a brief lookup finds. Behind a proxy, outside names often do not resolve."""
+        found: list[Address] = []
+
+        def look_up() -> None:
+            with suppress(socket.gaierror):
+                found.extend(self._addresses(name))
+
+        thread = threading.Thread(target=look_up, daemon=True)
+        thread.start()
+        thread.join(_PROXIED_LOOKUP_SECONDS)
+        return found

@@ -15,14 +15,15 @@ from msgspec import Struct
 from duecall.domain.attempt import Attempt, Claim, Outcome
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import OutgoingRequest, outgoing_request
-from duecall.outbound.exchange import Exchange, connect_limit_ms
+from duecall.outbound.exchange import Egress, Exchange, connect_limit_ms
 from duecall.outbound.failures import Cause, cause_of_exception, connect_timed_out
 from duecall.outbound.lookups import PendingLookups
+from duecall.outbound.proxy import configured_proxy
 from duecall.outbound.resolver import Lookup, Resolved, Resolver, system_lookup
 from duecall.outbound.slots import Arrival, Slots
 from duecall.outbound.transfers import Transfers
 from duecall.outbound.trust import Bundle
-from duecall.settings import KIB, Settings
+from duecall.settings import Settings
 
 _OUTCOMES_PER_REPORT = 64
 """Outcomes reported together in a burst: the store works on these while the next are sent."""
@@ -31,7 +32,6 @@ _STARTS_PER_TURN = 16
 """With so few, a fast target needs few connections, and libcurl scans them for each request."""
 
 _IDLE_CONNECTIONS = 2048
-_SMALL_BODY = 16 * KIB
 _LONGEST_WAIT = 3600.0
 
 
@@ -49,13 +49,15 @@ class Sender:
 
     def __init__(self, settings: Settings, lookup: Lookup = system_lookup) -> None:
         self._settings = settings
-        self._guard = Guard(settings.allow_target)
-        self._bundle = Bundle(settings)
-        self._resolver = Resolver(self._guard, lookup)
+        guard, proxy = Guard(settings.allow_target), configured_proxy(settings)
+        self._resolver = Resolver(guard, proxy, lookup)
         self.selector = selectors.DefaultSelector()
         """`poll` also returns when a file that is registered here with any `data` is ready."""
         self.selector.register(self._resolver, selectors.EVENT_READ, self._resolver)
         self._transfers = Transfers(self.selector, settings.max_in_flight + _IDLE_CONNECTIONS)
+        self._egress = Egress(
+            settings, guard, Bundle(settings), proxy, self._transfers.on_new_socket
+        )
         self._slots = Slots(settings.max_per_origin)
         self._lookups: PendingLookups[_Sending] = PendingLookups()
         self._open: dict[pycurl.Curl, tuple[Exchange, _Sending]] = {}
@@ -84,7 +86,7 @@ class Sender:
         """Drops the attempts in flight, without an outcome."""
         for exchange in self._spare + [exchange for exchange, _ in self._open.values()]:
             exchange.handle.close()
-        for part in (self._transfers, self.selector, self._resolver, self._bundle):
+        for part in (self._transfers, self.selector, self._resolver, self._egress.bundle):
             part.close()
 
     def _turn(self, until: float) -> bool:
@@ -151,11 +153,7 @@ class Sender:
     def _launch(self, sending: _Sending, resolved: Resolved | None, lookup_ms: int) -> None:
         """Gives the attempt's request to libcurl."""
         assert sending.request
-        if self._spare:
-            exchange = self._spare.pop()
-        else:
-            on_new_socket = self._transfers.on_new_socket
-            exchange = Exchange(self._settings, self._guard, self._bundle, on_new_socket)
+        exchange = self._spare.pop() if self._spare else Exchange(self._egress)
         exchange.prepare(sending.request, sending.attempt, resolved, lookup_ms)
         self._transfers.add(exchange.handle)
         self._open[exchange.handle] = exchange, sending
@@ -164,13 +162,8 @@ class Sender:
         """Ends the attempts whose transfers libcurl has finished."""
         for handle, error in self._transfers.finished():
             exchange, sending = self._open.pop(handle)
-            if response := exchange.response(error):
-                outcome = self._end(sending)
-                outcome.http_status, outcome.response_headers, outcome.response_body = response
-            else:
-                self._fail(sending, exchange.cause(error, sending.attempt))
-            if len(sending.attempt.body) > _SMALL_BODY:
-                exchange.drop_body()
+            assert sending.request
+            exchange.finish(sending.request, sending.attempt, error, self._end(sending))
             self._spare.append(exchange)
 
     def _fail(self, sending: _Sending, cause: Cause) -> None:

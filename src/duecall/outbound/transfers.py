@@ -5,9 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pycurl
-
-CurlError = tuple[int, str]
-"""libcurl's code and text."""
+from msgspec import Struct
 
 _EVENTS = {
     pycurl.POLL_IN: selectors.EVENT_READ,
@@ -16,7 +14,16 @@ _EVENTS = {
 }
 
 
+class CurlError(Struct, frozen=True):
+    """Why libcurl gave a transfer up."""
+
+    code: int
+    text: str
+
+
 class Transfers:
+    """The transfers under way, and the pool of connections that they share."""
+
     def __init__(self, selector: selectors.BaseSelector, max_connections: int) -> None:
         self._selector = selector
         self._watched: dict[int, int] = {}
@@ -28,6 +35,7 @@ class Transfers:
         self.add: Callable[[pycurl.Curl], None] = multi.add_handle
 
     def seconds_to_wait(self) -> float:
+        """Returns how soon `run_due` has to be called."""
         ms: int = self._multi.timeout()
         return ms / 1000 if ms >= 0 else float("inf")
 
@@ -36,6 +44,7 @@ class Transfers:
         self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
 
     def serve(self, ready: list[int]) -> None:
+        """Advances the transfers whose sockets are ready."""
         for fd in ready:
             if self._wanted.get(fd) in _EVENTS:
                 self._multi.socket_action(fd, 0)
@@ -43,16 +52,16 @@ class Transfers:
                 self._unwatch(fd)
 
     def finished(self) -> list[tuple[pycurl.Curl, CurlError | None]]:
-        """Takes out the handles that are done."""
+        """Removes and returns the handles that are done, each with its error, if any."""
         _, succeeded, failed = self._multi.info_read()
         done: list[tuple[pycurl.Curl, CurlError | None]] = [(each, None) for each in succeeded]
-        done += [(handle, (code, text)) for handle, code, text in failed]
+        done += [(handle, CurlError(code, text)) for handle, code, text in failed]
         for handle, _ in done:
             self._multi.remove_handle(handle)
         return done
 
     def on_new_socket(self, fd: int, _purpose: int) -> int:
-        """Its number may be that of a socket that libcurl closed while it was still watched."""
+        """Forgets an earlier socket of this number, which libcurl closed while it was watched."""
         self._unwatch(fd)
         return pycurl.SOCKOPT_OK
 

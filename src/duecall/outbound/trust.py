@@ -1,5 +1,6 @@
 """The certificate authorities that HTTPS targets are verified against."""
 
+import re
 import ssl
 import tempfile
 from pathlib import Path
@@ -8,6 +9,9 @@ import certifi
 
 from duecall.errors import BadRequest, shown
 from duecall.settings import Settings
+
+_HASHED_NAME = re.compile(r"[0-9a-f]{8}\.[0-9]+")
+"""In a directory of authorities, OpenSSL trusts only the files that are named like this."""
 
 
 def check_trust(settings: Settings) -> None:
@@ -29,28 +33,40 @@ def check_trust(settings: Settings) -> None:
 
 
 class Bundle:
-    """The system's authorities and `ca_file` as one file.
+    """The system's authorities and those of `ca_file`, joined in one file at `path`.
 
     libcurl keeps what it parsed only if it is given a single file and no directory; otherwise it
     parses every certificate again for each connection.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.path = ssl.get_default_verify_paths().cafile or certifi.where()
-        self._joined = None
+        sources = _system_files() or [Path(certifi.where())]
         if settings.ca_file is not None:
-            # A file without a name is not left behind by `kill -9`, nor swept out of /tmp.
-            self._joined = tempfile.TemporaryFile()  # noqa: SIM115
-            for source in (self.path, settings.ca_file):
-                self._joined.write(Path(source).read_bytes().removeprefix(b"\xef\xbb\xbf") + b"\n")
-            self.path = f"/dev/fd/{self._joined.fileno()}"
-            self.rewind()
+            sources.append(Path(settings.ca_file))
+        # A file without a name is not left behind by `kill -9`, nor swept out of /tmp.
+        self._joined = tempfile.TemporaryFile()  # noqa: SIM115
+        joined = b""
+        for source in sources:
+            # A system's file usually repeats its directory, and parsing both would take longer.
+            if (pem := source.read_bytes().removeprefix(b"\xef\xbb\xbf")) not in joined:
+                joined += pem + b"\n"
+        self._joined.write(joined)
+        self.path = f"/dev/fd/{self._joined.fileno()}"
+        self.rewind()
 
     def rewind(self) -> None:
-        """libcurl reads the file again once a day, and on macOS it shares our position in it."""
-        if self._joined:
-            self._joined.seek(0)
+        """Goes back to the file's start: libcurl rereads it daily, on macOS from our position."""
+        self._joined.seek(0)
 
     def close(self) -> None:
-        if self._joined:
-            self._joined.close()
+        self._joined.close()
+
+
+def _system_files() -> list[Path]:
+    """Returns the files that OpenSSL trusts by default: one file, one directory, or both."""
+    system = ssl.get_default_verify_paths()
+    files = [Path(system.cafile)] if system.cafile else []
+    if system.capath:
+        entries = sorted(Path(system.capath).glob("*"))
+        files += [each for each in entries if _HASHED_NAME.fullmatch(each.name) and each.is_file()]
+    return files

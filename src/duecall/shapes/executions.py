@@ -37,6 +37,8 @@ class Execution(Shape, kw_only=True):
     http_status: int | None
     response_headers: dict[str, str | list[str]] | None
     response_body: str | None
+    response_body_truncated: bool
+    response_body_base64: str | None
     error_kind: ErrorKind | None
     error_code: str | None
     error_message: str | None
@@ -54,6 +56,8 @@ class ExecutionPage(Shape):
 
 class ManualAttempt(Input):
     triggered_by: Literal["retry", "replay"] = "retry"
+    execution_id: str | None = None
+    """The dead letter that is meant. If it has been replayed already, the call is a 409."""
 
 
 class Ok(Shape):

@@ -34,6 +34,8 @@ _CODES: dict[ErrorKind, str] = {
 
 
 class Network:
+    """Ends attempts as a test's script says, and really sends those that it lets through."""
+
     def __init__(self, settings: Settings, script: Script, sent: list[Request]) -> None:
         self._settings, self._script, self._sent = settings, script, sent
         self._unsent: deque[tuple[Claim, Attempt]] = deque()
@@ -42,7 +44,10 @@ class Network:
         self._sender: Sender | None = None
 
     def send(self, claims: Iterable[Claim], now: int) -> None:
-        """If a scripted function raises, its request gets a 500 and the rest wait for next time."""
+        """Starts the claims' attempts.
+
+        If a scripted function raises, its request gets a 500 and the rest wait for the next call.
+        """
         self._unsent += [(claim, attempt) for claim in claims for attempt in claim.attempts]
         while self._unsent:
             claim, attempt = self._unsent.popleft()
@@ -69,7 +74,7 @@ class Network:
         return outcomes
 
     def close(self) -> None:
-        """Attempts in flight are dropped, without an outcome."""
+        """Drops the attempts in flight, without an outcome."""
         self._unsent.clear()
         self._endings.clear()
         if self._sender:
@@ -88,7 +93,14 @@ class Network:
             lines = "".join(f"{name}: {value}\r\n" for name, value in answer.headers.items())
             body = answer.body.encode() if isinstance(answer.body, str) else answer.body
             kept = body[: self._settings.max_response_bytes]
-            return Outcome(*ids, round(answer.seconds * 1000), answer.status, lines.encode(), kept)
+            return Outcome(
+                *ids,
+                duration_ms=round(answer.seconds * 1000),
+                http_status=answer.status,
+                response_headers=lines.encode(),
+                response_body=kept,
+                response_truncated=len(kept) < len(body),
+            )
         kind: ErrorKind = "timeout" if isinstance(answer, Reply) else answer
         connect_ms = connect_limit_ms(self._settings, attempt)
         limit_ms = {"timeout": attempt.timeout_ms, "connect_timeout": connect_ms}.get(kind)
@@ -96,7 +108,7 @@ class Network:
         return Outcome(*ids, limit_ms or 0, failure=cause.failure(wire))
 
     def _really_send(self, claim: Claim, attempt: Attempt) -> Outcome:
-        """One at a time, so that a real receiver too sees the requests in order."""
+        """Sends one attempt and waits for it, so that a real receiver sees requests in order."""
         self._sender = self._sender or Sender(self._settings)
         self._sender.start(Claim(claim.project_id, claim.secrets, [attempt]))
         (outcome,) = self._sender.poll()

@@ -1,24 +1,59 @@
 """Executions: those that have ended, merged with those in flight."""
 
+from base64 import b64encode
+
+from msgspec import Struct
+from msgspec.structs import fields
+
 from duecall.domain.ids import private_id, public_id
-from duecall.domain.masking import mask_headers, mask_url, parse_header_lines
+from duecall.domain.masking import mask_headers, mask_url, mask_urls_in, parse_header_lines
+from duecall.domain.response import body_text, status_message
 from duecall.domain.trigger import Trigger
 from duecall.errors import NotFound
 from duecall.shapes.base import Instant
-from duecall.shapes.executions import Execution, ExecutionPage
+from duecall.shapes.executions import (
+    ErrorKind,
+    Execution,
+    ExecutionPage,
+    ExecutionStatus,
+    TriggeredBy,
+)
 from duecall.shapes.queries import ExecutionFilter, Paging
-from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
 from duecall.store.reads.definitions import instant
 from duecall.store.search import filters
 from duecall.store.search.index_walk import page, read_cursor
 from duecall.store.tables import jobs, running
 
-_STARTED = "id, job_id, attempt, triggered_by, scheduled_at, started_at, timeout_ms"
-_ENDED = (
-    "status, connect_timeout_ms, finished_at, duration_ms, http_status, response_headers,"
-    " response_body, error_kind, error_code, error_message, dead_at, replayed_at, next_attempt_at"
-)
+
+class _Row(Struct):
+    """An execution as it is stored. One that is running has only the columns without a default."""
+
+    id: int
+    job_id: int
+    attempt: int
+    triggered_by: TriggeredBy
+    scheduled_at: int
+    started_at: int
+    timeout_ms: int
+    status: ExecutionStatus = "running"
+    connect_timeout_ms: int | None = None
+    finished_at: int | None = None
+    duration_ms: int | None = None
+    http_status: int | None = None
+    response_headers: bytes | None = None
+    response_body: bytes | None = None
+    response_truncated: int | None = None
+    error_kind: ErrorKind | None = None
+    error_code: str | None = None
+    error_message: str | None = None
+    dead_at: int | None = None
+    replayed_at: int | None = None
+    next_attempt_at: int | None = None
+
+
+_COLUMNS = ", ".join(_Row.__struct_fields__)
+_RUNNING_COLUMNS = ", ".join(field.name for field in fields(_Row) if field.required)
 
 
 def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> ExecutionPage:
@@ -27,9 +62,9 @@ def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> 
     between = filters.span(wanted, ledger.now)
     (before,) = (2**63,) if paging.cursor is None else read_cursor(paging.cursor, 1)
     positions += [
-        (flight.id,)
-        for flight in running.of_project(db, project_id)
-        if flight.id < before and filters.matches_running(flight, wanted, between)
+        (attempt.id,)
+        for attempt in running.of_project(db, project_id)
+        if attempt.id < before and filters.matches_running(attempt, wanted, between)
     ]
     ids, cursor = page(sorted(positions, reverse=True), paging)
     return ExecutionPage(_executions(ledger, ids), cursor)
@@ -51,48 +86,56 @@ def get_execution(ledger: Ledger, execution_id: str) -> Execution:
 
 
 def _executions(ledger: Ledger, ids: list[int]) -> list[Execution]:
+    """Returns the executions that have these ids, ended or running, newest first."""
     db, project_id = ledger.db, ledger.project.id
-    sql = f"SELECT {_STARTED}, {_ENDED} FROM executions WHERE id IN ? AND project_id = ?"
-    rows = db.rows(sql, ids, project_id)
+    sql = f"SELECT {_COLUMNS} FROM executions WHERE id IN ? AND project_id = ?"
+    rows = [_Row(*row) for row in db.rows(sql, ids, project_id)]
     if len(rows) < len(ids):
-        not_yet = ("running", ledger.settings.connect_timeout_ms, *[None] * 11)
-        sql = f"SELECT {_STARTED} FROM running WHERE project_id = ? AND id + 0 IN ?"
-        rows += [row + not_yet for row in db.rows(sql, project_id, ids)]
-    triggers = {j.id: j.trigger for j in jobs.fetch(db, project_id, list({r[1] for r in rows}))}
-    return [_execution(project_id, row, triggers[row[1]]) for row in sorted(rows, reverse=True)]
+        sql = f"SELECT {_RUNNING_COLUMNS} FROM running WHERE project_id = ? AND id + 0 IN ?"
+        rows += [_Row(*row) for row in db.rows(sql, project_id, ids)]
+    rows.sort(key=lambda row: row.id, reverse=True)
+    job_ids = list({row.job_id for row in rows})
+    triggers = {job.id: job.trigger for job in jobs.fetch(db, project_id, job_ids)}
+    return [_execution(ledger, row, triggers[row.job_id]) for row in rows]
 
 
-def _execution(project_id: int, row: Row, trigger: Trigger) -> Execution:
-    number, job_id, attempt, triggered_by, scheduled_at, started_at, timeout_ms = row[:7]
-    status, connect_timeout_ms, finished_at, duration_ms, http_status, headers, body = row[7:14]
-    error_kind, error_code, error_message, dead_at, replayed_at, next_attempt_at = row[14:]
-    url, answered = mask_url(trigger.url), http_status is not None
-    if status == "failed" and error_message is None:
-        error_message = f"HTTP {http_status} ({trigger.method} {url})"
+def _execution(ledger: Ledger, row: _Row, trigger: Trigger) -> Execution:
+    """Returns a stored execution as callers see it: decoded, and without credentials."""
+    project_id, settings, url = ledger.project.id, ledger.settings, mask_url(trigger.url)
+    headers = tuple(parse_header_lines(row.response_headers or b""))
+    received = row.response_body or b""
+    body = body_text(headers, received, settings.max_response_bytes)
+    answered, exact = row.http_status is not None, body.text.encode() == received
+    # A stored message may be older than the rules for masking.
+    message = row.error_message and mask_urls_in(row.error_message)
+    if row.status == "failed" and row.http_status is not None and message is None:
+        message = f"{status_message(row.http_status, headers)} ({trigger.method} {url})"
     return Execution(
-        id=public_id(project_id, number),
-        job_id=public_id(project_id, job_id),
+        id=public_id(project_id, row.id),
+        job_id=public_id(project_id, row.job_id),
         custom_key=trigger.custom_key,
         method=trigger.method,
         url=url,
-        attempt=attempt,
-        status=status,
-        triggered_by=triggered_by,
-        scheduled_at=Instant.at(scheduled_at),
-        started_at=Instant.at(started_at),
-        finished_at=instant(finished_at),
-        duration_ms=duration_ms,
-        http_status=http_status,
-        response_headers=mask_headers(parse_header_lines(headers or b"")) if answered else None,
-        response_body=(body or b"").decode(errors="replace") if answered else None,
-        error_kind=error_kind,
-        error_code=error_code,
-        error_message=error_message,
-        is_dead_letter=dead_at is not None,
-        replayed_at=instant(replayed_at),
-        next_attempt_at=instant(next_attempt_at),
-        connect_timeout_seconds=_seconds(connect_timeout_ms),
-        timeout_seconds=_seconds(timeout_ms),
+        attempt=row.attempt,
+        status=row.status,
+        triggered_by=row.triggered_by,
+        scheduled_at=Instant.at(row.scheduled_at),
+        started_at=Instant.at(row.started_at),
+        finished_at=instant(row.finished_at),
+        duration_ms=row.duration_ms,
+        http_status=row.http_status,
+        response_headers=mask_headers(headers) if answered else None,
+        response_body=body.text if answered else None,
+        response_body_truncated=bool(row.response_truncated) or body.truncated,
+        response_body_base64=None if exact else b64encode(received).decode(),
+        error_kind=row.error_kind,
+        error_code=row.error_code,
+        error_message=message,
+        is_dead_letter=row.dead_at is not None,
+        replayed_at=instant(row.replayed_at),
+        next_attempt_at=instant(row.next_attempt_at),
+        connect_timeout_seconds=_seconds(row.connect_timeout_ms or settings.connect_timeout_ms),
+        timeout_seconds=_seconds(row.timeout_ms),
     )
 
 

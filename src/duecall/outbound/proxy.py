@@ -1,0 +1,61 @@
+"""The egress proxy: where it is, and which hosts are reached without it."""
+
+from ipaddress import IPv4Network, IPv6Network
+
+from msgspec import Struct
+
+from duecall.domain.guard import Address, parse_network_or_name
+from duecall.domain.target import host_text, parse_authority, split_url
+from duecall.errors import BadRequest, shown
+from duecall.settings import Settings
+
+
+class Proxy(Struct, frozen=True):
+    """An HTTP proxy. HTTPS requests go through a CONNECT tunnel, and others are forwarded."""
+
+    url: str
+    """Without credentials, so that no message of libcurl's can quote them."""
+    header_lines: list[bytes]
+    """What the proxy gets and the target does not."""
+    direct: list[IPv4Network | IPv6Network | str]
+    """The networks and domains of `--no-proxy`."""
+
+    def carries(self, host: Address | str) -> bool:
+        """Returns whether requests to `host` go through the proxy."""
+        if isinstance(host, str):
+            name = f".{host.removesuffix('.')}"
+            return not any(isinstance(e, str) and name.endswith(f".{e}") for e in self.direct)
+        return not any(not isinstance(e, str) and host in e for e in self.direct)
+
+
+def configured_proxy(settings: Settings) -> Proxy | None:
+    """Returns the proxy that the settings name, if any. Raises BadRequest if they are malformed."""
+    entries = " ".join(settings.no_proxy).replace(",", " ").split()
+    direct = [_parse_direct(entry) for entry in entries]
+    if not (text := (settings.proxy or "").strip()):
+        return None
+    start, rest = split_url(text if "://" in text else f"http://{text}")
+    try:
+        if rest not in ("", "/"):
+            raise ValueError(rest)
+        origin, host, port, basic_auth = parse_authority(start)
+    except ValueError:
+        # The value is not quoted, since there is no telling where its password is.
+        raise BadRequest(
+            "--proxy: expected http://host:port or https://host:port, with user:password@ before "
+            "the host if the proxy asks for one; in a password, percent-encode any / ? or #"
+        ) from None
+    lines = [b"Proxy-Connection:"]  # without a value, libcurl leaves its own out
+    if basic_auth:
+        lines.append(b"Proxy-Authorization: " + basic_auth)
+    return Proxy(f"{origin.partition(':')[0]}://{host_text(host)}:{port}", lines, direct)
+
+
+def _parse_direct(entry: str) -> IPv4Network | IPv6Network | str:
+    try:
+        return parse_network_or_name(entry.removeprefix("*.").removeprefix("."))
+    except ValueError:
+        raise BadRequest(
+            f"--no-proxy: {shown(entry)} is not a network (10.0.0.0/8), an address (10.0.0.5) "
+            "or a domain (corp.example); leave out any scheme or port"
+        ) from None
