@@ -32,5 +32,6 @@ async def list_job_executions(
 @endpoint("POST", "/jobs/{id}/executions", idempotent=True)
 async def run_again(caller: Caller, id: str, body: ManualAttempt) -> Ok:
     """Send a finished job again, or bring a retrying job's next attempt forward."""
-    await caller.send(RunAgain(private_id(caller.project_id, id), body.triggered_by))
+    meant = None if body.execution_id is None else private_id(caller.project_id, body.execution_id)
+    await caller.send(RunAgain(private_id(caller.project_id, id), body.triggered_by, meant))
     return Ok(True)
