@@ -1,16 +1,19 @@
-"""Reading a caller's JSON and parameters, with refusals that say what would be accepted."""
+"""Reads a caller's JSON and parameters, with refusals that say what would be accepted."""
 
 import codecs
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import msgspec
-from msgspec import inspect
+from msgspec import Raw, inspect
 
-from duecall.errors import BadRequest, shown
+from duecall.api.reading.leniency import options, tidied
+from duecall.errors import BadRequest, Problem, shown
+from duecall.shapes.fields import Field
 
 T = TypeVar("T")
 
@@ -18,43 +21,72 @@ _AT = re.compile(r" - at `\$(.*)`$")
 _STEP = re.compile(r"\.(\w+)|\[(\d+|\.\.\.)\]")
 _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`$", re.DOTALL)
 _MISSING = re.compile(r"Object missing required field `(.*)`$")
+_LOOSE = msgspec.json.Decoder(float_hook=float)
+_type_info = cache(inspect.type_info)
 
 
-def from_json(data: bytes | msgspec.Raw, shape: type[T]) -> T:
+def from_json(data: bytes | Raw, shape: type[T], whole: str = "body") -> T:
+    """Returns the JSON as `shape`. A refusal of all of it, not of a field, has the path `whole`."""
     if isinstance(data, bytes):
         data = data.removeprefix(codecs.BOM_UTF8)
     try:
         try:
             value: T = _decoder(cast(Any, shape)).decode(data)
         except msgspec.ValidationError as error:
-            raise _explain(error, shape, _LOOSE.decode(data), {}) from None
+            raise _explain(error, shape, _LOOSE.decode(data), whole) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BadRequest(f"body: it is not valid JSON ({error})") from None
+        raise _refusal(whole, f"it is not valid JSON ({error})") from None
     except RecursionError:
-        raise BadRequest("body: its JSON is nested too deeply") from None
+        raise _refusal(whole, "its JSON is nested too deeply") from None
     return value
 
 
-def from_text(values: Mapping[str, str], shape: type[T], names: Mapping[str, str] = {}) -> T:
-    """From a query or from headers. `names` has the caller's names for the shape's fields."""
+def entry_from_json(raw: Raw, shape: type[T]) -> T:
+    """Returns an entry of `/bulk` or `/declare`, which may be written as `leniency` describes."""
+    try:
+        return cast(T, _decoder(cast(Any, shape)).decode(raw))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raw = Raw(msgspec.json.encode(tidied(raw, _type_info(cast(Any, shape)))))
+        return from_json(raw, shape, whole="")
+
+
+def from_text(values: Mapping[str, str], shape: type[T], paths: Mapping[str, str] = {}) -> T:
+    """Returns query parameters or headers as `shape`. `paths` renames fields in a refusal."""
     try:
         value: Any = msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise BadRequest(
-            _explain(error, shape, values, names).message.removesuffix(" or null")
-        ) from None
+        (problem,) = _explain(error, shape, values, "body").problems
+        why = problem.message.removesuffix(" or null")
+        raise BadRequest.at(paths.get(problem.path, problem.path), why, problem.code) from None
     if "null" in map(str.lower, values.values()):
         for field in msgspec.structs.fields(value):
             if (name := field.encode_name) in values and getattr(value, field.name) is None:
-                raise BadRequest(f"{names.get(name, name)}: 'null' is not a value; leave it out")
+                raise BadRequest.at(paths.get(name, name), "'null' is not a value; leave it out")
     return cast(T, value)
 
 
+def field_from_text(field: Field, text: str) -> Any:
+    """Returns a trigger's field, other than `retry`, from its text in a header or a form."""
+    if field.kind == "flag":
+        if text.lower() not in ("true", "false"):
+            raise BadRequest.at(field.name, f"{shown(text)} is not true or false")
+        return text.lower() == "true"
+    value = [word.strip() for word in text.split(",")] if field.kind == "list" else text
+    try:
+        return msgspec.convert(value, field.type, strict=False)
+    except msgspec.ValidationError:
+        accepted = _accepted(_type_info(field.type)).removesuffix(" or null")
+        raise BadRequest.at(field.name, f"{shown(text)} is not {accepted}") from None
+
+
 def unknown(what: str, name: str, known: Collection[str]) -> BadRequest:
+    """Returns the refusal of a name that is not among `known`, which suggests the nearest one."""
     by_folded = {candidate.lower(): candidate for candidate in known}
     nearest = get_close_matches(name[:100].lower(), by_folded, 1, 0)
     hint = f"the nearest is {by_folded[nearest[0]]}" if nearest else "this call takes none"
-    return BadRequest(f"{shown(name)} is not a known {what}; {hint}")
+    why = f"{shown(name)} is not a known {what}; {hint}"
+    return BadRequest(why, [Problem(name[:100], "unknown", why)])
 
 
 @cache
@@ -62,52 +94,51 @@ def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(shape)
 
 
-_LOOSE = msgspec.json.Decoder(float_hook=float)
+def _refusal(path: str, why: str) -> BadRequest:
+    return BadRequest.at(path, why) if path else BadRequest(why)
 
 
-def _explain(
-    error: msgspec.ValidationError, shape: type, value: Any, names: Mapping[str, str]
-) -> BadRequest:
-    """Follow the error's path through both the shape and the value."""
+def _explain(error: msgspec.ValidationError, shape: Any, value: Any, whole: str) -> BadRequest:
+    """Returns msgspec's error in our words, by following its path through shape and value."""
     at = _AT.search(str(error))
     problem, path = (str(error)[: at.start()], at[1]) if at else (str(error), "")
-    expected: Any = inspect.type_info(shape)
+    field = path.removeprefix(".").partition("[...]")[0]
+    expected: Any = _type_info(shape)
     for name, index in _STEP.findall(path):
-        if index == "..." or type(value) is not (dict if name else list):
+        if index == "..." and type(value) is dict:  # msgspec does not say which header it was.
+            header = next((key for key, one in value.items() if not _is_header_value(one)), "")
+            return BadRequest.at(f"{field}.{header[:100]}", "it is not text or a list of text")
+        if type(value) is not (dict if name else list):
             break
         if name:
             expected = _fields(expected).get(name)
             value = cast(Any, value).get(name)
         else:
-            expected = next(
-                (t.item_type for t in _options(expected) if hasattr(t, "item_type")), None
-            )
+            inner = (t.item_type for t in options(expected) if hasattr(t, "item_type"))
+            expected = next(inner, None)
             value = value[int(index)] if int(index) < len(value) else None
-    field = path.removeprefix(".").partition("[...]")[0]
     inside = f"{field}." if field else ""
     if found := _UNKNOWN.match(problem):
-        return BadRequest(
-            f"{inside}{found[1][:100]}: {unknown('field', found[1], _fields(expected))}"
-        )
+        why = unknown("field", found[1], _fields(expected))
+        return BadRequest.at(inside + found[1][:100], why, "unknown")
     if found := _MISSING.match(problem):
-        return BadRequest(f"{inside}{found[1]}: it is required")
-    accepted = " or ".join(dict.fromkeys(_describe(option) for option in _options(expected)))
+        return BadRequest.at(inside + found[1], "it is required", "required")
     # Anything but a plain value may have a credential somewhere inside.
     plain = not isinstance(value, dict | list) and not field.endswith("headers")
     given = shown(value) if plain else "its value"
-    return BadRequest(f"{names.get(field, field) or 'body'}: {given} is not {accepted}")
+    return _refusal(field or whole, f"{given} is not {_accepted(expected)}")
 
 
-def _options(expected: Any) -> list[Any]:
-    if isinstance(expected, inspect.Metadata):
-        return _options(expected.type)
-    if isinstance(expected, inspect.UnionType):
-        return [option for member in expected.types for option in _options(member)]
-    return [expected]
+def _is_header_value(value: object) -> bool:
+    return all(isinstance(one, str) for one in (value if isinstance(value, list) else [value]))
 
 
 def _fields(expected: Any) -> dict[str, Any]:
-    return {f.encode_name: f.type for t in _options(expected) for f in getattr(t, "fields", ())}
+    return {f.encode_name: f.type for t in options(expected) for f in getattr(t, "fields", ())}
+
+
+def _accepted(expected: Any) -> str:
+    return " or ".join(dict.fromkeys(_describe(option) for option in options(expected)))
 
 
 def _describe(expected: Any) -> str:

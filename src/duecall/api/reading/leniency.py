@@ -1,0 +1,51 @@
+"""Rewrites an item's JSON as other programs write it into the one form that its shape takes.
+
+`null` for an optional field means left out, `4.0` is the whole number 4, and a number in place of
+text is its text as written. This runs only on an item that failed to decode as it was.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw, inspect
+
+_read_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_read_list = msgspec.json.Decoder(list[Raw]).decode
+
+
+def tidied(raw: Raw, expected: Any) -> object:
+    """Returns the value to encode in place of `raw`. `expected` is from `msgspec.inspect`."""
+    first = bytes(memoryview(raw)[:1])
+    is_number = first.isdigit() or first == b"-"
+    for option in options(expected):
+        match option:
+            case inspect.StructType(fields=fields) if first == b"{":
+                types = {field.encode_name: field.type for field in fields}
+                return {
+                    name: tidied(value, types.get(name))
+                    for name, value in _read_object(raw).items()
+                    if name not in types or not _is_null(value)
+                }
+            case inspect.DictType(value_type=inner) if first == b"{":
+                given = _read_object(raw).items()
+                return {name: tidied(value, inner) for name, value in given if not _is_null(value)}
+            case inspect.CollectionType(item_type=inner) if first == b"[":
+                return [tidied(value, inner) for value in _read_list(raw)]
+            case inspect.IntType() if is_number and (number := float(bytes(raw))).is_integer():
+                return int(number)
+            case inspect.StrType() if is_number:
+                return bytes(raw).decode()
+    return raw
+
+
+def options(expected: Any) -> list[Any]:
+    """Returns the plain types that a type stands for: the members of a union, or itself."""
+    if isinstance(expected, inspect.Metadata):
+        return options(expected.type)
+    if isinstance(expected, inspect.UnionType):
+        return [option for member in expected.types for option in options(member)]
+    return [expected]
+
+
+def _is_null(raw: Raw) -> bool:
+    return memoryview(raw) == b"null"
