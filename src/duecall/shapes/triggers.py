@@ -95,6 +95,7 @@ class WaitingOn(Shape, omit_defaults=True):
     reason: Reason
     tag: str | None = None
     origin: str | None = None
+    policy: str | None = None
 
 
 class AppliedRetry(Shape):
