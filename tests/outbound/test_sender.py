@@ -46,7 +46,7 @@ def test_each_attempt_of_a_mixed_claim_gets_one_outcome(rig, target, refusing_ur
     rig.start(claim(*attempts))
     outcomes = sorted(rig.gather(200), key=lambda outcome: outcome.execution_id)
     assert [one.execution_id for one in outcomes] == [one.execution_id for one in attempts]
-    assert outcomes[0].failure
+    assert kind_and_code(outcomes[0]) == ("invalid_request", "ERR_UNREADABLE")
     assert kind_and_code(outcomes[3])[0] == "invalid_request"
     assert len(target.requests("/dies")) == 40
     assert rig.poll(0) == []

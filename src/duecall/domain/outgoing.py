@@ -1,6 +1,7 @@
 """The request that an attempt sends."""
 
 import time
+from functools import lru_cache
 from importlib.metadata import version
 
 from msgspec import Struct
@@ -9,7 +10,8 @@ from duecall.domain.attempt import Attempt, Claim
 from duecall.domain.ids import public_id
 from duecall.domain.signing import signature_headers
 from duecall.domain.target import Authority, parse_authority, request_target, split_url
-from duecall.domain.trigger import unpack_trigger
+from duecall.domain.trigger import Headers
+from duecall.domain.unreadable import check_readable, read_trigger
 from duecall.shapes.base import written
 
 USER_AGENT = f"duecall/{version('duecall')}".encode()
@@ -21,45 +23,69 @@ _OURS_IF_SIGNED = _OURS | {b"webhook-id", b"webhook-timestamp", b"webhook-signat
 
 
 class OutgoingRequest(Struct, gc=False):
+    """A request as it goes on the wire."""
+
     method: str
     authority: Authority
     target: str
     """The path and query, as the request line has them."""
-    headers: list[tuple[bytes, bytes]]
-    """In order, with lowercase names. Only `Host` and `Content-Length` are added on the wire."""
+    fixed_headers: Headers
+    """The trigger's headers and their defaults, which are the same for every attempt."""
+    attempt_headers: Headers
+    """The headers that identify and sign this attempt. None is empty."""
     body: bytes | None
     """None goes without a `Content-Length`."""
 
     @property
+    def headers(self) -> Headers:
+        """All headers but `Host` and `Content-Length`, in order, with lowercase names."""
+        return self.fixed_headers + self.attempt_headers
+
+    @property
     def url(self) -> str:
-        """Without credentials or a fragment."""
+        """The URL without credentials or a fragment."""
         return self.authority.origin + self.target
 
 
 def outgoing_request(claim: Claim, attempt: Attempt) -> OutgoingRequest:
-    """A signature carries the system's time, since that is what the receiver compares it with."""
-    trigger = unpack_trigger(attempt.definition)
+    """Returns the request that an attempt sends, signed if the project has secrets.
+
+    A signature carries the system's time, since that is what the receiver compares it with.
+    """
+    trigger = check_readable(read_trigger(attempt.definition))
     start, path_and_query = split_url(trigger.url)
     authority = parse_authority(start)
     method = trigger.method
     has_body = method in _ALWAYS_A_BODY or (attempt.body and method not in _NEVER_A_BODY)
     body = attempt.body if has_body else None
 
-    headers = list(trigger.headers)
-    names = dict(headers)
-    ours = _OURS_IF_SIGNED if claim.secrets else _OURS
-    if not ours.isdisjoint(names):
-        headers = [header for header in headers if header[0] not in ours]
-    if authority.basic_auth and b"authorization" not in names:
-        headers.append((b"authorization", authority.basic_auth))
-    if b"user-agent" not in names:
-        headers.append((b"user-agent", USER_AGENT))
+    fixed = _fixed_headers(trigger.headers, authority.basic_auth, bool(claim.secrets))
     job_id = public_id(claim.project_id, attempt.job_id).encode()
-    headers += (
+    ours: Headers = (
         (b"duecall-trigger-id", job_id),
         (b"duecall-attempt", b"%d" % attempt.number),
-        (b"duecall-scheduled-at", str(written(attempt.scheduled_at)).encode()),
+        (b"duecall-scheduled-at", _instant_text(attempt.scheduled_at)),
     )
     if claim.secrets:
-        headers += signature_headers(claim.secrets, job_id, int(time.time()), body or b"")
-    return OutgoingRequest(method, authority, request_target(path_and_query), headers, body)
+        ours += tuple(signature_headers(claim.secrets, job_id, int(time.time()), body or b""))
+    return OutgoingRequest(method, authority, request_target(path_and_query), fixed, ours, body)
+
+
+@lru_cache(maxsize=64)
+def _fixed_headers(written_headers: Headers, basic_auth: bytes | None, signed: bool) -> Headers:
+    """Returns a trigger's headers with their defaults, and without those that an attempt sets.
+
+    It is cached because the jobs of a burst mostly have the same headers.
+    """
+    ours, names = _OURS_IF_SIGNED if signed else _OURS, dict(written_headers)
+    headers = [header for header in written_headers if header[0] not in ours]
+    if basic_auth and b"authorization" not in names:
+        headers.append((b"authorization", basic_auth))
+    if b"user-agent" not in names:
+        headers.append((b"user-agent", USER_AGENT))
+    return tuple(headers)
+
+
+@lru_cache(maxsize=64)
+def _instant_text(ms: int) -> bytes:
+    return str(written(ms)).encode()

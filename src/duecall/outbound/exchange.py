@@ -11,6 +11,7 @@ from duecall.domain.attempt import Attempt, Outcome
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import OutgoingRequest
 from duecall.domain.target import Authority, host_text
+from duecall.domain.trigger import Headers
 from duecall.outbound import failures, responses
 from duecall.outbound.proxy import Proxy
 from duecall.outbound.resolver import KEEP_SECONDS, Blocked, Resolved
@@ -81,6 +82,8 @@ class Exchange:
         self._forwarded_origin = ""
         """What precedes the path in the request line, which only a forwarding proxy needs."""
         self._routes_set = 0
+        self._fixed_headers: Headers | None = None
+        self._fixed_lines: list[bytes] = []
         self._method_and_limits: tuple[object, ...] = ()
         self.handle = handle = pycurl.Curl()
         for option, value in _FIXED_OPTIONS.items():
@@ -101,7 +104,9 @@ class Exchange:
     ) -> None:
         """Sets the handle up for a request. `lookup_ms` went on DNS, and counts against limits."""
         setopt, body = self.handle.setopt, request.body
-        lines = _header_lines(request.headers)
+        if request.fixed_headers is not self._fixed_headers:
+            self._fixed_lines = _header_lines(request.fixed_headers)
+            self._fixed_headers = request.fixed_headers
         self._sends = 0
         self._refusal = None
         if request.authority is not self._authority or resolved is not self._resolved:
@@ -114,7 +119,7 @@ class Exchange:
             self._set_method_and_limits(request.method, fresh, attempt, lookup_ms)
             self._method_and_limits = wanted
         setopt(pycurl.REQUEST_TARGET, self._forwarded_origin + request.target)
-        setopt(pycurl.HTTPHEADER, lines)
+        setopt(pycurl.HTTPHEADER, [*self._fixed_lines, *map(b": ".join, request.attempt_headers)])
         if body is not None:
             setopt(pycurl.POSTFIELDS, body)
 
@@ -228,7 +233,8 @@ class Exchange:
         self._body += chunk[: self._most_body_bytes + 1 - len(self._body)]
 
 
-def _header_lines(headers: list[tuple[bytes, bytes]]) -> list[bytes]:
+def _header_lines(headers: Headers) -> list[bytes]:
+    """Returns the lines that make libcurl send these headers, and none of its own choosing."""
     # To libcurl `name:` means "leave it out", and `name;` an empty value.
     lines = [name + b": " + value if value.strip() else name + b";" for name, value in headers]
     joined = b"".join(lines)

@@ -11,6 +11,7 @@ from duecall.domain.attempt import Failure
 from duecall.domain.masking import mask_url
 from duecall.domain.outgoing import OutgoingRequest
 from duecall.domain.response import printable
+from duecall.errors import BadRequest
 from duecall.outbound.resolver import Blocked
 from duecall.outbound.responses import is_overflow, is_rejection
 from duecall.outbound.transfers import CurlError
@@ -104,6 +105,8 @@ def proxy_refused(status: int) -> Cause:
 
 def cause_of_exception(error: Exception) -> Cause:
     """Returns the cause of an attempt that ended before libcurl connected anywhere."""
+    if isinstance(error, BadRequest):
+        return Cause("invalid_request", "ERR_UNREADABLE", str(error))
     if isinstance(error, Blocked):
         # It names no address that a lookup gave, so a caller cannot map the private network.
         detail = f"{error} is not public; to allow it, start the server with --allow-target {error}"

@@ -10,25 +10,24 @@ MAX_HEADER_BYTES = 32 * 1024
 """How much of a response's headers is kept."""
 
 _FINAL_RESPONSE = re.compile(
-    rb"(?:HTTP/\S+\s+1.*\n(?:[^\r\n].*\n)*+\r?\n)*+"  # any 1xx responses
-    rb"HTTP/\S+\s+[2-9].*\n(?P<lines>(?:[^\r\n].*\n)*+)(?P<end>\r?\n)?",
-    re.IGNORECASE,
+    rb"(?:(?i:HTTP)/\S+\s+1.*\n(?:[^\r\n].*\n)*+\r?\n)*+"  # any 1xx responses
+    rb"(?i:HTTP)/\S+\s+[2-9].*\n(?P<lines>(?:[^\r\n].*\n)*+)(?P<end>\r?\n)?",
 )
 _STATED_LENGTH = re.compile(rb"(?im)^(content-length|transfer-encoding):")
 _WEIRD_SERVER_REPLY, _TOO_LARGE = 8, 100  # pycurl has no names for these codes
 
 
 def header_lines(head: bytearray, error: CurlError | None) -> bytes | None:
-    """Returns the final response's header lines, or None if the target cannot be said to have
-    answered.
+    """Returns the final response's header lines, or None if the target has not answered.
 
     A final status line is an answer even if libcurl rejects a header after it, such as a second
     `Location`: the target has done its work, and a failure would send the request again.
     """
-    if not (final := _FINAL_RESPONSE.match(head)):
+    if not (final := _FINAL_RESPONSE.match(bytes(head))):
         return None
-    lines = bytes(final["lines"])
-    if final["end"]:
+    lines: bytes
+    lines, ended = final.groups()
+    if ended:
         if error and not _ended_by_closing(error, lines):
             return None
     elif not error or not is_rejection(error):

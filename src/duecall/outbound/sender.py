@@ -173,11 +173,8 @@ class Sender:
         """Frees the attempt's slot, and returns its outcome for the caller to fill in."""
         arrival, started_at = sending.arrival, sending.started_at
         self._slots.release(arrival.line)
-        outcome = Outcome(
-            arrival.claim.project_id,
-            sending.attempt.execution_id,
-            duration_ms=ceil((monotonic() - started_at) * 1000),
-            waited_ms=int((started_at - arrival.at) * 1000),
-        )
+        duration_ms = ceil((monotonic() - started_at) * 1000)
+        outcome = Outcome(arrival.claim.project_id, sending.attempt.execution_id, duration_ms)
+        outcome.waited_ms = int((started_at - arrival.at) * 1000)
         self._outcomes.append(outcome)
         return outcome

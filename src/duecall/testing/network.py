@@ -116,6 +116,6 @@ class Network:
 
 
 def _recorded(claim: Claim, attempt: Attempt, wire: outgoing.OutgoingRequest, now: int) -> Request:
-    job_id, headers = public_id(claim.project_id, attempt.job_id), Headers(raw=wire.headers)
+    job_id, headers = public_id(claim.project_id, attempt.job_id), Headers(raw=list(wire.headers))
     body = wire.body or b""
     return Request(wire.method, wire.url, headers, body, Instant.at(now), attempt.number, job_id)
