@@ -15,6 +15,7 @@ BLANK = {
     "maxConcurrency": None,
     "rateLimit": None,
     "paused": False,
+    "retryFields": [],
 }
 
 
@@ -35,7 +36,12 @@ def test_put_is_a_patch_in_which_null_clears(api):
     api.set_tag_policy("a", **kept, maxConcurrency=2, paused=True, retryStrategy="fixed")
     patch = {"maxConcurrency": None, "paused": None, "retryStrategy": None}
     patched = api.set_tag_policy("a", **patch, requestTimeoutSeconds=9)
-    assert patched == BLANK | kept | {"tag": "a", "requestTimeoutSeconds": 9}
+    assert patched == BLANK | kept | {
+        "tag": "a",
+        "requestTimeoutSeconds": 9,
+        "retryStrategy": "exponential",
+        "retryFields": ["retryMaxAttempts"],
+    }
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@ from random import Random
 
 import pytest
 
-from duecall.domain.gate import CAPACITY, OUTAGE, Gate, Gatekeeper, project_room, waiting_on
+from duecall.domain.gate import CAPACITY, OUTAGE, Gate, Gatekeeper, project_room
 from duecall.domain.lane import Lane
 from duecall.domain.policy import TagPolicies
+from duecall.domain.waiting import waiting_on
 from duecall.shapes.policies import RateLimit, TagPolicy
 from duecall.shapes.triggers import WaitingOn
 
@@ -86,9 +87,9 @@ def test_after_an_outage_the_rate_climbs_until_it_is_gone():
 @pytest.mark.parametrize(
     ("policy", "down_since", "expected"),
     [
-        ({"paused": True}, NOW, WaitingOn("paused", tag="a")),
-        ({"max_concurrency": 1}, None, WaitingOn("concurrency", tag="a")),
-        ({"rate_limit": RateLimit(1, 1)}, None, WaitingOn("rate_limit", tag="a")),
+        ({"paused": True}, NOW, WaitingOn("paused", tag="a", policy="a")),
+        ({"max_concurrency": 1}, None, WaitingOn("concurrency", tag="a", policy="a")),
+        ({"rate_limit": RateLimit(1, 1)}, None, WaitingOn("rate_limit", tag="a", policy="a")),
         ({"max_concurrency": 2}, NOW, WaitingOn("outage", origin=ORIGIN)),
         ({}, None, WaitingOn("capacity", origin=ORIGIN)),
     ],

@@ -130,12 +130,13 @@ def declare(model, random):
 
 def _retry_fields(retry):
     attempts, delay = retry or (3, 0)
-    return {
-        "retry_strategy": "fixed" if retry else "none",
+    fields = {
+        "retry_strategy": "fixed",
         "retry_max_attempts": attempts,
         "retry_initial_delay_seconds": delay // 1000,
         "retry_on": "non_2xx",
     }
+    return fields if retry else dict.fromkeys(fields)
 
 
 def set_tag_policy(model, tag, policy):

@@ -31,7 +31,8 @@ class Deliveries(Triggers):
         self.policies, self.starts, self.fired, self.sweep = {}, defaultdict(list), set(), None
 
     def policy(self, tag):
-        return self.policies.get(tag, self.policies.get(tag.partition(":")[0] + ":*", {}))
+        pattern = self.policies.get(tag.partition(":")[0] + ":*", {})
+        return pattern | {name: v for name, v in self.policies.get(tag, {}).items() if v}
 
     def set_policy(self, tag, policy):
         """A rate counts the starts since it was set."""

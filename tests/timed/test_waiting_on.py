@@ -33,7 +33,7 @@ def test_a_tag_holds_it(kit, client, policy, reason, count):
     add(client, 3, tags=["roomy", "tenant:7"], at=at(1))
     assert reasons(client) == []
     kit.advance(seconds=2)
-    assert reasons(client) == [WaitingOn(reason, tag="tenant:7")] * count
+    assert reasons(client) == [WaitingOn(reason, tag="tenant:7", policy="tenant:*")] * count
 
 
 def test_an_outage_and_then_its_ramp_hold_it(kit, client):
@@ -58,7 +58,7 @@ def test_a_pause_is_named_before_an_outage(kit, client):
     take_down(kit, tags="a")
     client.set_tag_policy("a", paused=True)
     kit.advance(seconds=1)
-    assert reasons(client) == [WaitingOn("paused", tag="a")] * 5
+    assert reasons(client) == [WaitingOn("paused", tag="a", policy="a")] * 5
 
 
 def test_a_retry_waits_on_nothing_until_it_is_due(kit, client):
@@ -69,7 +69,7 @@ def test_a_retry_waits_on_nothing_until_it_is_due(kit, client):
     kit.advance(seconds=29)
     assert reasons(client) == []
     kit.advance(seconds=1)
-    assert reasons(client) == [WaitingOn("paused", tag="a")]
+    assert reasons(client) == [WaitingOn("paused", tag="a", policy="a")]
 
 
 def test_a_backlog_of_too_many_lanes_says_that_it_is_partial(kit, client, monkeypatch):

@@ -6,11 +6,20 @@ from duecall.domain.gate import CAPACITY, OUTAGE, Gate, Gatekeeper
 from duecall.domain.lane import Lane
 from duecall.shapes.triggers import WaitingOn
 
+_LIMIT_BY_REASON = {
+    "paused": "paused",
+    "rate_limit": "rate_limit",
+    "concurrency": "max_concurrency",
+}
+
 
 def waiting_on(keeper: Gatekeeper, lane: Lane, gates: Mapping[str, Gate]) -> WaitingOn:
-    """Why a lane's due jobs have not started: a shut gate, else the queue at its tightest one."""
+    """Returns what holds a lane's due jobs: a shut gate, else the queue at its tightest one."""
     openings = [(keeper.opening(gates[name]), name) for name in keeper.gates_of(lane)]
     opening, name = min(openings, key=lambda o: (o[0].reason != "paused", o[0].room))
+    reason = opening.reason or "capacity"
     if name.startswith((CAPACITY, OUTAGE)):
-        return WaitingOn(opening.reason or "capacity", origin=lane.origin)
-    return WaitingOn(opening.reason or "capacity", tag=name)
+        return WaitingOn(reason, origin=lane.origin)
+    return WaitingOn(
+        reason, tag=name, policy=keeper.policies.source(name, _LIMIT_BY_REASON[reason])
+    )

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import fields
 
 from duecall.shapes.base import YEAR_SECONDS, Delay, Input, Period, Positive, Shape
 
@@ -32,8 +33,12 @@ class RetryPolicy(Shape):
     retry_on: RetryOn = "network_only"
 
 
-class RetryPolicyPatch(Input):
-    """Fields left out keep their value; `null` puts one back to its default."""
+RETRY_FIELDS = {field.encode_name: field.name for field in fields(RetryPolicy)}
+"""The attribute of each retry field, by its name in JSON."""
+
+
+class RetryChanges(Input):
+    """The retry fields of a patch."""
 
     retry_strategy: Strategy | UnsetType | None = UNSET
     retry_max_attempts: Positive | UnsetType | None = UNSET
@@ -43,13 +48,22 @@ class RetryPolicyPatch(Input):
     retry_on: RetryOn | UnsetType | None = UNSET
 
 
+class RetryPolicyPatch(RetryChanges):
+    """Fields left out keep their value; `null` puts one back to its default."""
+
+    if_unchanged: RetryPolicy | UnsetType = UNSET
+
+
 class RateLimit(Input):
     count: Positive
     per_seconds: Period
 
 
 class TagPolicy(RetryPolicy, kw_only=True):
-    """What applies to every trigger with a tag. The strategy `none` is no opinion on retries."""
+    """What applies to every trigger with a tag. It inherits what it does not set from its patterns.
+
+    The strategy `none` is no opinion on retries.
+    """
 
     tag: str
     retry_strategy: Strategy = "none"
@@ -58,18 +72,38 @@ class TagPolicy(RetryPolicy, kw_only=True):
     max_concurrency: int | None = None
     rate_limit: RateLimit | None = None
     paused: bool = False
+    retry_fields: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Takes retry values that come without `retryFields`, as stored ones may, as all set."""
+        if not self.retry_fields and any(
+            getattr(self, name) != default for name, default in _TAG_RETRY_DEFAULTS.items()
+        ):
+            self.retry_fields = tuple(RETRY_FIELDS)
+
+
+_TAG_RETRY_DEFAULTS = {
+    f.name: f.default for f in fields(TagPolicy) if f.encode_name in RETRY_FIELDS
+}
 
 
 Timeout = Annotated[int, Meta(ge=1, le=86_400)] | Annotated[float, Meta(ge=0.001, le=86_400)]
 
 
-class TagPolicyPatch(RetryPolicyPatch):
-    """Fields left out keep their value; `null` clears one."""
+class TagPolicyPatch(RetryChanges):
+    """Fields left out keep their value; `null` clears one, so that it is inherited."""
 
     request_timeout_seconds: Timeout | UnsetType | None = UNSET
     max_concurrency: Positive | UnsetType | None = UNSET
     rate_limit: RateLimit | UnsetType | None = UNSET
     paused: bool | UnsetType | None = UNSET
+    if_unchanged: TagPolicy | UnsetType | None = UNSET
+
+
+class PolicyCondition(Input):
+    """The query of a `DELETE`, which carries the policy as JSON text."""
+
+    if_unchanged: str | None = None
 
 
 class TagPolicyPage(Shape):

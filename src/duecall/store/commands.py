@@ -89,6 +89,7 @@ class PatchTagPolicy(Command[TagPolicy]):
 
 class DeleteTagPolicy(Command[None]):
     tag: str
+    if_unchanged: TagPolicy | None = None
 
 
 class SetHold(Command[None]):

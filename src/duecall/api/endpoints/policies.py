@@ -1,9 +1,12 @@
 """Retry policies, tag policies and the outage hold."""
 
 from duecall.api.backend.access import Caller
+from duecall.api.reading.decoding import from_json
 from duecall.api.routing import endpoint
+from duecall.errors import BadRequest
 from duecall.shapes.policies import (
     OutagePolicy,
+    PolicyCondition,
     RetryPolicy,
     RetryPolicyPatch,
     TagPolicy,
@@ -13,6 +16,8 @@ from duecall.shapes.policies import (
 from duecall.shapes.queries import Paging
 from duecall.store.commands import DeleteTagPolicy, PatchRetryPolicy, PatchTagPolicy, SetHold
 from duecall.store.reads import project as reads
+
+_UNCONDITIONAL = PolicyCondition()
 
 
 @endpoint("GET", "/project/retry-policy")
@@ -46,9 +51,16 @@ async def patch_tag_policy(caller: Caller, tag: str, body: TagPolicyPatch) -> Ta
 
 
 @endpoint("DELETE", "/tag-policies/{tag:path}")
-async def delete_tag_policy(caller: Caller, tag: str) -> None:
+async def delete_tag_policy(
+    caller: Caller, tag: str, condition: PolicyCondition = _UNCONDITIONAL
+) -> None:
     """Remove a tag policy, which releases whatever it held back."""
-    await caller.send(DeleteTagPolicy(_checked(caller, tag)))
+    text = condition.if_unchanged
+    try:
+        as_read = None if text is None else from_json(text.encode(), TagPolicy)
+    except BadRequest as error:
+        raise BadRequest(f"ifUnchanged: expected the policy as it was read ({error})") from None
+    await caller.send(DeleteTagPolicy(_checked(caller, tag), as_read))
 
 
 def _checked(caller: Caller, tag: str) -> str:

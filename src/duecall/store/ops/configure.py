@@ -2,9 +2,11 @@
 
 import secrets
 
+from msgspec import UNSET, UnsetType
+
 from duecall.domain.alerts import ALERT_TAG, PendingAlert
 from duecall.domain.gate import OUTAGE
-from duecall.domain.policy import patched
+from duecall.domain.policy import patched, patched_tag_policy
 from duecall.errors import Conflict, NotFound
 from duecall.shapes.policies import RetryPolicy, TagPolicy
 from duecall.store import commands as c
@@ -17,22 +19,38 @@ _MOST_SECRETS = 10
 
 def patch_retry_policy(ledger: Ledger, command: c.PatchRetryPolicy) -> RetryPolicy:
     config = ledger.project.config
-    config.retry = patched(config.retry, command.patch, RetryPolicy())
-    return config.retry
+    policy = patched(config.retry, command.patch, RetryPolicy())
+    if policy != config.retry:
+        _check_unchanged(config.retry, command.patch.if_unchanged)
+    config.retry = policy
+    return policy
 
 
 def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
-    db, project_id, blank = ledger.db, ledger.project.id, TagPolicy(tag=command.tag)
-    policy = patched(policies.get(db, project_id, command.tag) or blank, command.patch, blank)
-    policies.put(db, project_id, policy, ledger.next_id())
-    _policy_changed(ledger, command.tag)
+    db, project_id = ledger.db, ledger.project.id
+    stored = policies.get(db, project_id, command.tag)
+    policy = patched_tag_policy(stored or TagPolicy(tag=command.tag), command.patch)
+    if policy != stored:
+        _check_unchanged(stored, command.patch.if_unchanged)
+        policies.put(db, project_id, policy, ledger.next_id())
+        _policy_changed(ledger, command.tag)
     return policy
 
 
 def delete_tag_policy(ledger: Ledger, command: c.DeleteTagPolicy) -> None:
-    if not policies.delete(ledger.db, ledger.project.id, command.tag):
+    db, project_id = ledger.db, ledger.project.id
+    if command.if_unchanged is not None:
+        _check_unchanged(policies.get(db, project_id, command.tag), command.if_unchanged)
+    if not policies.delete(db, project_id, command.tag):
         raise NotFound("Tag policy not found")
     _policy_changed(ledger, command.tag)
+
+
+def _check_unchanged(stored: RetryPolicy | None, as_read: RetryPolicy | UnsetType | None) -> None:
+    """Refuses a change to a policy that is no longer as the caller read it. None is no policy."""
+    if as_read is not UNSET and stored != as_read:
+        event = "deleted" if stored is None else "created" if as_read is None else "changed"
+        raise Conflict(f"The policy was {event} in the meantime, so nothing was saved")
 
 
 def _policy_changed(ledger: Ledger, tag: str) -> None:
@@ -59,7 +77,7 @@ def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
 
 
 def _cancel_alerts(ledger: Ledger) -> None:
-    """One is made a minute at most, and expires in an hour, so only the latest can be waiting."""
+    """Cancels the alerts that wait. One is made a minute at most, and it expires in an hour."""
     sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? ORDER BY id DESC LIMIT 100"
     for job in ledger.jobs.load(n for (n,) in ledger.db.rows(sql, ledger.project.id, ALERT_TAG)):
         stop(ledger, job)

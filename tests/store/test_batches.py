@@ -1,0 +1,107 @@
+"""Any calls in one batch end as the same calls made singly."""
+
+from random import Random
+
+import pytest
+
+from duecall.shapes.policies import Retry, TagPolicyPatch
+from duecall.store import commands as c
+from tests.store.consistency import check_tables, read_tables
+from tests.store.rig import Node, Rig, StillClock
+
+KEYS = ("k1", "k2", "k3")
+RULE = "cron(*/10 * * * * *)"
+EXAMPLES = {"sqlite": 120, "postgresql": 15}
+
+
+def pause(rig, paused):
+    rig.do(c.PatchTagPolicy("a", TagPolicyPatch(paused=paused)))
+    rig.settle()
+
+
+def random_draft(rig, random, key):
+    return rig.draft(
+        custom_key=key,
+        tags=("a",),
+        scheduled_at=random.choice(("now", "now", "now | add 1h", "now | add -1h", RULE, RULE)),
+        retry=Retry(max_attempts=random.choice((1, 2))),
+        body=random.choice("xy"),
+    )
+
+
+def random_call(rig, random, ids):
+    number, key = random.choice(ids), random.choice(KEYS)
+    named = random.choice((c.Named(key, 0), c.Named(None, number)))
+    draft = random_draft(rig, random, random.choice((key, key, None)))
+    declared = [random_draft(rig, random, k) for k in random.sample(KEYS, random.randrange(2))]
+    return random.choice(
+        [
+            c.Schedule(draft, None),
+            c.Schedule(draft, number),
+            *[c.Cancel(named), c.RunAgain(number, "replay")] * 3,
+            c.ApplyBulk([draft], [named], [], dry_run=random.random() < 0.3),
+            c.ApplyBulk([], [], [(named, "now | add 2h")], dry_run=False),
+            c.DeclareScope("scope", declared, dry_run=False),
+        ]
+    )
+
+
+def prepare(rig, random):
+    """Leaves jobs of every status, pauses them all, and returns ids for calls to name."""
+    rig.do(c.SetHold(random.choice((None, 3600))))
+    rig.do(c.DeclareScope("scope", [random_draft(rig, random, KEYS[0])], dry_run=False))
+    rig.step(*(c.Schedule(random_draft(rig, random, key), None) for key in (*KEYS[1:], None)))
+    rig.settle(after_ms=10_000)
+    for attempt in rig.sent[random.randrange(2) :]:
+        rig.end(random.choice((200, 500, 500, 500)), [attempt])
+    pause(rig, True)
+    tables = read_tables(rig.db, rig.project_id)
+    return sorted(row.id for row in tables.jobs + tables.generators)
+
+
+def ending(rig):
+    """Returns all that is stored, apart from which lane a job happens to have."""
+    tables = read_tables(rig.db, rig.project_id)
+    check_tables(tables)
+    queries = (
+        "SELECT custom_key, scope, trigger_id, definition FROM declarations",
+        "SELECT id, job_status, dead_at, replayed_at FROM executions",
+        "SELECT id, last_at, taken_out FROM generators",
+        "SELECT id, tag, status FROM generator_tags",
+        "SELECT name, last_id FROM recent_cancels",
+    )
+    with rig.db.reading():
+        rest = [sorted(rig.db.rows(f"{q} WHERE project_id = ?", rig.project_id)) for q in queries]
+    return sorted(job._replace(lane_id=0) for job in tables.jobs), sorted(tables.generators), rest
+
+
+@pytest.fixture
+def play(db):
+    """Each play has a project of its own. All start at one time, and so get the same ids."""
+    clock = StillClock()
+    node, start = Node(db, clock, max_in_flight=10_000), clock.ms
+
+    def play(seed, in_one_batch):
+        clock.ms = start
+        rig, random = Rig(node, f"{seed} {in_one_batch}"), Random(seed)
+        ids = prepare(rig, random)
+        calls = [random_call(rig, random, ids) for _ in range(10)]
+        replies = rig.step(*calls) if in_one_batch else [rig.step(call)[0] for call in calls]
+        return replies, ending(rig)
+
+    return play
+
+
+def test_any_calls_in_one_batch_end_as_the_same_calls_made_singly(play, database_kind):
+    for seed in range(EXAMPLES[database_kind]):
+        assert play(seed, in_one_batch=True) == play(seed, in_one_batch=False), seed
+
+
+def test_an_instance_that_is_replayed_as_its_generator_is_cancelled_is_not_sent(rig):
+    generator = rig.schedule(scheduled_at=RULE)
+    rig.settle(after_ms=10_000)
+    rig.end(500)
+    [attempt] = rig.sent
+    rig.step(c.RunAgain(attempt.job_id, "replay"), c.Cancel(c.Named(None, generator)))
+    rig.settle()
+    assert (rig.sent, rig.job(attempt.job_id).status) == ([attempt], "cancelled")
