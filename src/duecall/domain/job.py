@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from duecall.domain.cron import parse_cron
+from duecall.domain.rule import stored_rule
 from duecall.domain.trigger import Draft, Trigger
 from duecall.domain.when import LAST_INSTANT, parse_instant
 from duecall.errors import BadRequest
@@ -57,7 +57,7 @@ class Job(Struct, gc=False):
         return "running" if self.running else self.status
 
     def define(self, draft: Draft, now: int) -> None:
-        """Take a whole definition. A job that keeps its time is never skipped for being late."""
+        """Takes a whole definition. A job that keeps its time is never skipped for being late."""
         is_new = self.due_at == 0
         keeps_time = not is_new and draft.at == self.scheduled_at and draft.at <= self.due_at
         self.trigger, self.body = draft.trigger, draft.body
@@ -78,7 +78,7 @@ class Job(Struct, gc=False):
         self.status, self.finished_at, self.cancelling = status, now, False
 
     def run_again(self, triggered_by: TriggeredBy, now: int) -> None:
-        """A manual attempt: a fresh run if it had finished, else its next attempt comes forward."""
+        """Begins a fresh run if it had finished, and else brings its next attempt forward."""
         if self.finished_at is None:
             self.due_at = min(self.due_at, now)
         else:
@@ -91,11 +91,11 @@ class Job(Struct, gc=False):
 
 
 def expiry(trigger: Trigger, scheduled_at: int) -> int | None:
-    """When a job of this trigger expires, given its scheduled time."""
+    """Returns when a job of this trigger expires, given its scheduled time."""
     if trigger.expires is None or trigger.expires_at is not None:
         return trigger.expires_at
-    zone = parse_cron(trigger.when, trigger.timezone).timezone if trigger.recurring else None
     try:
-        return parse_instant(trigger.expires, scheduled_at, zone or trigger.timezone, scheduled_at)
-    except BadRequest:  # The text was read at intake, so only the calendar can have run out.
+        zone = stored_rule(trigger).timezone if trigger.recurring else trigger.timezone
+        return parse_instant(trigger.expires, scheduled_at, zone, scheduled_at, stored=True)
+    except BadRequest:  # It was read at intake, so the calendar has run out or the zone is gone.
         return LAST_INSTANT

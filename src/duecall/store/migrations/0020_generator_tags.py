@@ -1,5 +1,7 @@
 """Adds the index of generators by tag, and fills it from the stored definitions."""
 
+from contextlib import suppress
+
 import msgspec
 
 from duecall.store.drivers.base import Database
@@ -32,6 +34,7 @@ def upgrade(db: Database) -> None:
     while generators := db.rows(_NEXT_GENERATORS, number, project_id):
         rows = []
         for number, project_id, status, definition in generators:
-            for tags in msgspec.msgpack.decode(definition)[_TAGS]:
-                rows += [(number, project_id, tag, status) for tag in tags]
+            with suppress(msgspec.DecodeError):  # A damaged row must not stop the upgrade.
+                for tags in msgspec.msgpack.decode(definition)[_TAGS]:
+                    rows += [(number, project_id, tag, status) for tag in tags]
         db.insert("generator_tags", "id, project_id, tag, status", rows)

@@ -87,22 +87,9 @@ def _edit_job(ledger: Ledger, job: Job, draft: Draft) -> tuple[str, ...]:
 
 
 def _edit_generator(ledger: Ledger, generator: Generator, draft: Draft) -> tuple[str, ...]:
-    """Redefines a generator, and returns the fields that changed.
-
-    An occurrence that is already owed, or that the same rule had lined up, keeps its place.
-    """
+    """Redefines a generator, and returns the fields that changed."""
     if draft.trigger == generator.trigger:
         return ()
-    changed, old_rule = changed_fields(generator.trigger, draft.trigger), generator.cron
-    generator.trigger = draft.trigger
-    generator.body = generator.body if draft.body is None else draft.body
-    ledger.generators.file(generator)
-    pending = recur.pending_instance(ledger, generator)
-    if pending and (generator.cron == old_rule or pending.scheduled_at <= ledger.now):
-        at: int | None = pending.scheduled_at
-        if generator.cron != old_rule:  # The new rule owes nothing for the time before it.
-            generator.last_at = max(generator.last_at, ledger.now)
-    else:
-        at = generator.cron.next_after(max(draft.at - 1, generator.last_at))
-    recur.plan(ledger, generator, at, pending)
+    changed = changed_fields(generator.trigger, draft.trigger)
+    recur.redefine(ledger, generator, draft)
     return changed

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from duecall.domain.trigger import Trigger, pack_trigger, unpack_trigger
+from duecall.domain.trigger import Trigger, pack_trigger
+from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row
 
 
@@ -27,7 +28,7 @@ class Declarations:
             WHERE scope = ? AND project_id = ?
         """
         rows = self._db.rows(sql, scope, self._project_id)
-        return {key: Declaration(n, at, unpack_trigger(packed)) for key, n, at, packed in rows}
+        return {key: Declaration(n, at, read_trigger(packed, key)) for key, n, at, packed in rows}
 
     def scopes_of(self, keys: list[str]) -> dict[str, str]:
         sql = "SELECT custom_key, scope FROM declarations WHERE custom_key IN ? AND project_id = ?"

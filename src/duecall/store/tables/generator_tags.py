@@ -16,8 +16,9 @@ def follow(
     outdated, current = [], list(new)
     for stored, generator in changed:
         if (stored.status, stored.trigger.tags) != (generator.status, generator.trigger.tags):
-            outdated += [(stored.id, project_id, tag) for tag in stored.trigger.tags]
+            outdated.append(stored.id)
             current.append(generator)
-    db.delete("generator_tags", "id, project_id, tag", outdated)
+    if outdated:
+        db.rows("DELETE FROM generator_tags WHERE id IN ? AND project_id = ?", outdated, project_id)
     rows = [(g.id, project_id, tag, g.status) for g in current for tag in g.trigger.tags]
     db.insert("generator_tags", "id, project_id, tag, status", rows)

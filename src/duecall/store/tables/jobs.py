@@ -7,7 +7,8 @@ from typing import Any
 
 from duecall.domain.job import UNFINISHED, Job
 from duecall.domain.project import Project
-from duecall.domain.trigger import pack_trigger, unpack_trigger
+from duecall.domain.trigger import pack_trigger
+from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import executions
 from duecall.store.tables.identity_map import IdentityMap
@@ -34,10 +35,13 @@ def is_running(job_id: str = "t.id") -> str:
 def fetch(db: Database, project_id: int, ids: list[int]) -> list[Job]:
     """Returns those jobs without their bodies, in no order."""
     sql = f"""
-        SELECT id, definition, created_at, {_STATE}, {is_running()}
+        SELECT id, definition, custom_key, created_at, {_STATE}, {is_running()}
         FROM jobs t WHERE id IN ? AND project_id = ?
     """
-    return [Job(row[0], unpack_trigger(row[1]), *row[2:]) for row in db.rows(sql, ids, project_id)]
+    return [
+        Job(number, read_trigger(definition, key), *state)
+        for number, definition, key, *state in db.rows(sql, ids, project_id)
+    ]
 
 
 class Jobs(IdentityMap[Job]):
