@@ -6,12 +6,14 @@ import zlib
 from encodings.aliases import aliases
 from random import Random
 
+import brotli
 import pytest
 
 from duecall.domain.response import BodyText, body_text, status_message
 
 PACKERS = [
     (b"gzip", gzip.compress),
+    (b"br", lambda body: brotli.compress(body, quality=4)),
     (b"X-GZIP", gzip.compress),
     (b"deflate", zlib.compress),
     (b"deflate", lambda body: zlib.compress(body, wbits=-15)),
@@ -39,7 +41,7 @@ def test_any_start_of_a_compressed_body_gives_a_start_of_its_text(coding, pack):
         assert start and text.startswith(start)
 
 
-@pytest.mark.parametrize(("coding", "pack"), [PACKERS[0], PACKERS[-1]])
+@pytest.mark.parametrize(("coding", "pack"), [*PACKERS[:2], PACKERS[-1]])
 def test_a_body_that_unpacks_to_a_huge_one_costs_only_the_limit(coding, pack):
     packed = pack(b"a" * 10_000_000)
     tracemalloc.start()

@@ -63,6 +63,14 @@ def test_a_request_arrives_as_it_would_without_the_proxy(new_rig, proxy, target,
     assert [h for h in forwarded.headers if h[0] not in ("Via", "Connection")] == direct.headers
 
 
+def test_a_repeated_header_arrives_whole(new_rig, proxy, target):
+    rig, headers = new_rig(proxy=proxy), [(b"x-a", b"1"), (b"x-a", b"2")]
+    for count in (1, 2, 1, 2):
+        assert rig.send(target.url("/x"), headers=headers[:count]).http_status == 200
+    seen = [(r.path, r.values("x-a"), r.header("proxy-authorization")) for r in target.requests()]
+    assert seen == [("/x", ["1"], None), ("/x", ["1", "2"], None)] * 2
+
+
 def test_a_refusal_by_the_proxy_is_named(new_rig, address, target, secure):
     for proxy, receiver in [(address, target), (address, secure), (f"al:guess7@{address}", secure)]:
         outcome = new_rig(proxy=proxy).send(receiver.url())
@@ -78,6 +86,15 @@ def test_a_proxy_that_is_down_is_not_bypassed(new_rig, refusing_url, target, mon
     assert kind_and_code(outcome) == ("unreachable", "ERR_PROXY_UNREACHABLE")
     assert "hunter2" not in outcome.failure.message
     assert target.requests() == []
+
+
+def test_a_proxy_may_itself_be_reached_over_tls(new_rig, secure, target):
+    proxy = secure.origin.replace("//", "//al:hunter2@")
+    assert kind_and_code(new_rig(proxy=proxy).send(target.url()))[1] == "ERR_PROXY_UNREACHABLE"
+    assert new_rig(proxy=proxy, ca_file=secure.ca_file).send(target.url("/x")).http_status == 200
+    [request] = secure.requests()
+    assert request.path == target.url("/x")
+    assert request.header("proxy-authorization") == "Basic YWw6aHVudGVyMg=="
 
 
 def test_a_bad_certificate_in_a_tunnel_is_the_targets_fault(new_rig, proxy, secure):

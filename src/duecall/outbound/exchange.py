@@ -13,7 +13,7 @@ from duecall.domain.outgoing import OutgoingRequest
 from duecall.domain.target import Authority, host_text
 from duecall.domain.trigger import Headers
 from duecall.outbound import failures, responses
-from duecall.outbound.proxy import Proxy
+from duecall.outbound.proxy import Proxy, needs_tunnel
 from duecall.outbound.resolver import KEEP_SECONDS, Blocked, Resolved
 from duecall.outbound.transfers import CurlError
 from duecall.outbound.trust import Bundle
@@ -109,8 +109,9 @@ class Exchange:
             self._fixed_headers = request.fixed_headers
         self._sends = 0
         self._refusal = None
-        if request.authority is not self._authority or resolved is not self._resolved:
-            self._set_route(request.authority, resolved)
+        same_host = request.authority is self._authority and resolved is self._resolved
+        if self._proxied or not same_host:
+            self._set_route(request, resolved)
         # After one request, tinyproxy relays a connection's bytes to that request's target as
         # they are. A second request would take the proxy's password there, whatever its own host.
         fresh = attempt.once or bool(self._forwarded_origin)
@@ -178,9 +179,9 @@ class Exchange:
         setopt(pycurl.CONNECTTIMEOUT_MS, max(connect_ms - lookup_ms, 1))
         setopt(pycurl.TIMEOUT_MS, max(attempt.timeout_ms - lookup_ms, 1))
 
-    def _set_route(self, authority: Authority, resolved: Resolved | None) -> None:
+    def _set_route(self, request: OutgoingRequest, resolved: Resolved | None) -> None:
         """Points the handle at the target's addresses, or at the proxy."""
-        setopt, proxy = self.handle.setopt, self._egress.proxy
+        setopt, proxy, authority = self.handle.setopt, self._egress.proxy, request.authority
         origin, host = authority.origin, authority.host
         if proxy:
             proxied = proxy.carries(host)
@@ -188,8 +189,9 @@ class Exchange:
                 raise Blocked(host)
             setopt(pycurl.PROXY, proxy.url if proxied else "")
             setopt(pycurl.PROXYHEADER, proxy.header_lines if proxied else [])
+            setopt(pycurl.HTTPPROXYTUNNEL, tunnel := needs_tunnel(request))
             self._proxied = proxied
-            self._forwarded_origin = origin if proxied and origin.startswith("http:") else ""
+            self._forwarded_origin = origin if proxied and not tunnel else ""
         setopt(pycurl.URL, origin)
         if resolved and resolved.addresses:
             addresses = ",".join(map(host_text, resolved.addresses))

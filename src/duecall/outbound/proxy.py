@@ -5,13 +5,14 @@ from ipaddress import IPv4Network, IPv6Network
 from msgspec import Struct
 
 from duecall.domain.guard import Address, parse_network_or_name
+from duecall.domain.outgoing import OutgoingRequest
 from duecall.domain.target import host_text, parse_authority, split_url
 from duecall.errors import BadRequest, shown
 from duecall.settings import Settings
 
 
 class Proxy(Struct, frozen=True):
-    """An HTTP proxy. HTTPS requests go through a CONNECT tunnel, and others are forwarded."""
+    """An HTTP proxy, which forwards a request or opens a CONNECT tunnel for it."""
 
     url: str
     """Without credentials, so that no message of libcurl's can quote them."""
@@ -26,6 +27,15 @@ class Proxy(Struct, frozen=True):
             name = f".{host.removesuffix('.')}"
             return not any(isinstance(e, str) and name.endswith(f".{e}") for e in self.direct)
         return not any(not isinstance(e, str) and host in e for e in self.direct)
+
+
+def needs_tunnel(request: OutgoingRequest) -> bool:
+    """Returns whether a proxy has to tunnel the request: it is HTTPS, or it repeats a header.
+
+    Some proxies, tinyproxy among them, forward only the first header of each name.
+    """
+    headers = request.fixed_headers
+    return request.authority.origin.startswith("https:") or len(dict(headers)) < len(headers)
 
 
 def configured_proxy(settings: Settings) -> Proxy | None:
