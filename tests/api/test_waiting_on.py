@@ -9,7 +9,9 @@ def test_a_tag_is_named(api, target):
     first = api.add(url, tags="one")
     api.wait_for(first, "running", waitingOn=None)
     second = api.add(url, tags="one")
-    api.wait_for(second, "registered", waitingOn={"reason": "concurrency", "tag": "one"})
+    api.wait_for(
+        second, "registered", waitingOn={"reason": "concurrency", "tag": "one", "policy": "one"}
+    )
     target.release()
     api.wait_for(second, "completed", waitingOn=None)
 

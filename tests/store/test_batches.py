@@ -1,9 +1,12 @@
 """Any calls in one batch end as the same calls made singly."""
 
+from bisect import bisect
 from random import Random
 
+import msgspec
 import pytest
 
+from duecall.domain.ids import first_id_at
 from duecall.shapes.policies import Retry, TagPolicyPatch
 from duecall.store import commands as c
 from tests.store.consistency import check_tables, read_tables
@@ -68,11 +71,18 @@ def ending(rig):
         "SELECT id, job_status, dead_at, replayed_at FROM executions",
         "SELECT id, last_at, taken_out FROM generators",
         "SELECT id, tag, status FROM generator_tags",
-        "SELECT name, last_id FROM recent_cancels",
+        "SELECT name FROM recent_cancels",
     )
     with rig.db.reading():
         rest = [sorted(rig.db.rows(f"{q} WHERE project_id = ?", rig.project_id)) for q in queries]
     return sorted(job._replace(lane_id=0) for job in tables.jobs), sorted(tables.generators), rest
+
+
+def renumbered(value, new_ids):
+    """Replaces new ids by their order, since lanes that come and go between calls use some up."""
+    if isinstance(value, list | tuple):
+        return [renumbered(part, new_ids) for part in value]
+    return bisect(new_ids, value) if isinstance(value, int) and value >= new_ids[0] else value
 
 
 @pytest.fixture
@@ -85,9 +95,13 @@ def play(db):
         clock.ms = start
         rig, random = Rig(node, f"{seed} {in_one_batch}"), Random(seed)
         ids = prepare(rig, random)
+        clock.ms += 1
         calls = [random_call(rig, random, ids) for _ in range(10)]
         replies = rig.step(*calls) if in_one_batch else [rig.step(call)[0] for call in calls]
-        return replies, ending(rig)
+        replies = [(status, msgspec.msgpack.decode(packed)) for status, packed in replies]
+        jobs, generators, rest = ending(rig)
+        new_ids = sorted({row.id for row in jobs + generators} - set(ids))
+        return renumbered([replies, jobs, generators, rest], [first_id_at(clock.ms), *new_ids])
 
     return play
 

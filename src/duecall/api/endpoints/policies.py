@@ -59,7 +59,7 @@ async def delete_tag_policy(
     try:
         as_read = None if text is None else from_json(text.encode(), TagPolicy)
     except BadRequest as error:
-        raise BadRequest(f"ifUnchanged: expected the policy as it was read ({error})") from None
+        raise BadRequest.at("ifUnchanged", f"expected the policy as read ({error})") from None
     await caller.send(DeleteTagPolicy(_checked(caller, tag), as_read))
 
 

@@ -28,14 +28,16 @@ async def replay_matching(caller: Caller, body: ReplayMatching) -> Matched:
 async def cancel_matching(caller: Caller, body: CancelMatching) -> Matched:
     """Cancel every waiting job that matches a filter."""
     if body.filter == JobFilter():
-        raise BadRequest(
-            "filter: an empty one would cancel everything; "
-            "give at least one of status, id, customKey, tag, generatorId, from and to"
+        raise BadRequest.at(
+            "filter",
+            "an empty one would cancel everything; "
+            "give at least one of status, id, customKey, tag, generatorId, from and to",
         )
     if body.recurring == "stop" and not body.filter.is_tag_or_key_alone:
-        raise BadRequest(
-            'recurring: "stop" needs a filter with only a tag or a customKey; '
-            "any other selects single occurrences"
+        raise BadRequest.at(
+            "recurring",
+            '"stop" needs a filter with only a tag or a customKey; '
+            "any other selects single occurrences",
         )
     matched = await caller.read(count_matches, body)
     return matched if body.dry_run else await _start(caller, StartCancel(body, matched.count))

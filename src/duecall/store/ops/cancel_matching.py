@@ -20,11 +20,12 @@ def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
     db, search = ledger.db, selection.generators()
     generators = search.count(db) if search else 0
     if generators and request.recurring is None:
-        raise Conflict(
-            f"recurring: the filter matches {generators} recurring "
+        raise Conflict.at(
+            "recurring",
+            f"the filter matches {generators} recurring "
             f"{'trigger' if generators == 1 else 'triggers'}. "
             'Send "stop" to cancel for good, or "skip" to leave out only the next occurrence. '
-            "Nothing was cancelled."
+            "Nothing was cancelled.",
         )
     in_flight = [attempt.job_id for attempt in running.of_project(db, ledger.project.id)]
     for job in ledger.jobs.load(selection.matches().among(db, in_flight + hold.refundable(ledger))):
@@ -43,8 +44,8 @@ def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
     selection = sweep.selection(ledger.project.id)
     if sweep.stops_generators and (generators := selection.generators()):
         ids, _ = generators.walk(ledger.db, None, most)  # Those that were stopped match no more.
-        if ids:
-            _stop_generators(ledger, sweep, ids)
+        _stop_generators(ledger, sweep, ids)
+        if len(ids) == most:
             return True
     ids, sweep.position = selection.unfinished_jobs().walk(ledger.db, sweep.position, most)
     _stop_jobs(ledger, sweep, ids)

@@ -64,7 +64,7 @@ def _check_new_expiries(drafts: dict[str, Draft], declared: dict[str, Declaratio
                 if not (old and _same_time(old, draft.trigger) and old.expires == expires):
                     check_expiry(draft)
             except BadRequest as error:
-                problems.append(f"items[{position}].{error}")
+                problems += error.inside(f"items[{position}]")
     if problems:
         raise invalid_items(problems)
 
@@ -106,8 +106,9 @@ def _refuse_foreign_keys(
             holder = "a trigger that was not declared in this scope"
         else:
             continue
-        raise Conflict(
-            f"items[{position}].customKey: {shown(key)} is held by {holder}. Nothing was written."
+        raise Conflict.at(
+            f"items[{position}].customKey",
+            f"{shown(key)} is held by {holder}. Nothing was written.",
         )
 
 

@@ -8,7 +8,7 @@ from duecall.domain.alerts import ALERT_TAG
 from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.job import Job
 from duecall.domain.retry import next_attempt_at
-from duecall.domain.units import HOUR_MS, MINUTE_MS
+from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
 from duecall.store.ops import hold
 from duecall.store.tables import executions, running, tallies
@@ -17,7 +17,10 @@ from duecall.store.tables.running import EndedAttempt
 
 
 def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Random) -> None:
-    """Safe to repeat, and to do late: only an attempt that is still running counts."""
+    """Stores how attempts ended, and retries or finishes their jobs.
+
+    It is safe to repeat, and to do late: only an attempt that is still running counts.
+    """
     db, project, now = ledger.db, ledger.project, ledger.now
     counting = running.remove(db, project.id, [flight for flight, _, _ in ended_attempts])
     ended_attempts = list({n[0].id: n for n in ended_attempts if n[0].id in counting}.values())
@@ -92,4 +95,4 @@ def _tally(ledger: Ledger, succeeded: int, failures: list[FailedAttempt]) -> Non
     outcomes = [("succeeded", succeeded), *kinds.items()]
     ledger.tallies.add(tallies.OUTCOME, now - now % MINUTE_MS, outcomes)
     origins = Counter(flight.origin for flight, _, _ in ended_attempts)
-    ledger.tallies.add(tallies.FAILING, now - now % HOUR_MS, origins.items())
+    ledger.tallies.add(tallies.FAILING, now - now % MINUTE_MS, origins.items())

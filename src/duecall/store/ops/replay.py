@@ -31,9 +31,9 @@ def _check_dead_letter(ledger: Ledger, job: Job, execution_id: int) -> None:
     """Refuses unless that execution is the job's dead letter now."""
     found = executions.fetch(ledger.db, ledger.project.id, [execution_id])
     if not found or (execution := found[0]).job_id != job.id:
-        raise NotFound("executionId: the job has no such execution")
+        raise NotFound.at("executionId", "the job has no such execution")
     if execution.dead_at is None and execution.replayed_at is None:
-        raise Conflict("executionId: that execution is not a dead letter")
+        raise Conflict.at("executionId", "that execution is not a dead letter")
     if job.status != "dead" or job.attempts != execution.attempt:
         raise Conflict(f"That dead letter was already replayed, and its job is {job.shown_status}")
 

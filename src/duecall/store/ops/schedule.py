@@ -14,7 +14,7 @@ from duecall.store.ops.upsert import clear_key, put, upsert
 def schedule(ledger: Ledger, command: Schedule) -> Accepted:
     draft = command.draft
     if draft.trigger.expires is not None:
-        check_expiry(draft, "ttr-expires-at")
+        check_expiry(draft)
     remaining = ledger.project.charge(ledger.now)
     if command.trigger_id is None:
         done = upsert(ledger, draft)
@@ -44,7 +44,7 @@ def _edit(ledger: Ledger, draft: Draft, existing: Job | Generator) -> Result:
     if (key := draft.trigger.custom_key) is None:
         draft.trigger.custom_key = ledger.key_held_by(existing)
     elif (holder := ledger.holder(key)) is not None and holder is not existing:
-        raise Conflict(f"ttr-custom-key: {shown(key)} is held by another trigger")
+        raise Conflict.at("customKey", f"{shown(key)} is held by another trigger")
     else:
         clear_key(ledger, key, existing)
     return put(ledger, draft, existing)

@@ -19,9 +19,10 @@ def count_matches(ledger: Ledger, request: ReplayMatching | CancelMatching) -> M
         seen = jobs.count(db)
         count = seen - len(jobs.among(db, in_flight))
     if selection.dry_run and count > selection.dry_run.count:
-        raise Conflict(
-            f"asOf: {count} match now, which is more than that dry run counted. "
-            "Nothing was changed; count again."
+        raise Conflict.at(
+            "asOf",
+            f"{count} match now, which is more than that dry run counted. "
+            "Nothing was changed; count again.",
         )
     generators = selection.generators()
     return Matched(

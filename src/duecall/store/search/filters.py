@@ -26,7 +26,7 @@ def span(f: Filter, now: int) -> tuple[int, int]:
         try:
             return default if text is None else parse_instant(text, now)
         except BadRequest as error:
-            raise BadRequest(f"{name}: {error}") from None
+            raise BadRequest.at(name, error) from None
 
     return read("from", f.from_, -LAST_INSTANT), read("to", f.to, LAST_INSTANT + 1)
 

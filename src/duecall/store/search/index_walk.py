@@ -151,7 +151,7 @@ def cursor(position: Row) -> str:
 def read_cursor(text: str, length: int) -> Row:
     at = tuple(map(int, text.split("."))) if _POSITION.fullmatch(text) else ()
     if len(at) != length or any(abs(number) >= 2**63 for number in at):
-        raise BadRequest(f"cursor: {shown(text)} is not a nextCursor of this list and filter")
+        raise BadRequest.at("cursor", f"{shown(text)} is not a nextCursor of this list and filter")
     return at
 
 

@@ -42,7 +42,7 @@ class DryRun(Struct):
     @classmethod
     def from_token(cls, token: str) -> Self:
         if not (parts := _TOKEN.fullmatch(token)):
-            raise BadRequest(f"asOf: {shown(token)} is not the asOf of a dry run")
+            raise BadRequest.at("asOf", f"{shown(token)} is not the asOf of a dry run")
         return cls(*map(int, parts.groups()))
 
 

@@ -155,8 +155,10 @@ class Jobs(IdentityMap[Job]):
 
         retagged = [pair for pair in changed if pair[0].trigger.tags != pair[1].trigger.tags]
         self._db.delete("job_tags", "project_id, tag, id", rows(old for old, _ in retagged))
-        added = rows(self._new) + rows(job for _, job in retagged)
-        self._db.insert("job_tags", "project_id, tag, id", added)
+        self._db.insert("job_tags", "project_id, tag, id", rows(self._new))
+        # A definition that could not be decoded has left its old rows behind.
+        edited = rows(job for _, job in retagged)
+        self._db.insert("job_tags", "project_id, tag, id", edited, "ON CONFLICT DO NOTHING")
 
     def _follow_status(self, changed: list[tuple[Job, Job]], now: int) -> None:
         with_history: defaultdict[str, list[int]] = defaultdict(list)
