@@ -1,42 +1,40 @@
-"""What a project has to do at a set time, apart from sending: expiry, sweeps and alerts."""
+"""What a project has to do at a set time, apart from sending."""
 
 from duecall.domain.alerts import PendingAlert, alert_trigger
 from duecall.domain.job import Job
 from duecall.domain.trigger import Draft
 from duecall.store.ledger import Ledger
-from duecall.store.ops import recur, sweep
-from duecall.store.tables.jobs import is_running
+from duecall.store.ops import recur, rezone, sweep
+from duecall.store.tables import waiting_jobs
 
 _EXPIRIES_AT_ONCE = 200
 
 
 def run_timers(ledger: Ledger) -> None:
+    """Does a bounded step of each kind of timed work, and notes when the next is due."""
     ledger.project.timers_at = None
-    for timer in (_expire, recur.resume, sweep.step, _alert):
+    for timer in (_expire, rezone.step, recur.resume, sweep.step, _alert):
         ledger.project.run_timers_by(timer(ledger))
     ledger.flush()
 
 
 def _expire(ledger: Ledger) -> int | None:
-    """A job ends at its expiry even while a gate holds it. Returns when to look again."""
-    sql = f"""
-        SELECT id, expires_at FROM jobs t
-        WHERE project_id = ? AND expires_at IS NOT NULL AND finished_at IS NULL
-          AND NOT {is_running()}
-        ORDER BY expires_at LIMIT ?
-    """
-    soonest = ledger.db.rows(sql, ledger.project.id, _EXPIRIES_AT_ONCE)
-    jobs = ledger.jobs.load(number for number, at in soonest if at < ledger.now)
+    """Ends the jobs that have expired, also those that a gate holds. Returns when to look again."""
+    soonest = waiting_jobs.soonest_expiries(ledger.db, ledger.project.id, _EXPIRIES_AT_ONCE)
+    jobs = ledger.jobs.load(expiry.job_id for expiry in soonest if expiry.at < ledger.now)
     ledger.generators.load_for(jobs)
+    rezone.correct(ledger, jobs)
     for job in jobs:
-        job.finish("expired", ledger.now)
-        recur.advance(ledger, job)
+        if job.waiting and job.has_expired(ledger.now):
+            job.finish("expired", ledger.now)
+            recur.advance(ledger, job)
     if jobs:
         return ledger.now
-    return soonest[0][1] + 1 if soonest else None
+    return soonest[0].at + 1 if soonest else None
 
 
 def _alert(ledger: Ledger) -> int | None:
+    """Makes the job that carries the pending alert, if it is due. Returns when it will be."""
     project, now = ledger.project, ledger.now
     pending_alert, config = project.pending_alert, project.config
     if pending_alert.due_at is None or pending_alert.due_at > now:
