@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim.explain import explain
@@ -58,8 +58,8 @@ class Cron:
         if until - since < count * shortest_gap:
             return since
         # Forward first: the claims that work off a backlog find these steps in the cache.
-        one_too_many = next(islice(self._occurrences(since), count - 1, None), None)
-        if one_too_many is None or one_too_many > until:
+        missed = takewhile(lambda at: at <= until, self._occurrences(since))
+        if next(islice(missed, count - 1, None), None) is None:
             return since
         return _count_back(self.expression, known_zone(self.timezone), count, until // 1000)
 

@@ -12,7 +12,7 @@ from datetime import MAXYEAR, MINYEAR, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import cast
 
-from cronsim.cronsim import CronSim, Field
+from cronsim.cronsim import CronSim, Field, SpecItem
 
 # The rarest day, February 29 on a given weekday, comes at least once in 40 years.
 _HORIZON_YEARS = 50
@@ -93,7 +93,15 @@ def wall_times(expression: str) -> WallTimes:
 
 @lru_cache(maxsize=4096)
 def _values(field: Field, text: str) -> tuple[int, ...]:
-    return tuple(sorted(cast(set[int], field.parse(text))))
+    return tuple(sorted(cast(set[int], _items(field, text))))
+
+
+@lru_cache(maxsize=4096)
+def _items(field: Field, text: str) -> set[SpecItem]:
+    """Returns what a field names. Lists are read by the term, since terms repeat across rules."""
+    if "," not in text:
+        return field.parse(text)
+    return set().union(*(_items(field, term) for term in set(text.split(","))))
 
 
 def _up_from(values: tuple[int, ...], least: int) -> tuple[int, ...]:
@@ -138,7 +146,7 @@ def _numbered_days(field: str, starts_on: int, length: int) -> set[int]:
 @lru_cache(maxsize=4096)
 def _weekdays(field: str, starts_on: int, length: int) -> set[int]:
     days: set[int] = set()
-    for item in Field.DOW.parse(field):
+    for item in _items(Field.DOW, field):
         weekday, nth = item if isinstance(item, tuple) else (item, None)
         each = range((weekday - 1 - starts_on) % 7 + 1, length + 1, 7)
         if nth is None:

@@ -98,6 +98,8 @@ def check_steps(expression: str) -> None:
 
     A step starts again with each hour, day, month or year, so that one would fire hourly.
     """
+    if "/" not in expression:
+        return
     for field, part in zip(reversed(_FIELDS), reversed(expression.split()), strict=False):
         size, unit = _CYCLES[field]
         for term in part.split(","):
@@ -118,11 +120,11 @@ def _split_off_zone(inside: str) -> tuple[str, str | None]:
     return inside, None
 
 
-@lru_cache(maxsize=4096)
 def _read_field(field: Field, text: str) -> str:
     return ",".join(_read_term(field, term) for term in text.split(","))
 
 
+@lru_cache(maxsize=4096)
 def _read_term(field: Field, text: str) -> str:
     term = _SUNDAY_CLOSES.sub("-7", text.upper()) if field is Field.DOW else text.upper()
     if field is Field.DOW and (last := _NAMED_LAST.fullmatch(term)):

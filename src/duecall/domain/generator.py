@@ -47,6 +47,13 @@ class Generator(Struct, gc=False):
             return error.message
         return None
 
+    def readable_rule(self) -> Rule | None:
+        """Returns its rule, or None if that cannot be read."""
+        try:
+            return stored_rule(self.trigger)
+        except BadRequest:
+            return None
+
     def occurrence(self, at: int) -> Occurrence:
         """Returns the occurrence of its latest instance, which is scheduled at that instant."""
         planned = Occurrence.from_text(self.planned) if self.planned else None

@@ -62,7 +62,7 @@ def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
 
     An occurrence that is already owed, or that the same rule had lined up, keeps its place.
     """
-    old_rule = None if generator.error else generator.rule
+    old_rule = generator.readable_rule()
     generator.trigger = draft.trigger
     generator.body = generator.body if draft.body is None else draft.body
     ledger.generators.file(generator)
@@ -112,10 +112,10 @@ def _following(generator: Generator, last: Occurrence, now: int, catch_up: bool)
 def skip_ahead(ledger: Ledger, job: Job) -> None:
     """Moves a pending instance that is too far behind up to the oldest occurrence still owed."""
     generator = generator_waiting_on(ledger, job)
-    if not generator or not generator.trigger.run_missed or generator.error:
+    if not generator or not generator.trigger.run_missed:
         return
-    if generator.last_at < job.scheduled_at:
-        at = generator.rule.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
+    if generator.last_at < job.scheduled_at and (rule := generator.readable_rule()):
+        at = rule.oldest_of_last(MOST_MISSED, job.scheduled_at, ledger.now)
         if at != job.scheduled_at:
             job.scheduled_at, job.due_at = at, max(job.due_at, at)
             job.expires_at = expiry(job.trigger, at)

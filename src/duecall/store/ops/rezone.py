@@ -34,13 +34,14 @@ def compare_versions(ledger: Ledger) -> None:
             config.rezoned_to, config.rezoned_at = 0, ledger.now
     elif version < config.zone_version and config.stale_since is None:
         config.stale_since = ledger.now
-    if is_under_way(ledger):
-        ledger.project.run_timers_by(_next_step_at(ledger))
+    ledger.project.run_timers_by(_next_step_at(ledger))
 
 
 def is_under_way(ledger: Ledger) -> bool:
-    """Returns whether some of the project's jobs may wait for a stale instant."""
+    """Returns whether the project's jobs are being checked, or are about to be."""
     config = ledger.project.config
+    if _has_older_data(ledger):
+        return config.rezoned_to is not None and ledger.now < config.rezoned_at + _PATIENCE_MS
     return config.rezoned_to is not None or config.stale_since is not None
 
 
@@ -65,20 +66,16 @@ def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
     if not is_under_way(ledger):
         return set()
     jobs = list(ledger.jobs.load_unplaced(claimed).values())
-    held = hold_back(ledger, jobs)
+    held = _put_off(ledger, jobs) if _has_older_data(ledger) else correct(ledger, jobs)
     for job in jobs:
         job.running = job.id not in held
     return held
 
 
-def hold_back(ledger: Ledger, jobs: list[Job]) -> set[int]:
-    """Corrects jobs that are about to start, and returns the ids of those that have to wait."""
-    config = ledger.project.config
-    if not _has_older_data(ledger):
-        return correct(ledger, jobs)
-    if config.rezoned_to is None or ledger.now > config.rezoned_at + _PATIENCE_MS:
-        return set()
-    unchecked = [job for job in jobs if job.id > config.rezoned_to and names_a_zone(job.trigger)]
+def _put_off(ledger: Ledger, jobs: list[Job]) -> set[int]:
+    """Delays the jobs that a node with newer data is about to check, and returns their ids."""
+    checked_to = ledger.project.config.rezoned_to or 0
+    unchecked = [job for job in jobs if job.id > checked_to and names_a_zone(job.trigger)]
     for job in unchecked:
         job.due_at = ledger.now + _PAUSE_MS
     return {job.id for job in unchecked}
@@ -123,7 +120,7 @@ def _has_older_data(ledger: Ledger) -> bool:
 
 def _next_step_at(ledger: Ledger) -> int | None:
     config, now = ledger.project.config, ledger.now
-    if not is_under_way(ledger):
+    if config.rezoned_to is None and config.stale_since is None:
         return None
     if _has_older_data(ledger):  # It keeps the timer set, which is how a newer node hears of it.
         last_sign = max(config.rezoned_at, config.stale_since or 0)

@@ -38,8 +38,7 @@ def _generators(ledger: Ledger, ids: list[int]) -> list[Generator]:
 
 
 def _shape(ledger: Ledger, generator: StoredGenerator, pending_at: int | None) -> Generator:
-    trigger, error, pending_id = generator.trigger, generator.error, generator.pending_id
-    rule = None if error else generator.rule
+    trigger, rule, pending_id = generator.trigger, generator.readable_rule(), generator.pending_id
     coming = [] if pending_at is None else [pending_at]
     if rule and pending_at is not None:
         after = pending_at if trigger.run_missed else max(pending_at, ledger.now)
@@ -54,5 +53,5 @@ def _shape(ledger: Ledger, generator: StoredGenerator, pending_at: int | None) -
         scheduled_at=instant(pending_at),
         pending_job_id=public_id(ledger.project.id, pending_id) if pending_id else None,
         next=[Instant.at(at) for at in coming],
-        error=error,
+        error=generator.error,
     )
