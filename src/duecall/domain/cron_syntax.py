@@ -120,6 +120,7 @@ def _split_off_zone(inside: str) -> tuple[str, str | None]:
     return inside, None
 
 
+@lru_cache(maxsize=4096)
 def _read_field(field: Field, text: str) -> str:
     return ",".join(_read_term(field, term) for term in text.split(","))
 

@@ -35,10 +35,6 @@ class Generator(Struct, gc=False):
         return stored_rule(self.trigger)
 
     @property
-    def cron(self) -> Rule:
-        return self.rule
-
-    @property
     def error(self) -> str | None:
         """Why its rule cannot be read, or None if it can."""
         try:
