@@ -42,7 +42,9 @@ class WallTimes:
             if (later_today := self._first_time_from(wall)) is not None:
                 return datetime.combine(day, later_today)
             day = self._first_day_from(today + _DAY)
-        return day and datetime.combine(day, time(self.hours[0], self.minutes[0], self.seconds[0]))
+        if day is None:
+            return None
+        return datetime.combine(day, time(self.hours[0], self.minutes[0], self.seconds[0]))
 
     def back_from(self, wall: datetime) -> Iterator[datetime]:
         """Yields the matches at or before `wall`, the latest first."""

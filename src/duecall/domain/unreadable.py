@@ -35,6 +35,6 @@ def is_readable(trigger: Trigger) -> bool:
 
 def check_readable(trigger: Trigger) -> Trigger:
     """Returns the trigger, or raises `BadRequest` with the cause if it is a stand-in."""
-    if not trigger.url:
-        raise BadRequest(trigger.title)
+    if not is_readable(trigger):
+        raise BadRequest(str(trigger.title))
     return trigger
