@@ -27,7 +27,8 @@ class Unframer(Generic[T]):
         buffer += data
         items: list[T] = []
         while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
-            items += self._decode(buffer[4:end])
+            with memoryview(buffer)[4:end] as payload:
+                items += self._decode(payload)
             del buffer[:end]
         return items
 

@@ -23,6 +23,7 @@ from duecall.engine.dispatcher import Dispatcher
 from duecall.engine.janitor import upkeep
 from duecall.engine.loop import Loop
 from duecall.engine.sender import run_sender
+from duecall.outbound.proxy import configured_proxy
 from duecall.outbound.trust import check_trust
 from duecall.settings import Settings
 from duecall.store import open_database
@@ -47,6 +48,7 @@ def run_node(
     """
     Guard(settings.allow_target)
     check_trust(settings)
+    configured_proxy(settings)
     _allow_open_files()
     with ExitStack() as stack:
         listeners, url = listen(settings)

@@ -14,7 +14,7 @@ import msgspec
 from duecall.clock import Clock
 from duecall.domain.guard import Guard
 from duecall.domain.intake import Intake
-from duecall.errors import BY_STATUS, Unauthorized
+from duecall.errors import DuecallError, Unauthorized
 from duecall.settings import Settings
 from duecall.store.accounts import keys
 from duecall.store.commands import Answer, Call, Command
@@ -127,7 +127,7 @@ def unpack(command: Command[R], reply: Answer) -> R:
     """What the command returned. Raises what it raised."""
     status, packed = reply
     if status != 200:
-        raise BY_STATUS[status](msgspec.msgpack.decode(packed))
+        raise DuecallError.unpack(status, packed)
     value: R = _decoder(type(command))(packed)
     return value
 
