@@ -179,7 +179,7 @@ def test_bad_items_are_listed_by_position_and_nothing_is_written(api, item):
         item(url="nowhere"),
         item("b"),
         item(scheduledAt="someday"),
-        item(title=7),
+        item(title=[7]),
     ]
     response = api.post("/bulk", json={"upserts": upserts, "cancels": [{"customKey": "kept"}, {}]})
     message = refusal(response, 400)

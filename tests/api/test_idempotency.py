@@ -21,7 +21,7 @@ def test_repeats_at_once_make_one_job(api, url):
 
 @pytest.mark.parametrize(
     "change",
-    [{"body": b"b"}, {"at": "2101-01-01"}, {"method": "PUT"}, {"headers": {"x-a": "1"}}],
+    [{"body": b"b"}, {"at": "2101-01-01"}, {"method": "PUT"}, {"headers": {"content-type": "a/b"}}],
     ids=lambda change: next(iter(change)),
 )
 def test_the_key_with_a_different_request_is_a_conflict(api, url, change):
@@ -32,8 +32,8 @@ def test_the_key_with_a_different_request_is_a_conflict(api, url, change):
 
 
 def test_a_repeat_that_came_another_way_is_the_same_request(api, url):
-    first = api.schedule(url, idempotency_key="once", headers={"Via": "1.1 a"})
-    assert api.schedule(url, idempotency_key="once", headers={"Via": "1.1 b"}) == first
+    first = api.schedule(url, idempotency_key="once", headers={"X-Edge-Stamp": "a"})
+    assert api.schedule(url, idempotency_key="once", headers={"X-Edge-Stamp": "b"}) == first
 
 
 def test_a_repeat_is_answered_although_the_quota_is_used_up(new_project, url):

@@ -60,7 +60,7 @@ def test_a_refusal_does_not_repeat_a_credential(api, url, item):
         (api.try_schedule(with_password(url) + " x"), 400),
         (api.try_schedule(with_password(url).replace("http", "ftp")), 400),
         (api.post("/bulk", json={"upserts": [bad_header]}), 400),
-        (api.post("/bulk", json={"upserts": [item(headers={"x-api-key": [SECRET, 1]})]}), 400),
+        (api.post("/bulk", json={"upserts": [item(headers={"x-api-key": [SECRET, {}]})]}), 400),
         (api.get("/jobs", headers={"ttr-api-key": f"ttr_{SECRET}"}), 401),
     ]:
         assert SECRET not in refusal(response, status)

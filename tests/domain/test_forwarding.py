@@ -2,8 +2,9 @@ from random import Random
 
 import pytest
 
-from duecall.domain.forwarding import forwarded
+from duecall.domain.forwarding import dropped_headers, forwarded
 
+DROPPED = dropped_headers()
 KEPT = (b"authorization", b"content-type", b"cookie", b"x-a", b"x-forwarded", b"hostname")
 LEFT_OUT = (
     *(b"host", b"content-length", b"expect", b"keep-alive", b"te", b"trailer", b"upgrade"),
@@ -18,13 +19,12 @@ def test_all_but_the_hops_headers_keep_their_values_and_order():
         names = random.choices(KEPT + LEFT_OUT, k=random.randrange(12))
         headers = [(name, random.randbytes(random.randrange(6))) for name in names]
         expected = tuple(header for header in headers if header[0] in KEPT)
-        on_the_wire = b"".join(b"%b: %b\r\n" % header for header in expected)
-        assert forwarded(headers) == (expected, len(on_the_wire))
+        assert forwarded(headers, DROPPED) == expected
 
 
 def test_headers_that_connection_names_belong_to_the_hop():
     headers = [(b"x-a", b"1"), (b"connection", b"close,X-A , x-b"), (b"x-b", b"2"), (b"x-c", b"3")]
-    assert forwarded(headers)[0] == ((b"x-c", b"3"),)
+    assert forwarded(headers, DROPPED) == ((b"x-c", b"3"),)
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,4 @@ def test_headers_that_connection_names_belong_to_the_hop():
     ],
 )
 def test_only_the_session_cookie_is_taken_out(given, sent):
-    assert dict(forwarded([(b"cookie", given)])[0]).get(b"cookie") == sent
+    assert dict(forwarded([(b"cookie", given)], DROPPED)).get(b"cookie") == sent

@@ -8,7 +8,7 @@ import schemathesis
 from playwright.sync_api import sync_playwright
 
 from duecall.api.openapi.schemas import Schemas
-from duecall.api.schedule import HEADERS
+from duecall.api.reading.schedule_call import HEADERS
 from duecall.errors import BY_STATUS
 from tests.harness import Server, refusal
 
@@ -51,7 +51,7 @@ def test_schedule_has_every_method_and_every_header(document):
 def test_the_examples_of_headers_are_accepted(api, document, target):
     for one in document["paths"]["/schedule"]["post"]["parameters"]:
         for example in one["schema"].get("examples", ()) if one["name"] != "ttr-url" else ():
-            headers = {"ttr-url": target.url(), one["name"]: example}
+            headers = {"ttr-url": target.url(), one["name"]: str(example)}
             assert api.post("/schedule", headers=headers).status_code == 200
 
 

@@ -1,36 +1,72 @@
-"""Which of a caller's headers go on to the target."""
+"""Decides which headers of a `/schedule` call go on to the target."""
 
 from collections.abc import Iterable
 
+from duecall.domain import proxies
 from duecall.domain.trigger import Headers
 
 SESSION_COOKIE = "duecall_session"
 
-# These describe the hop between the caller and duecall, not the request.
-_OF_THE_HOP = frozenset(
-    b"host content-length expect connection keep-alive proxy-connection proxy-authenticate"
-    b" proxy-authorization te trailer transfer-encoding upgrade http2-settings"
-    b" forwarded x-real-ip via".split()
-)
-_SESSION = SESSION_COOKIE.encode() + b"="
+CONNECTION_HEADERS = """
+    host content-length expect connection keep-alive proxy-connection te trailer
+    transfer-encoding upgrade http2-settings
+"""
+"""Headers that describe one connection. Each attempt has its own, so none can be stored."""
 
 
-def forwarded(headers: Iterable[tuple[bytes, bytes]]) -> tuple[Headers, int]:
-    """The headers to send later, and their size. Names must be in lowercase."""
-    kept, size, of_the_hop = [], 0, set()
-    for name, value in headers:
-        if name in _OF_THE_HOP:
+class Names:
+    """A set of lowercase names, written with spaces between. One that ends in `*` is a prefix."""
+
+    def __init__(self, *written: str) -> None:
+        names = " ".join(written).lower().encode().split()
+        self.whole = frozenset(names)
+        self.prefixes = tuple(name[:-1] for name in names if name.endswith(b"*"))
+
+    def __contains__(self, name: bytes) -> bool:
+        return name in self.whole or name.startswith(self.prefixes)
+
+
+_COOKIES = Names(SESSION_COOKIE, *proxies.COOKIES.values())
+_TRACING = Names(proxies.TRACING)
+
+
+def dropped_headers(operators: Iterable[str] = ()) -> Names:
+    """Returns the names that are not forwarded: the built-in ones, and those of `--drop-header`."""
+    return Names(CONNECTION_HEADERS, *proxies.HEADERS.values(), *operators)
+
+
+def forwarded(headers: Iterable[tuple[bytes, bytes]], dropped: Names) -> Headers:
+    """Returns the headers to send later, in order. Their names must be in lowercase."""
+    kept = []
+    named_by_connection: list[bytes] = []
+    whole, prefixes = dropped.whole, dropped.prefixes  # `in dropped` costs a call for each header.
+    for header in headers:
+        name = header[0]
+        if name in whole or name.startswith(prefixes):
             if name == b"connection":
-                of_the_hop.update(value.lower().replace(b",", b" ").split())
-            continue
-        if name.startswith(b"x-forwarded-"):
-            continue
-        if name == b"cookie" and _SESSION in value:
-            cookies = (c for c in value.split(b";") if not c.strip().startswith(_SESSION))
-            if not (value := b";".join(cookies).strip()):
-                continue
-        kept.append((name, value))
-        size += len(name) + len(value) + 4
-    if of_the_hop:
-        kept = [header for header in kept if header[0] not in of_the_hop]
-    return tuple(kept), size
+                named_by_connection += header[1].lower().replace(b",", b" ").split()
+        elif name != b"cookie":
+            kept.append(header)
+        elif (cookies := _without_sign_in_cookies(header[1])) is not None:
+            kept.append((name, cookies))
+    if named_by_connection:
+        unwanted = set(named_by_connection)
+        kept = [header for header in kept if header[0] not in unwanted]
+    return tuple(kept)
+
+
+def without_tracing(headers: Headers) -> Headers:
+    """Returns the headers for a generator, whose jobs are no part of the trace that created it."""
+    return tuple(header for header in headers if header[0] not in _TRACING)
+
+
+def _without_sign_in_cookies(value: bytes) -> bytes | None:
+    """Returns a `Cookie` value without the dashboard's and gateways', or None if none is left."""
+    cookies = value.split(b";")
+    kept = [cookie for cookie in cookies if _cookie_name(cookie) not in _COOKIES]
+    return value if len(kept) == len(cookies) else b";".join(kept).strip() or None
+
+
+def _cookie_name(cookie: bytes) -> bytes:
+    name = cookie.partition(b"=")[0].strip().lower()
+    return name.removeprefix(b"__host-").removeprefix(b"__secure-")

@@ -34,7 +34,8 @@ _SECRET_PARTS = [
 
 def mask_url(url: str) -> str:
     """Returns the URL with the mask in place of each credential. Any text is accepted."""
-    shown, end = [], 0
+    shown: list[str] = []
+    end = 0
     for start, stop in _secret_spans(url):
         if start >= end:
             shown += (url[end:start], MASK)

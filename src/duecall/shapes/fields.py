@@ -71,7 +71,7 @@ FIELDS = (
         kind="time",
         label="When",
         help="An ISO 8601 instant or `now`, with any number of `| add N unit`; or `cron(...)`.",
-        examples=("now | add 30m", "2030-01-01T09:00:00Z", "cron(0 9 * * 1-5)"),
+        examples=("2099-01-01T09:00:00Z", "now | add 30m", "cron(0 9 * * 1-5)"),
     ),
     Field(
         name="timezone",

@@ -1,69 +1,107 @@
-"""Many triggers in one call."""
+"""The endpoints that write many triggers in one call."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Annotated, get_args
 
 from msgspec import Raw
 
-from duecall.api.backend.access import Caller
+from duecall.api.backend.access import Caller, unpack
 from duecall.api.reading.decoding import from_json
 from duecall.api.reading.items import ItemReader
 from duecall.api.routing import endpoint
 from duecall.domain.ids import public_id
-from duecall.errors import PayloadTooLarge
+from duecall.errors import BadRequest, PayloadTooLarge
 from duecall.shapes.base import Input, written
 from duecall.shapes.triggers import Bulk, Change, Changes, Declare, Item, Move, Operation, Reference
-from duecall.store.commands import ApplyBulk, DeclareScope, Result
+from duecall.store.commands import Answer, ApplyBulk, Call, DeclareScope, Result
+from duecall.store.ledger import Ledger
+from duecall.store.tables.first_replies import FirstReplies
+
+_NO_CHANGES = ApplyBulk(upserts=[], cancels=[], moves=[], dry_run=True)
+"""Stands for a call that could not be read, where only the type of its reply matters."""
 
 
 # `Bulk` and `Declare` with their items unread, so that one bad item does not hide the next.
 class _UnreadBulk(Input):
-    upserts: tuple[Raw, ...] = ()
-    cancels: tuple[Raw, ...] = ()
-    moves: tuple[Raw, ...] = ()
-    dry_run: bool = False
+    upserts: tuple[Raw, ...] | None = None
+    cancels: tuple[Raw, ...] | None = None
+    moves: tuple[Raw, ...] | None = None
+    dry_run: bool | None = None
 
 
 class _UnreadDeclare(Input):
     items: tuple[Raw, ...]
     scope: str = "default"
-    dry_run: bool = False
+    dry_run: bool | None = None
 
 
 @endpoint("POST", "/bulk", idempotent=True)
 async def bulk(caller: Caller, body: Annotated[bytes, Bulk]) -> Changes:
     """Create, edit, cancel and move triggers: all of it or none. It uses no quota."""
-    given = from_json(body, _UnreadBulk)
-    reader = _reader(caller, len(given.upserts) + len(given.cancels) + len(given.moves))
-    command = ApplyBulk(
-        reader.read("upserts", given.upserts, Item, reader.upsert),
-        reader.read("cancels", given.cancels, Reference, reader.named),
-        reader.read(
-            "moves", given.moves, Move, lambda m: (reader.named(m), m.scheduled_at.strip())
-        ),
-        given.dry_run,
-    )
-    reader.finish()
-    return _changes(caller.project_id, await caller.send(command))
+    return await _apply(caller, _read_bulk, body)
 
 
 @endpoint("POST", "/declare", idempotent=True)
 async def declare(caller: Caller, body: Annotated[bytes, Declare]) -> Changes:
     """Make a scope's triggers equal to a list: all of it or none. It uses no quota."""
+    return await _apply(caller, _read_declare, body)
+
+
+async def _apply(
+    caller: Caller, read: Callable[[Caller, bytes], ApplyBulk | DeclareScope], body: bytes
+) -> Changes:
+    """Reads a call and sends it to the writer, or answers a repeat that is no longer valid.
+
+    An item that was valid the first time may have expired since. The first reply still stands.
+    """
+    try:
+        command = read(caller, body)
+    except BadRequest:
+        first = await caller.read(_first_reply, caller) if caller.idempotency_key else None
+        if first is None:
+            raise
+        return _changes(caller.project_id, unpack(_NO_CHANGES, first))
+    return _changes(caller.project_id, await caller.send(command))
+
+
+def _first_reply(ledger: Ledger, caller: Caller) -> Answer | None:
+    key = caller.idempotency_key or ""
+    call = Call(caller.project_id, _NO_CHANGES, key, caller.fingerprint)
+    replies = FirstReplies(ledger.db, caller.project_id, [call], ledger.now)
+    return replies.first_reply(key, caller.fingerprint)
+
+
+def _read_bulk(caller: Caller, body: bytes) -> ApplyBulk:
+    given = from_json(body, _UnreadBulk)
+    lists = (given.upserts, given.cancels, given.moves)
+    reader = _reader(caller, sum(len(entries or ()) for entries in lists))
+    command = ApplyBulk(
+        upserts=reader.read("upserts", given.upserts, Item, reader.upsert),
+        cancels=reader.read("cancels", given.cancels, Reference, reader.named),
+        moves=reader.read(
+            "moves", given.moves, Move, lambda move: (reader.named(move), move.scheduled_at.strip())
+        ),
+        dry_run=bool(given.dry_run),
+    )
+    reader.finish()
+    return command
+
+
+def _read_declare(caller: Caller, body: bytes) -> DeclareScope:
     given = from_json(body, _UnreadDeclare)
     scope = caller.backend.intake.name(given.scope, "scope")
     reader = _reader(caller, len(given.items))
     drafts = reader.read("items", given.items, Item, reader.keyed_draft)
     reader.finish()
-    return _changes(
-        caller.project_id, await caller.send(DeclareScope(scope, drafts, given.dry_run))
-    )
+    return DeclareScope(scope, drafts, bool(given.dry_run))
 
 
 def _reader(caller: Caller, count: int) -> ItemReader:
     backend = caller.backend
     if count > (most := backend.settings.max_items):
-        raise PayloadTooLarge(f"body: it has {count:,} items, and at most {most:,} are accepted")
+        why = f"it has {count:,} items, and at most {most:,} are accepted"
+        raise PayloadTooLarge.at("body", why)
     return ItemReader(backend.intake, caller.project_id, backend.clock.now())
 
 

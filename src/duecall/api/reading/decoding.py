@@ -44,7 +44,8 @@ def from_json(data: bytes | Raw, shape: type[T], whole: str = "body") -> T:
 def entry_from_json(raw: Raw, shape: type[T]) -> T:
     """Returns an entry of `/bulk` or `/declare`, which may be written as `leniency` describes."""
     try:
-        return cast(T, _decoder(cast(Any, shape)).decode(raw))
+        entry: T = _decoder(cast(Any, shape)).decode(raw)
+        return entry
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raw = Raw(msgspec.json.encode(tidied(raw, _type_info(cast(Any, shape)))))

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, inspect
 
+_NULL = Raw(b"null")
 _read_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _read_list = msgspec.json.Decoder(list[Raw]).decode
 
@@ -48,4 +49,4 @@ def options(expected: Any) -> list[Any]:
 
 
 def _is_null(raw: Raw) -> bool:
-    return memoryview(raw) == b"null"
+    return raw == _NULL

@@ -10,40 +10,31 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from duecall.api.reading.decoding import from_text
+from duecall.api.reading.decoding import field_from_text, from_text
 from duecall.api.reading.incoming import RawHeaders, fingerprint, read_query, split_headers
-from duecall.domain.forwarding import forwarded
+from duecall.domain.forwarding import dropped_headers, forwarded, without_tracing
 from duecall.domain.guard import Guard
 from duecall.domain.ids import private_id
 from duecall.domain.intake import METHODS_WITH_BODY, Intake
-from duecall.domain.trigger import Draft
-from duecall.errors import BadRequest, shown
+from duecall.domain.trigger import Draft, Headers, Trigger
+from duecall.errors import BadRequest
 from duecall.settings import Settings
+from duecall.shapes.fields import FIELDS, HEADER_OF, RETRY_HEADERS
 from duecall.shapes.policies import Retry
 from duecall.store.commands import Call, Schedule
 
-FIELD_HEADERS = {
-    "url": "ttr-url",
-    "scheduledAt": "ttr-scheduled-at",
-    "timezone": "ttr-timezone",
-    "customKey": "ttr-custom-key",
-    "title": "ttr-title",
-    "tags": "ttr-tags",
-    "runMissed": "ttr-run-missed",
-    "expiresAt": "ttr-expires-at",
+HEADERS = frozenset({"ttr-api-key", *HEADER_OF.values()})
+"""Every `ttr-` header that `/schedule` takes."""
+
+# Most fields are text that goes into the trigger as it is, and reading those costs no call.
+_STORED_AS_TEXT = {
+    field.header: field.stored for field in FIELDS if field.type in (str, str | None)
 }
-RETRY_HEADERS = {
-    "strategy": "ttr-retry-strategy",
-    "maxAttempts": "ttr-retry-max-attempts",
-    "initialDelaySeconds": "ttr-retry-initial-delay",
-    "maxDelaySeconds": "ttr-retry-max-delay",
-    "jitter": "ttr-retry-jitter",
-    "retryOn": "ttr-retry-on",
+_CONVERTED = {
+    field.header: field
+    for field in FIELDS
+    if field.header not in _STORED_AS_TEXT and field.name not in ("tags", "retry")
 }
-HEADERS = frozenset(
-    {"ttr-api-key", "ttr-trigger-id", "ttr-idempotency-key"}
-    | {*FIELD_HEADERS.values(), *RETRY_HEADERS.values()}
-)
 _ANY_RETRY_HEADER = frozenset(RETRY_HEADERS.values())
 
 
@@ -89,10 +80,14 @@ class UnfinishedCall(Struct, gc=False):
 
 
 class ScheduleReader:
-    """Turns the parts of a `/schedule` request into a `Call`. Each step raises `DuecallError`."""
+    """Turns the parts of a `/schedule` request into a `Call`.
+
+    Refusals name fields as an item does. `error.named(HEADER_OF)` puts the headers in their place.
+    """
 
     def __init__(self, settings: Settings, guard: Guard) -> None:
-        self._intake = Intake(settings, guard, FIELD_HEADERS)
+        self._intake = Intake(settings, guard)
+        self._dropped = dropped_headers(settings.drop_header)
 
     def read_head(
         self, method: str, query: bytes, headers: Iterable[tuple[bytes, bytes]], now: int
@@ -102,7 +97,9 @@ class ScheduleReader:
         own, others = split_headers(headers, HEADERS)
         key, url = own.pop("ttr-api-key", None), own.get("ttr-url")
         if not key or not url:
-            raise BadRequest(f"{'ttr-url' if key else 'ttr-api-key'}: this header is required")
+            raise BadRequest.at(
+                "url" if key else "ttr-api-key", "this header is required", "required"
+            )
         if query:
             read_query(query, ())
         origin = intake.origin(url)
@@ -112,45 +109,41 @@ class ScheduleReader:
     def read_call(self, head: Head, project_id: int) -> UnfinishedCall:
         """Makes the other checks of the headers, once the API key has named a project."""
         intake, own, method = self._intake, head.own, head.method
-        given = own.get
-        headers, size = forwarded(head.others)
-        draft = intake.draft(
-            head.now,
-            method=method,
-            url=own["ttr-url"],
-            origin=head.origin,
-            headers=headers,
-            when=given("ttr-scheduled-at", "now"),
-            timezone=given("ttr-timezone"),
-            custom_key=given("ttr-custom-key"),
-            tags=head.tags,
-            title=given("ttr-title"),
-            retry=None if _ANY_RETRY_HEADER.isdisjoint(own) else _retry(own),
-            run_missed="ttr-run-missed" in own and _run_missed(own["ttr-run-missed"]),
-            expires=given("ttr-expires-at"),
-        )
-        if (idempotency_key := given("ttr-idempotency-key")) is not None:
-            idempotency_key = intake.name(idempotency_key, "ttr-idempotency-key")
-        intake.header_size(size)
+        headers = forwarded(head.others, self._dropped)
+        trigger = Trigger(method, own["ttr-url"], head.origin, headers, "now", tags=head.tags)
+        for name, text in own.items():
+            if name in _STORED_AS_TEXT:
+                setattr(trigger, _STORED_AS_TEXT[name], text)
+            elif name in _CONVERTED:
+                setattr(trigger, _CONVERTED[name].stored, field_from_text(_CONVERTED[name], text))
+        if not _ANY_RETRY_HEADER.isdisjoint(own):
+            trigger.retry = _read_retry(*map(own.get, RETRY_HEADERS.values()))
+        draft = intake.draft(trigger, head.now)
+        if (idempotency_key := own.get("ttr-idempotency-key")) is not None:
+            idempotency_key = intake.name(idempotency_key, "idempotencyKey")
+        if headers:
+            intake.headers(headers)
+            _refuse_api_key(headers, head.api_key)
+            if trigger.recurring:
+                trigger.headers = without_tracing(headers)
         if not (takes_body := method in METHODS_WITH_BODY):
             intake.method(method)
         return UnfinishedCall(takes_body, head, draft, project_id, idempotency_key)
 
 
-def _retry(own: dict[str, str]) -> Retry:
-    return _read_retry(*map(own.get, RETRY_HEADERS.values()))
+def _refuse_api_key(headers: Headers, api_key: bytes) -> None:
+    """Refuses a call whose own API key is also in a header that would go to the target."""
+    for name, value in headers:
+        if len(value) >= len(api_key) and api_key in value:
+            why = "it holds this call's API key, and would go to the target; use ttr-api-key alone"
+            raise BadRequest.at(f"headers.{name.decode('latin-1')}", why)
 
 
 @lru_cache(maxsize=256)
 def _read_retry(*values: str | None) -> Retry:
+    """Returns the policy that the values of `RETRY_HEADERS`, in that order, describe."""
     pairs = zip(RETRY_HEADERS, values, strict=True)
     fields = {name: value.lower() for name, value in pairs if value is not None}
     if fields.get("maxDelaySeconds") == "none":
         del fields["maxDelaySeconds"]
-    return from_text(fields, Retry, RETRY_HEADERS)
-
-
-def _run_missed(value: str) -> bool:
-    if value.lower() not in ("true", "false"):
-        raise BadRequest(f"ttr-run-missed: {shown(value)} is not true or false")
-    return value.lower() == "true"
+    return from_text(fields, Retry, {part: f"retry.{part}" for part in RETRY_HEADERS})
