@@ -1,11 +1,12 @@
 """Callers that schedule numbered triggers, and repeat each call until it is acknowledged."""
 
+import math
 import threading
 import time
+import zlib
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from hashlib import shake_128
 from random import Random
 from typing import NamedTuple
 
@@ -15,10 +16,12 @@ import msgspec
 from tests.harness import Api, ok
 
 _BULK_CALLERS, _SINGLE_CALLERS = 3, 1
-_PER_BULK = 250
+# Small calls spread the load over many projects, and large ones make up its volume.
+_BULK_SIZES = (1, 10, 250)
 _SINGLE_PAUSE = 0.02
 _MOST_UNSENT = 20_000
 _MOST_SECONDS_AHEAD = 1.5
+_SLOWEST_BYTES_PER_SECOND = 2_000_000
 
 
 class Promise(NamedTuple):
@@ -27,21 +30,17 @@ class Promise(NamedTuple):
     trigger_id: str
     asked_at: float
     due_at: float
-
-
-def body_of(number):
-    """Any bytes, of any length up to 200."""
-    return shake_128(b"%d" % number).digest(number % 201)
+    checksum: int
 
 
 class Load:
     """`/bulk` runs until `allowed` triggers are asked for. `/schedule` trickles all the time."""
 
-    def __init__(self, urls, keys, receiver, clock, seed):
+    def __init__(self, urls, keys, receiver, clock, seed, body_of):
         self.promises = {}
         self.allowed = self.repeated_calls = 0
         self._urls, self._keys, self._receiver, self._clock = urls, keys, receiver, clock
-        self._seed, self._asked = seed, 0
+        self._seed, self._body_of, self._asked = seed, body_of, 0
         self._lock = threading.Lock()
         self._finishing, self._abandoned = threading.Event(), threading.Event()
         self._pool = ThreadPoolExecutor(_BULK_CALLERS + _SINGLE_CALLERS)
@@ -70,7 +69,6 @@ class Load:
     def _run(self, call, caller):
         random = Random(f"{self._seed} {caller}")
         with Api(self._urls[0], None) as api:
-            api.timeout = 1.0  # Then on to another node, as a load balancer would.
             while not self._finishing.is_set():
                 call(api, random)
 
@@ -79,12 +77,13 @@ class Load:
         if self._asked >= self.allowed or unsent > _MOST_UNSENT:
             self._finishing.wait(0.01)
             return
-        numbers, asked_at = self._take(_PER_BULK), time.time()
-        times = random.choices([self._due(random) for _ in range(10)], k=_PER_BULK)
+        numbers, asked_at = self._take(random.choice(_BULK_SIZES)), time.time()
+        times = random.choices([self._due(random) for _ in range(10)], k=len(numbers))
+        bodies = {number: self._body_of(number) for number in numbers}
         items = [
             {
                 "url": f"{self._receiver.url}{number}",
-                "bodyBase64": b64encode(body_of(number)).decode(),
+                "bodyBase64": b64encode(bodies[number]).decode(),
                 "scheduledAt": text,
                 "runMissed": True,
             }
@@ -93,14 +92,15 @@ class Load:
         headers, body = {"content-type": "application/json"}, {"upserts": items}
         reply = self._insist(api, random, "/bulk", numbers[0], headers, msgspec.json.encode(body))
         for number, (due_at, _), result in zip(numbers, times, reply["results"], strict=True):
-            self.promises[number] = Promise(result["triggerId"], asked_at, due_at)
+            checksum = zlib.crc32(bodies[number])
+            self.promises[number] = Promise(result["triggerId"], asked_at, due_at, checksum)
 
     def _single(self, api, random):
         [number], asked_at, (due_at, text) = self._take(1), time.time(), self._due(random)
-        url = f"{self._receiver.url}{number}"
+        url, body = f"{self._receiver.url}{number}", self._body_of(number)
         headers = {"ttr-url": url, "ttr-scheduled-at": text, "ttr-run-missed": "true"}
-        reply = self._insist(api, random, "/schedule", number, headers, body_of(number))
-        self.promises[number] = Promise(reply["triggerId"], asked_at, due_at)
+        reply = self._insist(api, random, "/schedule", number, headers, body)
+        self.promises[number] = Promise(reply["triggerId"], asked_at, due_at, zlib.crc32(body))
         self._finishing.wait(_SINGLE_PAUSE)
 
     def _take(self, count):
@@ -109,14 +109,21 @@ class Load:
             return range(self._asked - count, self._asked)
 
     def _due(self, random):
-        """A quarter are due at once."""
+        """Returns a due time and its text.
+
+        A quarter are due at once. Some are on a whole second, so that many projects share one.
+        """
         ahead = max(random.uniform(-1 / 3, 1), 0) * _MOST_SECONDS_AHEAD
         due_at = round(self._clock.now() + ahead, 3)
+        if ahead and random.random() < 1 / 3:
+            due_at = math.floor(due_at)
         return due_at, datetime.fromtimestamp(due_at, UTC).isoformat(timespec="milliseconds")
 
     def _insist(self, api, random, path, number, headers, body):
         """Any reply but a success or a 503 fails the run."""
         headers |= {"ttr-api-key": random.choice(self._keys), "ttr-idempotency-key": str(number)}
+        # After this long the call goes to another node, as a load balancer would send it.
+        api.timeout = 1 + len(body) / _SLOWEST_BYTES_PER_SECOND
         while not self._abandoned.is_set():
             try:
                 response = api.post(random.choice(self._urls) + path, content=body, headers=headers)

@@ -10,6 +10,7 @@ from random import Random
 import click
 
 from duecall.domain.ids import public_id
+from tests.chaos.conditions import Conditions
 from tests.chaos.load import Load
 from tests.chaos.receiver import Receiver
 from tests.chaos.system import System
@@ -20,7 +21,7 @@ _PATIENCE = 90
 _UNFINISHED = "SELECT (SELECT count(*) FROM queue) + (SELECT count(*) FROM running)"
 
 
-def run(kind, triggers, faults, seed):
+def run(kind, triggers, faults, seed, conditions):
     """Returns the `Verdict`. With `faults` None, there is one of each kind.
 
     The seed fixes the faults, their order, their victims and their lengths, but not the timing.
@@ -29,9 +30,11 @@ def run(kind, triggers, faults, seed):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="duecall-chaos-")))
         receiver = stack.enter_context(Receiver(folder / "arrivals"))
-        system = stack.enter_context(System(kind, random))
+        system = stack.enter_context(System(kind, random, conditions))
         system.start()
-        load = stack.enter_context(Load(system.urls, system.keys, receiver, system.clock, seed))
+        load = stack.enter_context(
+            Load(system.urls, system.keys, receiver, system.clock, seed, conditions.body_of)
+        )
 
         def reach(count):
             eventually(lambda: load.acknowledged() >= count, f"{count} triggers", _PATIENCE)
@@ -84,10 +87,13 @@ def _plan(kinds, count, random):
 @click.option("--triggers", type=click.IntRange(1), default=1_000_000)
 @click.option("--faults", type=click.IntRange(1), default=100)
 @click.option("--seed", type=int, default=1)
-def main(database, triggers, faults, seed):
+@click.option("--projects", type=click.IntRange(1), default=1000)
+@click.option("--delay-ms", type=click.FloatRange(0), default=5.0, help="To PostgreSQL and back.")
+@click.option("--large-one-in", type=click.IntRange(20), default=1000, help="Bodies of 1 MB.")
+def main(database, triggers, faults, seed, **conditions):
     """Run duecall through faults, and check that it keeps its delivery promise."""
-    sys.setswitchinterval(0.0005)  # The callers' threads would otherwise hold up the proxy's.
-    breaches = run(database, triggers, faults, seed).breaches()
+    sys.setswitchinterval(0.0005)  # The callers' threads would otherwise hold up the relays'.
+    breaches = run(database, triggers, faults, seed, Conditions(**conditions)).breaches()
     for name, numbers in breaches.items():
         print(f"FAILED: {name.replace('_', ' ')}: triggers {numbers[:10]}")
     sys.exit(bool(breaches))

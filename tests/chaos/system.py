@@ -13,8 +13,9 @@ from tests.chaos.parts import QUICK_RESCUE, FragilePostgres, Node
 from tests.chaos.proxy import Proxy
 from tests.harness import alive, eventually
 from tests.harness.postgres import connect_to_tables
+from tests.harness.projects import create_projects
+from tests.harness.relay import Relay
 
-_PROJECTS = 4
 # Small, because under libfaketime PostgreSQL's timeouts are off by as much as its clock is.
 _STEP_SECONDS = 3
 _WRONG_BY_SECONDS = 3600
@@ -27,9 +28,9 @@ class System(ExitStack):
     `in_flight` the jobs that the database had as running while it lasted.
     """
 
-    def __init__(self, kind, random):
+    def __init__(self, kind, random, conditions):
         super().__init__()
-        self._kind, self._random = kind, random
+        self._kind, self._random, self._conditions = kind, random, conditions
         self.postgres = None
         self.in_flight = set()
         self.crashes = []
@@ -48,13 +49,14 @@ class System(ExitStack):
             settings = {"shared_buffers": "256MB", "max_wal_size": "96MB"}
             self.postgres = enter(FragilePostgres(self.disk, self.clock, **settings))
             self._database = self.postgres.create_database()
-            self._proxy = enter(Proxy(self.postgres.port))
-            routes = [self._database, self._database, self._proxy.before(self._database)]
+            network = enter(Relay(self.postgres.port, self._conditions.delay_ms))
+            self._proxy = enter(Proxy(self.postgres.port, self._conditions.delay_ms))
+            routes = [relay.before(self._database) for relay in (network, network, self._proxy)]
             self.nodes = [
                 enter(Node(route, *QUICK_RESCUE, clock=enter(FakeClock()))) for route in routes
             ]
             self.urls = [node.url for node in self.nodes]
-        self.keys = [enter(self.nodes[0].new_project(f"p{n}")).key for n in range(_PROJECTS)]
+        self.keys = create_projects(self._database, self._conditions.projects)
         self._probes = [node.api() for node in self.nodes]
 
     def faults(self):

@@ -6,19 +6,21 @@ import zlib
 import pytest
 
 from tests.chaos.clocks import FakeClock
-from tests.chaos.load import Promise, body_of
+from tests.chaos.conditions import Conditions
+from tests.chaos.load import Promise
 from tests.chaos.run import run
 from tests.chaos.verdict import judge
 
 
 def test_the_promise_holds_through_every_kind_of_fault(database_kind):
-    verdict = run(database_kind, triggers=10_000, faults=None, seed=1)
+    conditions = Conditions(projects=100, delay_ms=2, large_one_in=500)
+    verdict = run(database_kind, triggers=10_000, faults=None, seed=1, conditions=conditions)
     assert verdict.breaches() == {}
     assert verdict.acknowledged >= 10_000
 
 
-def arrival(at, attempt=1, body=None, trigger_id=b"id"):
-    return at, 7, attempt, zlib.crc32(body or body_of(7)), trigger_id
+def arrival(at, attempt=1, body=b"body", trigger_id=b"id"):
+    return at, 7, attempt, zlib.crc32(body), trigger_id
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,7 @@ def test_the_verdict_names_each_breach(arrivals, in_flight, crashes, breach):
     with FakeClock() as clock:
         now = time.time()
         verdict = judge(
-            {7: Promise("id", now, now + 10)},
+            {7: Promise("id", now, now + 10, zlib.crc32(b"body"))},
             [(now + at, *rest) for at, *rest in arrivals],
             clock,
             in_flight,

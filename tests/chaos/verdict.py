@@ -1,9 +1,6 @@
 """What was promised, held against what arrived."""
 
-import zlib
 from dataclasses import dataclass, field
-
-from tests.chaos.load import body_of
 
 # A claim does not wait for the disk. PostgreSQL may lose the last 600 ms of such commits, and
 # the attempt then has to get through a busy machine.
@@ -42,7 +39,7 @@ def judge(promises, arrivals, clock, in_flight, crashes):
         if trigger_id.decode() != promise.trigger_id:
             verdict.stored_twice.append(number)
             continue
-        if checksum != zlib.crc32(body_of(number)):
+        if checksum != promise.checksum:
             verdict.altered.append(number)
         if clock.latest_between(promise.asked_at, arrived) < promise.due_at:
             verdict.early.append(number)
