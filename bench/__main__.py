@@ -14,39 +14,51 @@ import click
 
 from bench.rig import Rig
 from bench.timing import now_ms, seconds_for, written
-from bench.workloads import WORKLOADS
+from bench.workloads import WORKLOADS, comparison, usual_names
 
 FAULTS = ("lost", "duplicates", "early", "errors")
-_LISTING = "\n".join(f"{name:13}{run.__doc__.splitlines()[0]}" for name, run in WORKLOADS.items())
+_LISTING = "\n".join(f"{name:18}{run.__doc__.splitlines()[0]}" for name, run in WORKLOADS.items())
 
 
 @click.command(epilog=f"\b\n{_LISTING}")
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)), metavar="[NAME]...")
 @click.option("--database", type=click.Choice(["sqlite", "postgresql"]), default="sqlite")
+@click.option("--delay-ms", type=click.FloatRange(0), default=0.0, help="To PostgreSQL and back.")
+@click.option(
+    "--system",
+    "systems",
+    type=click.Choice(list(comparison.SYSTEMS)),
+    multiple=True,
+    help="Compare only these.",
+)
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Of each size.")
 @click.option("--runs", type=click.IntRange(1), default=1, help="Report the median of so many.")
 @click.option("--results", type=Path, default=Path(__file__).with_name("results.jsonl"))
 @click.option("--url", help="Run the headline on this throwaway server, on this machine.")
 @click.option("--key", default="", help="Its API key.")
 @click.option("--pid", type=int, multiple=True, help="Its process, and its database's.")
-def main(names, database, scale, runs, results, url, key, pid):
+def main(names, database, delay_ms, systems, scale, runs, results, url, key, pid):
     """Run the named workloads, or all. Exits with 1 if one fails or counts a fault."""
     if url and (set(names) - {"headline"} or not pid):
         raise click.UsageError("--url goes with --pid, and with no workload but headline.")
-    everything = [name for name in WORKLOADS if name != "nodes" or database == "postgresql"]
+    if delay_ms and database != "postgresql":
+        raise click.UsageError("--delay-ms goes with --database postgresql.")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     failed = []
-    with Rig(database, scale, url and (url, key, pid)) as rig:
-        setting = {"system": url or database, "scale": scale, "runs": runs, **_machine(rig)}
+    with Rig(database, scale, url and (url, key, pid), delay_ms, systems) as rig:
+        setting = {"system": url or database, "delay_ms": delay_ms, "scale": scale, "runs": runs}
+        setting |= _machine(rig)
         click.echo(_line("setting", setting))
-        for name in names or (["headline"] if url else everything):
+        for name in names or (["headline"] if url else usual_names(database)):
             try:
                 figures = _measure(name, rig, runs)
             except Exception:
                 traceback.print_exc()
                 failed.append(name)
                 continue
+            if name == "compare":
+                click.echo(f"\n{comparison.table(figures, setting['sync_us'])}")
             record = {"at": written(now_ms()), "workload": name, **setting, "figures": figures}
             with results.open("a") as file:
                 print(json.dumps(record), file=file)

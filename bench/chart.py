@@ -1,9 +1,4 @@
-"""Draws the headline figures as an SVG: `python bench/chart.py FIGURES.json > chart.svg`.
-
-The file maps each system's name to its figures. Those named duecall... are highlighted:
-
-    {"duecall": {"acks_per_s": 1, "fires_per_s": 1, "lateness_p99_ms": 1, "idle_pss_mb": 1}}
-"""
+"""Draws the latest `compare` as an SVG: `python bench/chart.py bench/results.jsonl > chart.svg`."""
 
 import json
 import sys
@@ -16,7 +11,7 @@ PANELS = {
     "lateness_p99_ms": ("Lateness, 99th percentile", "lower", " ms"),
     "idle_pss_mb": ("Memory when idle", "lower", " MB"),
 }
-_PANEL, _NAME, _BAR, _ROW, _HEAD, _MARGIN = 420, 160, 180, 24, 52, 24
+_PANEL, _NAME, _BAR, _ROW, _HEAD, _MARGIN = 480, 220, 180, 24, 52, 24
 
 # It brings its own background, because a page's theme need not be the one that an image is told.
 _STYLE = """
@@ -58,7 +53,7 @@ def _panel(values, title, better, unit):
     for row, name in enumerate(ranked):
         kind, y = "ours" if name.startswith("duecall") else "peer", _HEAD + row * _ROW
         length = round(_BAR * values[name] / (max(values.values()) or 1), 1)
-        label = f"{values[name]:,}{unit}"
+        label = f"{values[name]:,.0f}{unit}"
         yield f'<text class="{kind}" y="{y + 5}">{escape(name)}</text>'
         yield f'<rect class="{kind}" x="{_NAME}" y="{y - 8}" width="{length}" height="16" rx="2"/>'
         yield f'<text class="{kind}" x="{_NAME + length + 6:g}" y="{y + 5}">{label}</text>'
@@ -67,4 +62,8 @@ def _panel(values, title, better, unit):
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    print(chart(json.loads(Path(sys.argv[1]).read_bytes())))
+    records = map(json.loads, Path(sys.argv[1]).read_text().splitlines())
+    comparisons = [record["figures"] for record in records if record["workload"] == "compare"]
+    if not comparisons:
+        sys.exit("That file has no figures of `compare`. Run `scripts/bench compare` first.")
+    print(chart(comparisons[-1]))

@@ -1,13 +1,16 @@
 """Storing triggers ahead of their time, and seeing them arrive."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from bench import calls
 from bench.rig import Node
 from bench.timing import moment, now_ms, seconds_for, sleep_until, written
 
+STEADY_PER_SECOND = 200
 _WARM_UP = 2000
+_CALLERS = 16
 _serial = itertools.count()
 
 
@@ -44,6 +47,21 @@ def through_bulk(fields=lambda number: {}, per_call=5000, when=written):
             for n in range(volley.count)
         )
         calls.bulk(volley.node.api, calls.bulk_bodies(items, per_call))
+
+    return store
+
+
+def through_calls(body=lambda number: calls.BODY, keys=(None,)):
+    """Returns a store that makes a call for each trigger, taking the projects of `keys` in turn."""
+
+    def store(volley):
+        def schedule(number):
+            url = volley.node.sink.url(f"{volley.name}/{number}", number)
+            at, key = written(volley.due(number)), keys[number % len(keys)]
+            volley.node.api.schedule(url, at, body=body(number), api_key=key)
+
+        with ThreadPoolExecutor(_CALLERS) as pool:
+            list(pool.map(schedule, range(volley.count)))
 
     return store
 
@@ -87,8 +105,8 @@ def burst(node, count, store=None, route="ok"):
 
 
 def arm_steady(node, seconds, store=None):
-    """200 a second."""
-    return arm(node, 200 * seconds, store, step_ms=5)
+    """Arms a volley of 200 a second."""
+    return arm(node, STEADY_PER_SECOND * seconds, store, step_ms=1000 // STEADY_PER_SECOND)
 
 
 def lateness(node, seconds, store=None):

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from bench.limits import limited
 from bench.sink import Sink
 from bench.usage import Usage
 from tests.harness import Api, Postgres, Server
+from tests.harness.relay import relay_process
 
 # PostgreSQL's own defaults, where the tests trade them for speed.
 _POSTGRES = {"fsync": "on", "shared_buffers": "128MB", "dynamic_shared_memory_type": "posix"}
@@ -29,13 +31,18 @@ class Node:
     api: Api
     usage: Usage
     sink: Sink
+    database: str | None = None
 
 
 class Rig(ExitStack):
-    def __init__(self, kind, scale, other=None):
-        """`other` is the URL, key and process ids of a server that is running already."""
+    def __init__(self, kind, scale, other=None, delay_ms=0, systems=()):
+        """`other` is the URL, key and process ids of a server that is running already.
+
+        `delay_ms` is added to each round trip to PostgreSQL. `systems` narrows `compare`.
+        """
         super().__init__()
         self.kind, self.scale, self.other = kind, scale, other
+        self.delay_ms, self.systems = delay_ms, systems
 
     def count(self, full):
         return max(10, round(full * self.scale))
@@ -73,20 +80,38 @@ class Rig(ExitStack):
             self.postgres.drop_database(url)
 
     @contextmanager
-    def serve(self, database, sink, key=None):
-        """`duecall serve` with default settings, except that it may call the sink."""
-        trust = ["--ca-file", sink.ca_file] if sink.ca_file.exists() else []
-        with _QuietServer(database, *trust, env={"DUECALL_WORKERS": ""}) as server:
-            beside = [self.postgres.process.pid] if "://" in database else []
-            yield Node(server.api(key), Usage([server.process.pid, *beside]), sink)
+    def route_to(self, database, delay_ms):
+        """Yields a URL by which a PostgreSQL database is that much further away."""
+        if not delay_ms or "://" not in database:
+            yield database
+            return
+        with relay_process(self.postgres.port, delay_ms) as port:
+            yield database.replace(f":{self.postgres.port}/", f":{port}/")
 
     @contextmanager
-    def node(self, **sink_options):
+    def serve(self, database, sink, key=None, *, delay_ms=None, most_seconds=None):
+        """Runs `duecall serve` with default settings, except that it may call the sink.
+
+        It is killed if it passes 3 GB, or `most_seconds`.
+        """
+        trust = ["--ca-file", sink.ca_file] if sink.ca_file.exists() else []
+        with (
+            self.route_to(database, self.delay_ms if delay_ms is None else delay_ms) as route,
+            _QuietServer(route, *trust, env={"DUECALL_WORKERS": ""}) as server,
+            limited(server.processes(), most_seconds),
+        ):
+            beside = [self.postgres.process.pid] if "://" in database else []
+            yield Node(server.api(key), Usage([server.process.pid, *beside]), sink, database)
+
+    @contextmanager
+    def node(self, kind=None, *, delay_ms=None, most_seconds=None, **sink_options):
+        """Yields a server on an empty database, with a sink of its own."""
         with self.sink(**sink_options) as sink:
             if self.other:
                 url, key, pids = self.other
                 with Api(url, key) as api:
                     yield Node(api, Usage(pids), sink)
             else:
-                with self.database() as database, self.serve(database, sink) as node:
+                options = {"delay_ms": delay_ms, "most_seconds": most_seconds}
+                with self.database(kind) as database, self.serve(database, sink, **options) as node:
                     yield node

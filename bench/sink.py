@@ -126,7 +126,8 @@ class Arrivals:
     def __init__(self, arrivals, dues):
         times_seen = Counter(number for number, _ in arrivals)
         first = dict(reversed(arrivals))
-        self.lateness = [at - dues[number] for number, at in first.items()]
+        self.lateness_by_number = {number: at - dues[number] for number, at in first.items()}
+        self.lateness = list(self.lateness_by_number.values())
         self.lost = len(dues) - len(first)
         self.faults = {
             "lost": self.lost,

@@ -1,4 +1,4 @@
-"""The memory and CPU time of a tree of processes."""
+"""The memory, CPU time and disk writes of a tree of processes."""
 
 import ctypes
 import threading
@@ -14,10 +14,14 @@ class Usage:
     def __init__(self, pids):
         self._roots = [psutil.Process(pid) for pid in pids]
 
+    def without_database(self):
+        """Returns the usage of the first tree alone, which is the server's."""
+        return Usage([self._roots[0].pid])
+
     def _each(self, measure):
         values = {}
         for root in self._roots:
-            for process in (root, *root.children(recursive=True)):
+            for process in _tree(root):
                 with suppress(psutil.NoSuchProcess, OSError):
                     values[process.pid] = measure(process)
         return values
@@ -27,9 +31,16 @@ class Usage:
         return sum(self._each(lambda process: process.memory_full_info().pss).values()) / 2**20
 
     def cpu_meter(self):
-        """A function that gives the CPU seconds used from now on."""
-        before = self._each(_cpu_seconds)
-        return lambda: sum(s - before.get(pid, 0) for pid, s in self._each(_cpu_seconds).items())
+        """Returns a function that gives the CPU seconds used from now on."""
+        return self._meter(_cpu_seconds)
+
+    def write_meter(self):
+        """Returns a function that gives the bytes written to the disk from now on."""
+        return self._meter(lambda process: process.io_counters().write_bytes)
+
+    def _meter(self, measure):
+        before = self._each(measure)
+        return lambda: sum(now - before.get(pid, 0) for pid, now in self._each(measure).items())
 
     def idle(self, seconds):
         used = self.cpu_meter()
@@ -53,6 +64,13 @@ class Usage:
         finally:
             over.set()
             watcher.join()
+
+
+def _tree(root):
+    try:
+        return [root, *root.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
 
 
 def _cpu_seconds(process):

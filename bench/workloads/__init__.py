@@ -1,11 +1,24 @@
 """A workload takes a `Rig`, and yields a label and its figures for each thing that it measures."""
 
-from bench.workloads import core, dashboard, isolation, outage, size, targets, tools, writes
+from bench.workloads import (
+    comparison,
+    core,
+    costly,
+    dashboard,
+    isolation,
+    outage,
+    postgres,
+    size,
+    targets,
+    tools,
+    writes,
+)
 
 WORKLOADS = {
     run.__name__.replace("_", "-"): run
     for run in (
         core.headline,
+        comparison.compare,
         core.right_now,
         core.nodes,
         core.mixed,
@@ -25,6 +38,11 @@ WORKLOADS = {
         targets.big_bodies,
         targets.retries,
         targets.signing,
+        costly.huge_bodies,
+        costly.recurring_bodies,
+        costly.rare_rules,
+        postgres.projects,
+        postgres.snapshot,
         outage.outage,
         outage.replay,
         tools.client,
@@ -34,3 +52,9 @@ WORKLOADS = {
         size.ten_million,
     )
 }
+
+
+def usual_names(database):
+    """Returns the workloads that run on that kind of database when none is named."""
+    only_on_postgres = ("nodes", "projects", "snapshot") if database == "sqlite" else ()
+    return [name for name in WORKLOADS if name not in ("compare", *only_on_postgres)]

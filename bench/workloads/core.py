@@ -14,11 +14,16 @@ from tests.harness import at_once
 def headline(rig):
     """Idle memory and CPU, lateness at 200/s, a burst of 20,000, and ingest."""
     with rig.node() as node:
-        node.usage.idle(rig.seconds(1))  # Lets start-up end.
-        yield "idle", node.usage.idle(rig.seconds(2))
-        yield "lateness", firing.lateness(node, rig.seconds(10), firing.through_schedule)
-        yield "burst", firing.burst(node, rig.count(20_000), firing.through_schedule)
-        yield "ingest", calls.ingest(node, rig.seconds(5))
+        yield from headline_of(rig, node)
+
+
+def headline_of(rig, node):
+    """Yields the headline's figures for any server that takes /schedule."""
+    node.usage.idle(rig.seconds(1))  # Lets start-up end.
+    yield "idle", node.usage.idle(rig.seconds(2))
+    yield "lateness", firing.lateness(node, rig.seconds(15), firing.through_schedule)
+    yield "burst", firing.burst(node, rig.count(20_000), firing.through_schedule)
+    yield "ingest", calls.ingest(node, rig.seconds(8))
 
 
 def right_now(rig):
