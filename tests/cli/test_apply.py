@@ -68,7 +68,7 @@ def test_a_diff_does_not_show_the_secret_in_a_url_that_is_replaced(apply):
 def test_a_refusal_quotes_the_file_and_not_the_variable(apply, field, secret):
     item = {"customKey": "a", "url": "http://127.0.0.1:1/", field: "!${TOKEN}"}
     said = apply(json.dumps([item]), name="a.json", env={"TOKEN": secret}, code=2).stderr
-    assert f"a.json:1: {field}: '!${{TOKEN}}' " in said
+    assert f"a.json: [0].{field}: '!${{TOKEN}}' " in said
     assert "hush" not in said
 
 
@@ -99,11 +99,15 @@ GOOD = '"customKey": "a", "url": "http://127.0.0.1:1/"'
         ("a.yml", FILE.replace("2040-01-01 09:00:00", "01/02/2040"), "a.yml:8: scheduledAt: "),
         ("a.yml", FILE.replace("headers", "heders"), "a.yml:9: "),
         ("a.yml", FILE.replace("Key: launch", "Key: report"), "a.yml:6: "),
-        ("a.json", f'[\n{{{GOOD}}},\n{{"customKey": "b",\n"url": "ftp://b"}}]', "a.json:4: url: "),
-        ("a.toml", "[[items]]\ncustomKey = 'a'\n\nurl = 'b'", "a.toml:4: url: "),
+        (
+            "a.json",
+            f'[\n{{{GOOD}}},\n{{"customKey": "b",\n"url": "ftp://b"}}]',
+            "a.json: [1].url: ",
+        ),
+        ("a.toml", "[[items]]\ncustomKey = 'a'\n\nurl = 'b'", "a.toml: items[0].url: "),
     ],
 )
-def test_the_servers_refusal_is_put_on_its_line(apply, api, name, content, said):
+def test_the_servers_refusal_says_where_it_belongs(apply, api, name, content, said):
     assert said in apply(content, name=name, code=2).stderr
     assert api.jobs() == []
 

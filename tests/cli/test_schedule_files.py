@@ -105,13 +105,11 @@ def test_a_variable_is_only_ever_text():
     ]
 
 
-def test_a_blank_list_is_empty_but_a_blank_time_is_not_now():
-    assert items("yaml", "- tags:\n  headers:\n  scheduledAt:") == [{"scheduledAt": None}]
-
-
-def test_a_whole_number_may_have_a_point():
-    (item,) = read("json", '[{"retry": {"maxAttempts": 50.0, "maxDelaySeconds": 1.50}}]').items
-    assert bytes(item) == b'{"retry":{"maxAttempts":50,"maxDelaySeconds":1.50}}'
+def test_a_blank_is_null_but_a_blank_time_is_not_now():
+    assert items("yaml", "- tags:\n  body: {a: }\n  scheduledAt:\n- scheduledAt: null") == [
+        {"tags": None, "body": {"a": None}, "scheduledAt": ""},
+        {"scheduledAt": None},
+    ]
 
 
 def test_yaml_anchors_share_fields():
@@ -126,7 +124,7 @@ ALIASES = "x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" fo
     ("format", "content", "said"),
     [
         ("yaml", "- url: a\n  title: b\n  url: c", "f:3: 'url' is given twice"),
-        ("json", '[{"url": "a",\n\t"url": "c"}]', "f:2: 'url' is given twice"),
+        ("json", '[{"url": "a",\n\t"url": "c"}]', "f: 'url' is given twice"),
         ("toml", "[[items]]\nurl = 'a'\nurl = 'c'\n", "f:3: not valid TOML"),
         ("yaml", "- url: a\n\ttitle: b", "indent with spaces"),
         ("yaml", "- url: a\n- url: 'b\n", "f:2: not valid YAML"),
@@ -136,29 +134,33 @@ ALIASES = "x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" fo
         ("yaml", "scope:\u00a0a\nitems: []", "no-break space"),
         ("toml", "scope = \u201ca\u201d", "straight quotes"),
         ("toml", "```toml\nscope = 'a'\n```", "remove the ```"),
-        ("json", '[\n{"body": NaN}\n]', "f:2: NaN is not JSON"),
-        ("json", '[{"body": 1e9999999999999999999999}]', "f:1: a value is nested too deeply, or a"),
+        ("json", '[\n{"body": NaN}\n]', "f: NaN is not JSON"),
+        ("json", '[{"body": 1e9999999999999999999999}]', "f: a value is nested too deeply, or a"),
         ("toml", "a = 1e9999999999999999999999", "a number is too large"),
         ("json", '[{"\\ud83d": 1}]', "surrogate"),
         ("yaml", "- headers: {A: ${N}}", "put the value in quotes"),
         ("json", '[\n{"title": "\\ud83d"}]', "f:2: \\ud83d is half of a surrogate"),
         ("yaml", '- title: "\\ud83d"', "f:1: not valid YAML"),
-        ("toml", "[[items]]\n[[items]]\nbody = inf", "f:3: Infinity is not a number"),
+        ("toml", "[[items]]\n[[items]]\nbody = inf", "f: items[1].body: Infinity is not a number"),
         ("yaml", "- url: a\n---\n- url: b", "f:3: a second document"),
         ("yaml", "- url: a\n  body: !!binary aGk=", "f:2: the tag"),
-        ("yaml", "- url: a\n- url: b\n  title: ${GONE}", "f:3: the variable GONE is not set"),
-        ("toml", "[[items]]\n[items.headers]\nA = '${EMPTY}'", "f:3: the variable EMPTY is empty"),
-        ("json", '[{},\n{"url": "${1}"}]', "f:2: '${1}' is not ${NAME}"),
+        (
+            "yaml",
+            "- url: a\n- url: b\n  title: ${GONE}",
+            "f:3: title: the variable GONE is not set",
+        ),
+        ("toml", "[[items]]\n[items.headers]\nA = '${EMPTY}'", "headers.A: the variable EMPTY is"),
+        ("json", '[{},\n{"url": "${1}"}]', "f: [1].url: '${1}' is not ${NAME}"),
         ("yaml", "scope: a\nitem:\n- url: a", "f:2: 'item' is not known"),
-        ("toml", "\n[items]\nurl = 'a'", "f:2: expected a list of items"),
+        ("toml", "\n[items]\nurl = 'a'", "f: expected a list of items"),
         ("yaml", "- url: a\n- just text", "f:2: an item has fields"),
         ("yaml", "- url: a\n  title: é".encode("latin-1"), "f:2: this is not UTF-8"),
         ("yaml", "- url: a".encode("utf-16"), "f:1: this is not UTF-8"),
-        ("yaml", "- url: a/${HOST:-${N}}", "f:1: '${HOST:-${N}}' is not ${NAME}"),
+        ("yaml", "- url: a/${HOST:-${N}}", "f:1: url: '${HOST:-${N}}' is not ${NAME}"),
         ("yaml", "items: []\nscope:", "f:2: scope must be one name"),
         ("yaml", "- &a {body: *a}", "nested too deeply"),
         pytest.param("yaml", ALIASES, "aliases stand for over", id="aliases"),
-        pytest.param("json", "[" * 200_000, "f:1: ", id="deep-json"),
+        pytest.param("json", "[" * 200_000, "too deeply", id="deep-json"),
         pytest.param("yaml", "[" * 200_000, "f:1: ", id="deep-yaml"),
     ],
 )

@@ -1,3 +1,4 @@
+import json
 import socket
 import socketserver
 import subprocess
@@ -117,3 +118,14 @@ def test_the_package_loads_no_server_code():
     parts = {name.split(".")[1] for name in loaded if name.startswith("duecall.")}
     assert parts == {"client", "errors", "shapes"}
     assert not {"starlette", "uvicorn", "pycurl", "apsw", "psycopg", "click"} & set(loaded)
+
+
+def test_what_a_newer_server_adds_is_ignored(connect, api, target):
+    job = api.job(api.add(target.url(), "2040-01-01", retry_on="non_2xx"))
+    job |= {"status": "snoozed", "priority": 1, "waitingOn": {"reason": "window"}}
+    job["retry"] |= {"budget": 5, "strategy": "linear"}
+    target.script("/jobs/1", Reply(body=json.dumps(job).encode()))
+
+    read = connect(target.origin, "ttr_a").job("1")
+    assert (read.status, read.waiting_on.reason) == ("snoozed", "window")
+    assert (read.retry.strategy, read.retry.retry_on) == ("linear", "non_2xx")

@@ -49,8 +49,9 @@ def test_an_item_is_sent_just_as_schedule_sends_it(client, target):
 
 
 def test_a_late_failure_says_what_was_applied_and_where_it_is(client):
-    with pytest.raises(BadRequest, match=r"first 4 entries were applied.* upserts\[5\]\.url"):
+    with pytest.raises(BadRequest, match=r"first 4 entries were applied.* upserts\[5\]\.url") as no:
         client.bulk([*numbered(5), item("ftp://nowhere")], batch_size=2)
+    assert [problem.path for problem in no.value.problems] == ["upserts[5].url"]
     assert len(list(client.jobs())) == 4
 
 

@@ -29,7 +29,7 @@ def test_nothing_of_the_http_library_reaches_the_target(client, api, target, met
 
 def test_headers_and_body_arrive_as_given(client, target):
     headers = {"X-Twice": ["b", "a"], "User-Agent": "mine", "Accept-Encoding": "br", "X-Who": "Zoë"}
-    client.schedule(target.url(), headers=headers | {"Content-Length": "3"}, body=bytes(range(256)))
+    client.schedule(target.url(), headers=headers, body=bytes(range(256)))
 
     request = target.first()
     assert request.body == bytes(range(256))
@@ -168,3 +168,9 @@ def test_tasks_share_a_client(api, target):
 
     made, jobs = asyncio.run(schedule_many())
     assert sorted(one.trigger_id for one in made) == sorted(job.id for job in jobs)
+
+
+@pytest.mark.parametrize("name", ["Host", "Content-Length"])
+def test_a_header_that_would_not_arrive_is_refused(client, target, name):
+    with pytest.raises(BadRequest, match=name.lower()):
+        client.schedule(target.url(), headers={name: "3"})

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import msgspec
 
+from duecall.cli.files.faults import MOST_SHOWN, refusal
 from duecall.cli.files.formats import FORMATS
-from duecall.cli.files.problems import MOST_SHOWN, located, refusal
 from duecall.cli.files.schedules import Schedules
 from duecall.cli.output import note, print_json, printable, tally, warn_of_skipped
 from duecall.cli.remote import remote
@@ -68,8 +68,8 @@ def apply(
             _confirm_cancels(name, client.declare(schedules.items, scope=scope, dry_run=True))
         changes = client.declare(schedules.items, scope=scope, dry_run=dry_run)
     except BadRequest as error:
-        if problems := located(error, schedules.place):
-            raise refusal(name, problems) from None
+        if in_items := [problem for problem in error.problems if problem.steps[:1] == ("items",)]:
+            raise refusal(name, map(schedules.fault_of, in_items)) from None
         raise
 
     if as_json:
@@ -116,7 +116,10 @@ def _print_change(change: Change, written: dict[str, Any]) -> None:
 
 
 def _print_fields(client: "Client", change: Change, written: dict[str, Any]) -> None:
-    """Old and new values. One with a variable is shown as written, and its old value not at all."""
+    """Prints the old and new values of an update.
+
+    One with a variable is shown as written, and its old value not at all.
+    """
     before = _current(client, change.custom_key)
     if "url" in before:  # An earlier file may have filled a secret into it.
         before["url"] = re.sub(r"//(?:[^/?#]*@)?([^/?#]*).*", r"//\1/...", before["url"], count=1)
@@ -130,7 +133,7 @@ def _print_fields(client: "Client", change: Change, written: dict[str, Any]) -> 
 
 
 def _current(client: "Client", key: str | None) -> dict[str, Any]:
-    """The fields of the trigger that holds a key, under an item's names."""
+    """Returns the fields of the trigger that holds a key, under an item's names."""
     for generator in client.generators(custom_key=key, status="active", limit=1):
         return _fields(generator) | {"scheduledAt": f"cron({generator.cron})"}
     return next(map(_fields, client.jobs(custom_key=key, limit=1)), {})

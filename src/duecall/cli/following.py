@@ -26,7 +26,7 @@ _OUTCOME = {
 def follow(
     client: "Client", limit: int | None, filters: dict[str, Any]
 ) -> Iterator[list[Execution]]:
-    """The last `limit` that have ended, then those that end from now on. Oldest first."""
+    """Yields the last `limit` attempts that have ended, then those that end later, oldest first."""
     outcome = {field: filters[name] for name, field in _OUTCOME.items() if filters[name]}
     # `since` may be relative, and must not slide past a long attempt while we follow.
     lasting = {name: v for name, v in filters.items() if name not in (*_OUTCOME, "since")}
@@ -60,7 +60,7 @@ def _running(client: "Client", filters: dict[str, Any]) -> set[str]:
 def _changed(
     client: "Client", filters: dict[str, Any], newest: str, running: set[str]
 ) -> list[Execution]:
-    """Those of `running` that have ended, then those that started after `newest`."""
+    """Returns those of `running` that have ended, then those that started after `newest`."""
     seen = []
     for execution_id in sorted(running and running - _running(client, filters)):
         with suppress(NotFound):  # Pruned already.

@@ -13,13 +13,13 @@ from typing import IO, TYPE_CHECKING, BinaryIO, TypeVar
 import click
 from msgspec import Raw
 
+from duecall.cli.files.faults import Fault, refusal
 from duecall.cli.files.lines import read_lines
-from duecall.cli.files.problems import Problem, located, refusal
 from duecall.cli.files.progress import ProgressFile
 from duecall.cli.output import note, print_json, progress_bar, tally, warn_of_skipped
 from duecall.cli.remote import remote
 from duecall.client.batches import MAX_ITEMS, batches
-from duecall.errors import BadRequest
+from duecall.errors import BadRequest, Problem
 from duecall.shapes.triggers import Changes
 from duecall.wording import counted
 
@@ -81,19 +81,19 @@ def import_(
 def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: int) -> int:
     """Has the server try every item, and copies them. Returns how many there are."""
     count = 0
-    problems: list[Problem] = []
+    faults: list[Fault] = []
 
-    def attempt(batch: Batch) -> list[Problem]:
+    def attempt(batch: Batch) -> list[Fault]:
         try:
             client.bulk([item for _, item in batch], dry_run=True)
         except BadRequest as error:
-            found = located(error, lambda index, cause: Problem(batch[index][0], cause))
-            return found or [Problem(None, f"lines {batch[0][0]} to {batch[-1][0]}: {error}")]
+            found = [_fault_of(problem, batch) for problem in error.problems]
+            return found or [Fault(None, f"lines {batch[0][0]} to {batch[-1][0]}: {error}")]
         return []
 
     def copied() -> Iterator[Batch]:
         nonlocal count
-        for batch in batches(read_lines(file, problems), size):
+        for batch in batches(read_lines(file, faults), size):
             copy.write(b"\n".join(item for _, item in batch) + b"\n")
             count += len(batch)
             bar.update(task, completed=copy.tell(), items=count)
@@ -104,15 +104,25 @@ def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: i
     with progress_bar(_ITEMS) as bar:
         task = bar.add_task("Checking", total=total, items=0)
         for found in _overlapped(attempt, copied()):
-            problems += found
-    if problems:
-        # A key repeated within one batch is found twice: by the server, and by the reader.
-        raise refusal(name, {(p.line, p.cause.partition(":")[0]): p for p in problems}.values())
+            faults += found
+    if faults:
+        # One for each line, since both the server and the reader find a key repeated in a batch.
+        raise refusal(name, {fault.line or fault: fault for fault in faults}.values())
     return count
 
 
+def _fault_of(problem: Problem, batch: Batch) -> Fault:
+    """Returns the server's complaint about an item of a batch, at that item's line."""
+    match problem.steps:
+        case (_, int(index), *_):
+            line, _ = batch[index]
+            field = problem.path.partition(".")[2]
+            return Fault(line, f"{field}: {problem.message}" if field else problem.message)
+    return Fault(None, str(problem))
+
+
 def _digest(client: "Client", checked: IO[bytes]) -> str:
-    """The same for the same items on the same server with the same key."""
+    """Returns a name for this import, made of its items, its server and its key."""
     checked.seek(0)
     api_key = click.get_current_context().params["api_key"]
     digest = hashlib.sha256(f"{client.base_url} {api_key}".encode())
@@ -122,6 +132,7 @@ def _digest(client: "Client", checked: IO[bytes]) -> str:
 
 
 def _write(client: "Client", checked: IO[bytes], count: int, progress_file: ProgressFile) -> None:
+    """Sends the batches that no earlier run has written, and records each."""
     done = progress_file.progress
 
     def send(numbered: tuple[int, Batch]) -> Changes:
@@ -148,7 +159,7 @@ def _write(client: "Client", checked: IO[bytes], count: int, progress_file: Prog
 
 
 def _overlapped(send: Callable[[T], R], batches: Iterable[T]) -> Iterator[R]:
-    """`map`, but the next batch is prepared while the server works on the last."""
+    """Yields `send` of each batch, preparing the next while the server works on the last."""
     with ThreadPoolExecutor(_IN_FLIGHT) as pool:
         pending: deque[Future[R]] = deque()
         for batch in batches:

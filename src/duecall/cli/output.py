@@ -27,7 +27,7 @@ _ROWS_AT_ONCE = 1000
 
 
 def printable(value: object) -> str:
-    """A value on one line, with its control characters spelt out."""
+    """Returns a value on one line, with its control characters spelt out."""
     match value:
         case None | "" | () | []:
             text = "-"
@@ -43,7 +43,7 @@ def printable(value: object) -> str:
 
 
 def tally(summary: Mapping[Any, int]) -> str:
-    """`2 created, 1 updated`."""
+    """Returns counts in words: `2 created, 1 updated`."""
     return ", ".join(f"{n:,} {name}" for name, n in summary.items() if n) or "nothing to do"
 
 
@@ -65,7 +65,7 @@ def print_json(value: object) -> None:
 
 
 def show(value: object, as_json: bool) -> None:
-    """One shape: a line for each field, under the name that the API gives it."""
+    """Prints one shape: a line for each field, under the name that the API gives it."""
     if as_json:
         return print_json(value)
     fields = dict(_flattened(msgspec.json.decode(to_json(value))))
@@ -91,7 +91,7 @@ class Table(Generic[T]):
         self._widths: list[int] = []
 
     def show(self, entries: Iterable[T], as_json: bool, limit: int | None = None) -> None:
-        """The first `limit` entries, and a note if there are more."""
+        """Prints the first `limit` entries, and a note if there are more."""
         entries = iter(entries)
         wanted = islice(entries, limit)
         count = 0
@@ -109,6 +109,7 @@ class Table(Generic[T]):
             note(f"No {self._noun}.")
 
     def add(self, entries: Sequence[T]) -> None:
+        """Prints more rows, under a heading if they are the first."""
         from rich.cells import cell_len  # Late, for the sake of `--help`.
 
         rows = [[printable(cell(entry)) for cell in self._columns.values()] for entry in entries]
@@ -127,6 +128,7 @@ class Table(Generic[T]):
 
 
 def progress_bar(*more_columns: str) -> "Progress":
+    """Returns a bar that shows only on a terminal."""
     # Late, for the sake of `--help`.
     from rich.console import Console
     from rich.progress import Progress

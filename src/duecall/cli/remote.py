@@ -25,7 +25,7 @@ _SPAN = re.compile(rf"([+-]?)((?:{_STEP.pattern})+)")
 
 
 def options(*decorators: Decorator) -> Decorator:
-    """Several options as one decorator, listed in the help in this order."""
+    """Returns several options as one decorator, listed in the help in this order."""
 
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
@@ -70,7 +70,7 @@ def remote(command: Command) -> Command:
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
-    """The options that were not left out."""
+    """Returns the options that were not left out."""
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -100,7 +100,7 @@ def _moment(text: str) -> str:
 
 
 def filters(which: str) -> Decorator:
-    """The filters that jobs and executions share. `which` says what time they compare."""
+    """Returns the filters that jobs and executions share. `which` names the time they compare."""
     return options(
         click.option("--key", "custom_key", help="Only those with this custom key."),
         click.option("--tag", help="Only those with this tag."),

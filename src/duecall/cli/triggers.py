@@ -9,18 +9,37 @@ import msgspec
 
 from duecall.cli.output import note, print_json, printable, warn_of_skipped
 from duecall.cli.policy import retry_options
-from duecall.cli.remote import filters, from_now, given, remote, sweep, swept
+from duecall.cli.remote import Decorator, filters, from_now, given, options, remote, sweep, swept
 from duecall.domain.cron_syntax import is_bare_cron
 from duecall.domain.zones import find_zone
+from duecall.shapes.fields import FIELDS, Field
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Preview
 
 if TYPE_CHECKING:
     from duecall import Client
 
-_timezone = click.option(
-    "--timezone", metavar="ZONE", help="The IANA zone of cron and of a time without an offset."
-)
+_PLACED_BY_HAND = ("url", "scheduledAt", "retry")
+_SHORTER_FLAGS = {"customKey": "--key", "tags": "--tag"}
+
+
+def _field_option(field: Field) -> Decorator:
+    """Returns the option for a trigger's field, named after its header: `--run-missed`."""
+    flag = _SHORTER_FLAGS.get(field.name, f"--{field.header.removeprefix('ttr-')}")
+    option = partial(click.option, flag, field.attribute, help=field.help)
+    match field.kind:
+        case "flag":
+            return option(is_flag=True)
+        case "list":
+            help = f"{field.help} Repeatable, or with commas."
+            return option(multiple=True, callback=_split_commas, help=help)
+        case "number":
+            return option(type=float, metavar="N")
+    return option(metavar=field.kind.upper())
+
+
+def _split_commas(_context: object, _option: object, values: tuple[str, ...]) -> list[str]:
+    return [part for value in values for part in value.split(",")]
 
 
 def _header(text: str) -> tuple[str, str]:
@@ -58,17 +77,12 @@ def _delay(text: str) -> str:
 @click.option("--at", metavar="TIME", help="An ISO 8601 instant.  [default: now]")
 @click.option("--in", "delay", type=_delay, metavar="SPAN", help="From now: 90s, 1h30m, 3d.")
 @click.option("--cron", metavar="RULE", help="Repeat by a cron expression: '0 9 * * 1-5'.")
-@_timezone
 @click.option("-X", "--method", default="POST", show_default=True, help="The request's method.")
 @click.option("-H", "--header", type=_header, multiple=True, metavar="LINE", help="'Name: value'.")
 @click.option("-d", "--data", type=_body, metavar="BODY", help="The body, or @FILE, or @-.")
 @click.option("--json-data", type=_json_body, metavar="BODY", help="The same, sent as JSON.")
-@click.option("--key", "custom_key", help="A custom key. Replaces the trigger that holds it.")
+@options(*(_field_option(field) for field in FIELDS if field.name not in _PLACED_BY_HAND))
 @click.option("--id", "trigger_id", help="Replace the trigger with this id.")
-@click.option("--title", help="A label for people.")
-@click.option("--tag", "tags", multiple=True, help="A tag, or several with commas. Repeatable.")
-@click.option("--run-missed", is_flag=True, help="Fire even if the time is past.")
-@click.option("--expires-at", metavar="TIME", help="Start no attempt after this.")
 @click.option("--idempotency-key", help="Makes this command safe to repeat for 24 hours.")
 @retry_options
 @remote
@@ -82,8 +96,7 @@ def schedule(
     header: tuple[tuple[str, str], ...],
     data: bytes | None,
     json_data: bytes | None,
-    tags: tuple[str, ...],
-    **options: Any,
+    **fields: Any,
 ) -> None:
     """Schedule a request to URL."""
     if len(given({"at": at, "in": delay, "cron": cron})) > 1:
@@ -95,16 +108,15 @@ def schedule(
         headers.setdefault(name.lower(), []).append(value)
     if json_data is not None:
         headers.setdefault("content-type", ["application/json"])
-    retry = given({name: options.pop(name) for name in Retry.__struct_fields__})
+    retry = given({name: fields.pop(name) for name in Retry.__struct_fields__})
 
     made = client.schedule(
         target,
         at=f"cron({cron})" if cron is not None else delay or ("now" if at is None else at),
         headers=headers,
         body=json_data or data,
-        tags=[tag for written in tags for tag in written.split(",")],
         retry=Retry(**retry) if retry else None,
-        **options,
+        **fields,
     )
     if as_json:
         print_json(made)
@@ -148,7 +160,7 @@ def cancel(
 
 @click.command()
 @click.argument("at", metavar="TIME")
-@_timezone
+@click.option("--timezone", metavar="ZONE", help="The IANA zone of cron and of a local time.")
 @click.option("--after", metavar="TIME", help="Start after this instant.  [default: now]")
 @click.option("-n", "--count", type=int, default=5, show_default=True, help="How many to show.")
 @remote

@@ -109,7 +109,7 @@ def _change_access(
 
 
 def _ask_password(from_stdin: bool) -> str:
-    """Its hash. Never an argument, which other users of the machine could read."""
+    """Asks for a password and returns its hash. As an argument, other users could read it."""
     if from_stdin:
         typed = sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
     else:

@@ -8,11 +8,11 @@ from typing import Self, TypeVar
 import aiohttp
 from yarl import URL
 
+from duecall.client.calls.history import HistoryCalls
+from duecall.client.calls.project import ProjectCalls
+from duecall.client.calls.triggers import TriggerCalls
 from duecall.client.exchange import ApiRequest, ApiResponse, Flow
-from duecall.client.history import HistoryCalls
 from duecall.client.methods import Pages
-from duecall.client.project import ProjectCalls
-from duecall.client.triggers import TriggerCalls
 
 T = TypeVar("T")
 

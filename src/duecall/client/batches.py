@@ -1,6 +1,5 @@
-"""Splits more entries than one `/bulk` call takes, and reads the positions in its refusals."""
+"""Splits more entries than one `/bulk` call takes."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -10,9 +9,6 @@ T = TypeVar("T")
 
 MAX_ITEMS = 10_000
 MAX_BYTES = 32 * 2**20 - 1024  # The rest is for the object around the entries.
-
-POSITION = re.compile(r"(?:^|(?<=[.;] ))(upserts|cancels|moves|items)\[(\d+)\]")
-"""Where a 400 starts on one bad entry: `upserts[3].url: ...; upserts[7]: ...`."""
 
 
 def batches(entries: Iterable[tuple[T, Raw]], size: int) -> Iterator[list[tuple[T, Raw]]]:

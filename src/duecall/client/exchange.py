@@ -5,15 +5,22 @@ import random
 import re
 import secrets
 from collections.abc import Generator, Iterable, Mapping
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
 
 from duecall.client import DEFAULT_URL
-from duecall.errors import BY_STATUS, BadRequest, DuecallError, Unauthorized, Unavailable, shown
-from duecall.shapes.base import read_instant
+from duecall.errors import (
+    BY_STATUS,
+    BadRequest,
+    DuecallError,
+    Problem,
+    Unauthorized,
+    Unavailable,
+    shown,
+)
+from duecall.shapes.replies import read_reply
 
 T = TypeVar("T")
 
@@ -48,6 +55,7 @@ Flow = Generator[ApiRequest, ApiResponse | Exception, T]
 class _Refusal(msgspec.Struct):
     tag: str = msgspec.field(name="_tag")
     message: str
+    problems: tuple[Problem, ...] = ()
 
 
 class BaseClient:
@@ -61,7 +69,7 @@ class BaseClient:
         timeout: float = 30.0,
         retries: int = 4,
     ) -> None:
-        """The URL and the key default to `DUECALL_URL` and `DUECALL_API_KEY`.
+        """Makes a client. The URL and the key default to `DUECALL_URL` and `DUECALL_API_KEY`.
 
         `timeout` is in seconds, for each try. A call that is safe to repeat is tried again up to
         `retries` times when the server cannot be reached or says that it is unavailable.
@@ -87,7 +95,7 @@ class BaseClient:
         return f"{type(self).__name__}({self.base_url!r})"
 
     def _get(self, path: str, shape: type[T], query: Mapping[str, object] = {}) -> Flow[T]:
-        pairs = [(name, as_text(value)) for name, value in query.items() if value is not None]
+        pairs = [(name, _as_text(value)) for name, value in query.items() if value is not None]
         return self._call("GET", f"{path}?{urlencode(pairs)}" if pairs else path, shape)
 
     def _send_json(
@@ -106,7 +114,7 @@ class BaseClient:
     def _write(
         self, path: str, shape: type[T], body: Mapping[str, object], key: str | None
     ) -> Flow[T]:
-        """A POST that is safe to repeat: a dry run, or one under an idempotency key."""
+        """Sends a POST that is safe to repeat: a dry run, or one under an idempotency key."""
         key = None if body.get("dryRun") else key_or_new(key)
         return self._send_json("POST", path, shape, body, key, safe=True)
 
@@ -121,7 +129,10 @@ class BaseClient:
         *,
         safe: bool = False,
     ) -> Flow[T]:
-        """Sent again on failure only if it is `safe`, a GET, a PUT or has an idempotency `key`."""
+        """Sends a request, and returns its reply as `shape`.
+
+        It is sent again on failure only if it is `safe`, a GET, a PUT or has an idempotency `key`.
+        """
         request = ApiRequest(method, self._prefix + path, [("ttr-api-key", self._api_key)], body)
         request.headers.extend(headers)
         if key is not None:
@@ -139,11 +150,10 @@ class BaseClient:
         return self._read(reply, shape)
 
     def _read(self, reply: ApiResponse, shape: type[T]) -> T:
+        """Returns a reply as `shape`, or raises the refusal that it holds."""
         try:
             if reply.status in (200, 204):
-                body = b"null" if reply.status == 204 else reply.body
-                result: T = _decoder(shape).decode(body)  # type: ignore[arg-type]
-                return result
+                return read_reply(b"null" if reply.status == 204 else reply.body, shape)
             refusal = msgspec.json.decode(reply.body, type=_Refusal)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             # Not by status: a stranger's 404 must not pass for "no such trigger".
@@ -152,7 +162,7 @@ class BaseClient:
                 f"{self.base_url} answered {reply.status}, but not as duecall does:"
                 f" {shown(reply.body.decode(errors='replace'))}"
             ) from error
-        raise BY_STATUS.get(reply.status, DuecallError)(refusal.message)
+        raise BY_STATUS.get(reply.status, DuecallError)(refusal.message, refusal.problems)
 
 
 def key_or_new(idempotency_key: str | None) -> str:
@@ -160,18 +170,19 @@ def key_or_new(idempotency_key: str | None) -> str:
 
 
 def segment(value: object) -> str:
-    """An id or a tag as one part of a path."""
+    """Returns an id or a tag as one part of a path."""
     if value is None or value == "":
         raise BadRequest(f"An id or a tag is needed, not {shown(value)}.")
     return quote(str(value), safe="")
 
 
-def as_text(value: object) -> str:
-    """A value as a header or a query parameter spells it."""
+def _as_text(value: object) -> str:
+    """Returns a value as a query parameter spells it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _check(request: ApiRequest) -> None:
+    """Refuses a method or a header that HTTP cannot carry."""
     if not _TOKEN.fullmatch(request.method):
         raise BadRequest(f"method must be an HTTP method like POST, not {shown(request.method)}.")
     for name, value in request.headers:
@@ -182,7 +193,7 @@ def _check(request: ApiRequest) -> None:
 
 
 def _reason(error: BaseException) -> str:
-    """The system's words for a network error, from under the libraries' wrappers."""
+    """Returns the system's words for a network error, from under the libraries' wrappers."""
     if isinstance(error, TimeoutError):
         return "it timed out"
     if isinstance(error, ConnectionRefusedError):
@@ -191,11 +202,7 @@ def _reason(error: BaseException) -> str:
 
 
 def _pause(retry: int, reply: ApiResponse | Exception) -> float:
+    """Returns the seconds to wait before a retry: a backoff, or longer if the server asks."""
     asked = reply.retry_after if isinstance(reply, ApiResponse) else ""
     backoff = 0.25 * 2.0 ** min(retry, 10) * random.uniform(0.75, 1.25)
     return min(max(backoff, float(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE)
-
-
-@cache
-def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(shape, dec_hook=read_instant)

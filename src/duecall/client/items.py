@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 from uuid import UUID
 
 import msgspec
 
 from duecall.client.times import When, when
 from duecall.errors import BadRequest
+from duecall.shapes.fields import FIELDS
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Item, Move, Reference
 
@@ -36,7 +37,7 @@ class Options(TypedDict, total=False):
 
 
 def item(url: str, **options: Unpack[Options]) -> Item:
-    """One trigger for `bulk` or `declare`. It takes the keywords of `schedule`."""
+    """Returns one trigger for `bulk` or `declare`. It takes the keywords of `schedule`."""
     if unknown := options.keys() - Options.__optional_keys__:
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"unexpected keyword {min(unknown)!r}; a trigger takes {known}")
@@ -53,21 +54,27 @@ def item(url: str, **options: Unpack[Options]) -> Item:
             headers["content-type"] = "application/json"
     if not isinstance(body, str | bytes | None):
         raise BadRequest(f"body must be str or bytes, not {type(body).__name__}; or use json=.")
-    tags, expires_at = options.get("tags", ()), options.get("expires_at")
     return Item(
-        url=url,
         method=options.get("method", "POST").upper(),
         headers=headers,
         body_base64=body.encode() if isinstance(body, str) else body,
-        scheduled_at=when("at", options.get("at", "now")),
-        custom_key=options.get("custom_key"),
-        title=options.get("title"),
-        tags=(tags,) if isinstance(tags, str) else tuple(tags),
-        timezone=options.get("timezone"),
-        run_missed=options.get("run_missed", False),
-        retry=options.get("retry"),
-        expires_at=None if expires_at is None else when("expires_at", expires_at, "scheduled"),
+        **_fields({"url": url, **options}),
     )
+
+
+def _fields(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the keywords that are in `FIELDS`, as `Item` holds them."""
+    # Unlike the others, `at` may not be None: a time that is missing by mistake must not mean now.
+    fields: dict[str, Any] = {"scheduled_at": when("at", keywords.get("at", "now"))}
+    for field in FIELDS:
+        if (value := keywords.get(field.attribute)) is None:
+            continue
+        if field.kind == "time":
+            value = when(field.attribute, value, start="scheduled")
+        elif field.kind == "list":
+            value = (value,) if isinstance(value, str) else tuple(value)
+        fields[field.attribute] = value
+    return fields
 
 
 def reference(trigger_id: str | UUID | None = None, *, custom_key: str | None = None) -> Reference:
@@ -84,7 +91,7 @@ def move(trigger_id: str | UUID | None = None, *, custom_key: str | None = None,
 
 
 def as_json(entry: object) -> msgspec.Raw:
-    """An entry of `bulk` or `declare`: one of the above, or the API's JSON as a dict or `Raw`."""
+    """Returns the JSON of an entry of `bulk` or `declare`, which may also be a dict or `Raw`."""
     if isinstance(entry, msgspec.Raw):
         return entry
     if isinstance(entry, Item):

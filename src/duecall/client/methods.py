@@ -1,14 +1,11 @@
 """Decorators that make one definition a method of both clients, with the right type on each."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 from duecall.client.exchange import Flow
-
-if TYPE_CHECKING:
-    from duecall.client.asynchronous import AsyncClient
-    from duecall.client.blocking import Client
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,27 +14,31 @@ T_co = TypeVar("T_co", covariant=True)
 Pages = Iterator[Flow[list[T]]]
 """A flow for each page. The next is asked for only once the last has run."""
 
+# The clients import this module, so it tells them apart by `with` and `async with`.
+_Blocking = AbstractContextManager[Any]
+_Asynchronous = AbstractAsyncContextManager[Any]
+
 
 class _Call(Protocol[P, T_co]):
     @overload
-    def __get__(self, client: "Client", owner: type, /) -> Callable[P, T_co]: ...
+    def __get__(self, client: _Blocking, owner: type, /) -> Callable[P, T_co]: ...
     @overload
     def __get__(
-        self, client: "AsyncClient", owner: type, /
+        self, client: _Asynchronous, owner: type, /
     ) -> Callable[P, Coroutine[Any, Any, T_co]]: ...
 
 
 class _Listing(Protocol[P, T_co]):
     @overload
-    def __get__(self, client: "Client", owner: type, /) -> Callable[P, Iterator[T_co]]: ...
+    def __get__(self, client: _Blocking, owner: type, /) -> Callable[P, Iterator[T_co]]: ...
     @overload
     def __get__(
-        self, client: "AsyncClient", owner: type, /
+        self, client: _Asynchronous, owner: type, /
     ) -> Callable[P, AsyncIterator[T_co]]: ...
 
 
 def call(define: Callable[Concatenate[Any, P], Flow[T]]) -> _Call[P, T]:
-    """The method gives the flow's result: at once on `Client`, awaited on `AsyncClient`."""
+    """Makes a method that returns a flow's result, to be awaited on `AsyncClient`."""
 
     @wraps(define)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> object:
@@ -47,7 +48,7 @@ def call(define: Callable[Concatenate[Any, P], Flow[T]]) -> _Call[P, T]:
 
 
 def listing(define: Callable[Concatenate[Any, P], Pages[T]]) -> _Listing[P, T]:
-    """The method gives an iterator, plain or asynchronous, that fetches pages as it goes."""
+    """Makes a method that returns an iterator, plain or asynchronous, over a list's pages."""
 
     @wraps(define)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> object:

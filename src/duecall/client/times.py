@@ -10,7 +10,10 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 
 def when(name: str, value: When, start: str = "now") -> str:
-    """A `timedelta` stays relative, so that the server's clock counts and not the caller's."""
+    """Returns the argument `name` as the API writes a time.
+
+    A `timedelta` stays relative to `start`, so that the server's clock counts, not the caller's.
+    """
     if isinstance(value, str):
         return value
     if isinstance(value, timedelta):

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from msgspec import Raw
 
-from duecall.cli.files.problems import MOST_SHOWN, Malformed, Problem
+from duecall.cli.files.faults import MOST_SHOWN, Fault, Malformed
 from duecall.cli.files.text import as_text, read_json
 from duecall.client.batches import MAX_BYTES
 from duecall.errors import shown
@@ -16,27 +16,27 @@ from duecall.errors import shown
 _KEYS_AT_ONCE = 10_000
 
 
-def read_lines(file: BinaryIO, problems: list[Problem]) -> Iterator[tuple[int, Raw]]:
-    """Each item with its line's number, as it was written. Bad lines go to `problems`.
+def read_lines(file: BinaryIO, faults: list[Fault]) -> Iterator[tuple[int, Raw]]:
+    """Yields each item as it was written, with its line's number. Bad lines go to `faults`.
 
-    Stops once there are more problems than are shown, whoever found them.
+    Stops once there are more faults than are shown, whoever found them.
     """
     # An unnamed database is a temporary file: memory stays flat however many keys there are.
     with closing(sqlite3.connect("")) as seen:
         seen.execute("CREATE TABLE keys (key TEXT, line INTEGER)")
         keys: list[tuple[str, int]] = []
         for number, data in enumerate(_lines(file), 1):
-            if len(problems) >= MOST_SHOWN:
+            if len(faults) >= MOST_SHOWN:
                 break
             if len(data) == MAX_BYTES:
-                problems.append(Problem(number, "the line is over 32 MiB; write one item a line"))
+                faults.append(Fault(number, "the line is over 32 MiB; write one item a line"))
                 break
             try:
                 if not (line := as_text(data).strip()):
                     continue
                 key = _custom_key(line)
             except Malformed as error:
-                problems.append(Problem(number, error.problem.cause))
+                faults.append(Fault(number, error.fault.cause))
                 if number == 1:  # Then it is no JSON Lines at all, and the rest is noise.
                     break
                 continue
@@ -47,7 +47,7 @@ def read_lines(file: BinaryIO, problems: list[Problem]) -> Iterator[tuple[int, R
                 keys.clear()
             yield number, Raw(line.encode())
         seen.executemany("INSERT INTO keys VALUES (?, ?)", keys)
-        problems += _repeats(seen)
+        faults += _repeats(seen)
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:
@@ -63,8 +63,8 @@ def _custom_key(line: str) -> object:
     return read_json(line).get("customKey")
 
 
-def _repeats(seen: sqlite3.Connection) -> Iterator[Problem]:
-    """Keys on more than one line. The later line would silently replace the earlier."""
+def _repeats(seen: sqlite3.Connection) -> Iterator[Fault]:
+    """Yields a fault for each key on several lines, since the last would replace the others."""
     query = "SELECT key, min(line), max(line) FROM keys GROUP BY key HAVING count(*) > 1 LIMIT ?"
     for key, first, last in seen.execute(query, [MOST_SHOWN]):
-        yield Problem(last, f"customKey: {shown(key)} is on line {first} too")
+        yield Fault(last, f"customKey: {shown(key)} is on line {first} too")

@@ -11,8 +11,11 @@ from duecall.shapes.triggers import Changes
 
 
 class Progress(msgspec.Struct):
-    """`run` makes the idempotency keys. It is new for each import that starts afresh, or a
-    deliberate second import of a file would be taken for a repeat, and do nothing."""
+    """What an import has written so far.
+
+    `run` makes the idempotency keys. It is new for each import that starts afresh, or a deliberate
+    second import of a file would be taken for a repeat, and do nothing.
+    """
 
     run: str
     batch_size: int
@@ -23,7 +26,7 @@ class Progress(msgspec.Struct):
 
 
 class ProgressFile:
-    """The file exists from before the first write until the import is complete."""
+    """Keeps a `Progress` on disk, from before the first write until the import is complete."""
 
     def __init__(self, digest: str, batch_size: int, restart: bool) -> None:
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"

@@ -6,7 +6,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any, NoReturn
 
-from duecall.cli.files.problems import Malformed, bad_syntax
+from duecall.cli.files.faults import Malformed, bad_syntax
 from duecall.errors import shown
 
 TOO_BIG = "a value is nested too deeply, or a number is too large"
@@ -43,7 +43,7 @@ _decode = json.JSONDecoder(
 
 
 def read_json(text: str) -> Any:
-    """A fraction is read as a `Decimal`, which keeps its digits."""
+    """Returns the value of JSON text, with each fraction as a `Decimal`, which keeps its digits."""
     for escape in _ESCAPE.finditer(text) if "\\u" in text else ():
         if escape[1]:
             line = text.count("\n", 0, escape.start()) + 1

@@ -4,22 +4,34 @@ import re
 from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
+from typing import NamedTuple
 
 import msgspec
 
 from duecall.cli.files.formats import Path
 from duecall.cli.files.yaml_nodes import Bare
 from duecall.errors import shown
+from duecall.shapes.fields import FIELDS
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?})?")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,4})?")
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-# Not scheduledAt: a time that was left blank must not mean "now".
-_MAY_BE_BLANK = {("tags",), ("headers",)}
-_SWITCH_FIELDS = {("runMissed",), ("retry", "jitter")}
-_NUMBER_FIELDS = {("retry", n) for n in ("maxAttempts", "initialDelaySeconds", "maxDelaySeconds")}
+_KINDS: dict[Path, str] = {
+    **{(field.name,): field.kind for field in FIELDS},
+    ("retry", "jitter"): "flag",
+    ("retry", "maxAttempts"): "number",
+    ("retry", "initialDelaySeconds"): "number",
+    ("retry", "maxDelaySeconds"): "number",
+}
 
 to_json = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Template(NamedTuple):
+    """A value with a variable: as it was written, and as it is sent."""
+
+    written: str
+    filled: str
 
 
 class Values:
@@ -27,39 +39,40 @@ class Values:
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
-        self.problems: list[tuple[Path, str]] = []
-        self.templates: dict[Path, str] = {}
-        """Each value that has a variable, as it was written."""
+        self.faults: list[tuple[Path, str]] = []
+        self.templates: dict[Path, Template] = {}
 
     def convert(self, value: object, path: Path, field: Path = ()) -> object:
-        """`path` leads to an item in the file, and `field` from there to `value`."""
+        """Returns a value for the API. `path` leads to its item, and `field` on from there."""
         match value:
             case dict():
                 return {
-                    name: self.convert(inner, path, (*field, name))
-                    for name, inner in value.items()
-                    if inner is not None or (*field, name) not in _MAY_BE_BLANK
+                    name: self.convert(inner, path, (*field, name)) for name, inner in value.items()
                 }
             case list():
                 return [self.convert(v, path, (*field, n)) for n, v in enumerate(value)]
             case None:
                 return None
+            # A blank is null, but a time that was forgotten must be refused, not taken for now.
+            case Bare("") if field != ("scheduledAt",):
+                return None
             case Decimal() if not value.is_finite():
-                self.problems.append(((*path, *field), f"{value} is not a number that JSON has"))
+                self.faults.append(((*path, *field), f"{value} is not a number that JSON has"))
                 return None
         if field and field[0] == "body":
             return self._in_body(value, (*path, *field))
         text = self._expanded(_as_text(value), (*path, *field))
-        if field in _SWITCH_FIELDS:
+        kind = _KINDS.get(field)
+        if kind == "flag":
             return _SWITCHES.get(text.strip().lower(), text)
-        if field in _NUMBER_FIELDS and _NUMBER.fullmatch(text.strip()):
-            return Decimal(re.sub(r"\.0+$", "", text))  # Spreadsheets write 5 as 5.0.
-        if field == ("tags",):
+        if kind == "number" and _NUMBER.fullmatch(text.strip()):
+            return Decimal(text)
+        if kind == "list":
             return text.split(",")
         return text
 
     def _in_body(self, value: object, path: Path) -> object:
-        """A body has no schema, so only what JSON itself would read as such is not text."""
+        """Returns a body's value. With no schema, it is text unless JSON would read it otherwise."""
         if isinstance(value, Bare):
             if value in ("true", "True", "TRUE", "false", "False", "FALSE"):
                 return value.lower() == "true"
@@ -68,6 +81,8 @@ class Values:
         return self._expanded(str(value), path) if isinstance(value, str) else value
 
     def _expanded(self, text: str, path: Path) -> str:
+        """Returns `text` with its variables filled in."""
+
         def fill(found: re.Match[str]) -> str:
             name, default = found.groups()
             if found[0] == "$${":
@@ -84,12 +99,13 @@ class Values:
             elif re.search("[\udc80-\udcff]", value):
                 cause = f"the variable {name} is not UTF-8 text"
             else:
-                self.templates[path] = text
                 return str(value)
-            self.problems.append((path, cause))
+            self.faults.append((path, cause))
             return ""
 
-        return _VARIABLE.sub(fill, text)
+        if (filled := _VARIABLE.sub(fill, text)) != text:
+            self.templates[path] = Template(text, filled)
+        return filled
 
 
 def _as_text(value: object) -> str:

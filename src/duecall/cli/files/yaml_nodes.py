@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from duecall.cli.files.problems import Malformed, bad_syntax
+from duecall.cli.files.faults import Malformed, bad_syntax
 from duecall.cli.files.text import twice
 
 _BARE = "bare"
@@ -16,7 +17,7 @@ _MOST_VALUES = 1_000_000
 
 
 class Bare(str):
-    """A value without quotes, as it was written. Its field decides what it is."""
+    """A value without quotes, as it was written. Its field decides what it is, even if blank."""
 
 
 class _Loader(yaml.CBaseLoader):
@@ -27,7 +28,7 @@ _Loader.add_implicit_resolver(_BARE, re.compile(""), None)
 
 
 def read_yaml(text: str) -> object:
-    """Lists, dicts, `str` and `Bare`; None for no document, or for a null."""
+    """Returns a document as lists, dicts, `str` and `Bare`. None is a null, or no document."""
     left = _MOST_VALUES + len(text)
 
     def value(node: Node) -> object:
@@ -44,7 +45,7 @@ def read_yaml(text: str) -> object:
             return mapping(node)
         if node.tag != _BARE:
             return node.value
-        return None if node.value in ("", "~", "null", "Null", "NULL") else Bare(node.value)
+        return None if node.value in ("~", "null", "Null", "NULL") else Bare(node.value)
 
     def mapping(node: Node) -> dict[str, object]:
         own: dict[str, object] = {}
@@ -68,14 +69,10 @@ def read_yaml(text: str) -> object:
 
 
 def yaml_line(text: str, path: Sequence[str | int]) -> int | None:
-    """The line of as much of `path` as exists. JSON is near enough to YAML for this."""
-    try:
-        node = _compose(text)
-    except Malformed:
-        return None
-    line = None
+    """Returns the line of as much of `path` as exists."""
+    node, line = _compose(text), None
     for step in path:
-        if isinstance(node, SequenceNode) and isinstance(step, int):
+        if isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
             node = node.value[step]
             line = _line(node)
         elif isinstance(node, MappingNode):
@@ -84,7 +81,9 @@ def yaml_line(text: str, path: Sequence[str | int]) -> int | None:
     return line
 
 
+@lru_cache(maxsize=1)  # Each fault asks for its line.
 def _compose(text: str) -> Node | None:
+    """Returns the root node of the text's only document, if it has one."""
     try:
         roots = list(yaml.compose_all(text, _Loader))
     except yaml.MarkedYAMLError as error:

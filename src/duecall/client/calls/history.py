@@ -7,9 +7,9 @@ from uuid import UUID
 
 import msgspec
 
+from duecall.client.calls.paging import pages
 from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
-from duecall.client.paging import pages
 from duecall.client.times import When, when
 from duecall.shapes.executions import ErrorKind, Execution, ExecutionPage, ExecutionStatus, Ok
 from duecall.shapes.queries import ExecutionFilter, Filter, JobFilter, Matched, Sweep, SweepList
@@ -51,13 +51,13 @@ class ExecutionFilters(_Filters, total=False):
 class HistoryCalls(BaseClient):
     @listing
     def jobs(self, *, limit: int | None = None, **filters: Unpack[JobFilters]) -> Pages[Job]:
-        """The jobs that match, newest first."""
+        """Returns the jobs that match, newest first."""
         query = _filter(JobFilter, filters)
         return pages(self, "/jobs", JobPage, lambda page: page.jobs, query, limit)
 
     @call
     def job(self, job_id: str | UUID) -> Flow[Job]:
-        """One job, with its body."""
+        """Returns one job, with its body."""
         return self._get(f"/jobs/{segment(job_id)}", Job)
 
     @listing
@@ -68,26 +68,26 @@ class HistoryCalls(BaseClient):
         custom_key: str | None = None,
         limit: int | None = None,
     ) -> Pages[Generator]:
-        """The recurring triggers that match, newest first."""
+        """Returns the recurring triggers that match, newest first."""
         query = {"status": status, "customKey": custom_key}
         return pages(self, "/generators", GeneratorPage, lambda page: page.generators, query, limit)
 
     @call
     def generator(self, generator_id: str | UUID) -> Flow[Generator]:
-        """One recurring trigger, with its body and its next occurrences."""
+        """Returns one recurring trigger, with its body and its next occurrences."""
         return self._get(f"/generators/{segment(generator_id)}", Generator)
 
     @listing
     def executions(
         self, *, limit: int | None = None, **filters: Unpack[ExecutionFilters]
     ) -> Pages[Execution]:
-        """The attempts that match, newest first."""
+        """Returns the attempts that match, newest first."""
         query = _filter(ExecutionFilter, filters)
         return pages(self, "/executions", ExecutionPage, lambda page: page.executions, query, limit)
 
     @call
     def execution(self, execution_id: str | UUID) -> Flow[Execution]:
-        """One attempt."""
+        """Returns one attempt."""
         return self._get(f"/executions/{segment(execution_id)}", Execution)
 
     @call
@@ -124,12 +124,12 @@ class HistoryCalls(BaseClient):
 
     @call
     def sweeps(self) -> Flow[list[Sweep]]:
-        """Recent replays and cancels by filter."""
+        """Returns recent replays and cancels by filter."""
         return (yield from self._get("/sweeps", SweepList)).sweeps
 
     @call
     def sweep(self, sweep_id: str | UUID) -> Flow[Sweep]:
-        """How far a sweep has come."""
+        """Returns how far a sweep has come."""
         return self._get(f"/sweeps/{segment(sweep_id)}", Sweep)
 
     @call
@@ -139,7 +139,7 @@ class HistoryCalls(BaseClient):
 
 
 def _filter(shape: type[Filter], filters: Mapping[str, Any]) -> dict[str, object]:
-    """Filters under the API's names. Building the shape refuses a keyword that it lacks."""
+    """Returns filters under the API's names. Building the shape refuses a keyword that it lacks."""
     fields = dict(filters)
     for name, field in (("since", "from_"), ("until", "to")):
         if (value := fields.pop(name, None)) is not None:

@@ -7,9 +7,9 @@ from types import NoneType
 from typing import Any, TypedDict, Unpack
 from uuid import UUID
 
+from duecall.client.calls.paging import pages
 from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
-from duecall.client.paging import pages
 from duecall.shapes.policies import (
     Alerts,
     OutagePolicy,
@@ -54,7 +54,7 @@ class TagChanges(RetryChanges, total=False):
 class ProjectCalls(BaseClient):
     @call
     def retry_policy(self) -> Flow[RetryPolicy]:
-        """The policy of triggers that have none of their own, and none from their tags."""
+        """Returns the policy of triggers that have none of their own or from their tags."""
         return self._get("/project/retry-policy", RetryPolicy)
 
     @call
@@ -65,12 +65,12 @@ class ProjectCalls(BaseClient):
 
     @listing
     def tag_policies(self, *, limit: int | None = None) -> Pages[TagPolicy]:
-        """Every tag's policy."""
+        """Returns every tag's policy."""
         return pages(self, "/tag-policies", TagPolicyPage, lambda p: p.tag_policies, {}, limit)
 
     @call
     def tag_policy(self, tag: str) -> Flow[TagPolicy]:
-        """The policy of a tag, or of a pattern such as `tenant:*`."""
+        """Returns the policy of a tag, or of a pattern such as `tenant:*`."""
         return self._get(f"/tag-policies/{segment(tag)}", TagPolicy)
 
     @call
@@ -86,7 +86,7 @@ class ProjectCalls(BaseClient):
 
     @call
     def outage_policy(self) -> Flow[OutagePolicy]:
-        """How long jobs wait for a target that is down."""
+        """Returns how long jobs wait for a target that is down."""
         return self._get("/project/outage-policy", OutagePolicy)
 
     @call
@@ -97,7 +97,7 @@ class ProjectCalls(BaseClient):
 
     @call
     def alerts(self) -> Flow[Alerts]:
-        """Where alerts are posted."""
+        """Returns where alerts are posted."""
         return self._get("/project/alerts", Alerts)
 
     @call
@@ -107,17 +107,17 @@ class ProjectCalls(BaseClient):
 
     @call
     def usage(self) -> Flow[Usage]:
-        """This month's quota. Reading it costs none."""
+        """Returns this month's quota. Reading it costs none."""
         return self._get("/project/usage", Usage)
 
     @call
     def stats(self, *, hours: int = 24) -> Flow[Stats]:
-        """Counts by status, recent outcomes and lateness, what is due, and the backlog."""
+        """Returns counts by status, recent outcomes and lateness, what is due, and the backlog."""
         return self._get("/stats", Stats, {"hours": hours})
 
     @call
     def api_keys(self) -> Flow[list[Key]]:
-        """The project's keys, without their secret part."""
+        """Returns the project's keys, without their secret part."""
         return (yield from self._get("/keys", KeyList)).keys
 
     @call
@@ -132,7 +132,7 @@ class ProjectCalls(BaseClient):
 
     @call
     def signing_secrets(self) -> Flow[list[SigningSecret]]:
-        """The secrets with which requests are signed, without their values."""
+        """Returns the secrets with which requests are signed, without their values."""
         return (yield from self._get("/project/signing-secrets", SigningSecretList)).signing_secrets
 
     @call

@@ -1,12 +1,11 @@
-"""What is wrong with a file, by line."""
+"""What is wrong with a file, and where."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from duecall.cli.output import printable
-from duecall.client.batches import POSITION
-from duecall.errors import BadRequest, DuecallError
+from duecall.errors import BadRequest
 
 MOST_SHOWN = 20
 
@@ -22,41 +21,37 @@ _SLIPS = [
 ]
 
 
-class Problem(NamedTuple):
+class Fault(NamedTuple):
+    """One thing that is wrong with a file. Without a line, the cause says where it is."""
+
     line: int | None
     cause: str
 
 
 class Malformed(Exception):
-    """Reading cannot go on. Whoever knows the file's name turns this into a refusal."""
+    """A fault after which reading cannot go on. Whoever knows the file's name reports it."""
 
     def __init__(self, line: int | None, cause: str) -> None:
-        self.problem = Problem(line, cause)
+        self.fault = Fault(line, cause)
 
 
 def bad_syntax(format: str, text: str, line: int | None, symptom: str) -> Malformed:
-    """`line` is None for the end of the text. The line is not quoted: it may hold a secret."""
+    """Returns a parser's complaint, with its usual cause if one shows.
+
+    `line` is None for the end of the text. The line is not quoted, since it may hold a secret.
+    """
     lines = text.rstrip().split("\n")[:line]
     near = "\n".join(lines[-2:])
     causes = [c for formats, slip, c in _SLIPS if format in formats and re.search(slip, near, re.M)]
     return Malformed(len(lines), "; ".join([f"not valid {format}: {symptom}", *causes[:1]]))
 
 
-def refusal(name: str, problems: Iterable[Problem]) -> BadRequest:
-    """Lists problems as `file:line: cause`, which editors and terminals can jump to."""
-    ordered = sorted(problems, key=lambda problem: problem.line or 0)
+def refusal(name: str, faults: Iterable[Fault]) -> BadRequest:
+    """Lists faults as `file:line: cause`, which editors and terminals can jump to."""
+    ordered = sorted(faults, key=lambda fault: fault.line or 0)
     lines = [f"{name}{f':{line}' if line else ''}: {cause}" for line, cause in ordered]
     if len(lines) >= MOST_SHOWN:
         lines[MOST_SHOWN:] = ["There may be more."]
     return BadRequest(
         "\n".join([f"{name} was refused; nothing was changed.", *map(printable, lines)])
     )
-
-
-def located(error: DuecallError, place: Callable[[int, str], Problem]) -> list[Problem]:
-    """The items that the server refused. `place` is given each one's position and cause."""
-    _, *parts = POSITION.split(error.message)
-    return [
-        place(int(index), cause.lstrip(".: ").rstrip("; "))
-        for index, cause in zip(parts[1::3], parts[2::3], strict=True)
-    ]

@@ -19,20 +19,20 @@ PageT = TypeVar("PageT", bound=_Page)
 
 
 def pages(
-    caller: BaseClient,
+    client: BaseClient,
     path: str,
     shape: type[PageT],
     entries: Callable[[PageT], list[T]],
     query: Mapping[str, object],
     limit: int | None,
 ) -> Pages[T]:
-    """The pages of a list, until it ends or `limit` entries were given."""
+    """Yields the pages of a list, until it ends or `limit` entries were given."""
     cursor: str | None = None
     given = 0
 
     def fetch(size: int) -> Flow[list[T]]:
         nonlocal cursor, given
-        page = yield from caller._get(path, shape, {**query, "limit": size, "cursor": cursor})
+        page = yield from client._get(path, shape, {**query, "limit": size, "cursor": cursor})
         cursor, given = page.next_cursor, given + len(entries(page))
         return entries(page)
 

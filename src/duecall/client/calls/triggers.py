@@ -8,13 +8,14 @@ from uuid import UUID
 
 from msgspec import Raw
 
-from duecall.client.batches import MAX_ITEMS, POSITION, batches
-from duecall.client.exchange import BaseClient, Flow, as_text, key_or_new
+from duecall.client.batches import MAX_ITEMS, batches
+from duecall.client.exchange import BaseClient, Flow, key_or_new
 from duecall.client.items import Options, as_json, item
 from duecall.client.methods import call
 from duecall.client.times import When, when
-from duecall.errors import BadRequest, DuecallError, shown
+from duecall.errors import BadRequest, DuecallError, Problem, shown
 from duecall.shapes.base import Instant
+from duecall.shapes.fields import schedule_headers
 from duecall.shapes.projects import Usage
 from duecall.shapes.triggers import (
     Change,
@@ -29,16 +30,8 @@ from duecall.shapes.triggers import (
 
 Json = Mapping[str, Any] | Raw
 
-# These would steer our own connection to the server, which does not forward them anyway.
+# These describe one connection, so they would steer ours to the server and not reach the target.
 _FRAMING = {"host", "content-length", "transfer-encoding", "connection", "expect", "upgrade"}
-_RETRY_HEADERS = {
-    "strategy": "ttr-retry-strategy",
-    "max_attempts": "ttr-retry-max-attempts",
-    "initial_delay_seconds": "ttr-retry-initial-delay",
-    "max_delay_seconds": "ttr-retry-max-delay",
-    "jitter": "ttr-retry-jitter",
-    "retry_on": "ttr-retry-on",
-}
 
 
 class TriggerCalls(BaseClient):
@@ -62,11 +55,11 @@ class TriggerCalls(BaseClient):
             raise BadRequest(f"A {trigger.method} request is sent without a body: use POST or PUT.")
         if trigger.method == "HEAD":
             return self._schedule_head(trigger, trigger_id, key)
-        headers = [*_naming(trigger_id, trigger.custom_key), *_template(trigger)]
+        headers = [*_naming(trigger_id, None), *_headers(trigger)]
         return self._call(trigger.method, "/schedule", Scheduled, headers, body, key)
 
     def _schedule_head(self, trigger: Item, trigger_id: object, key: str) -> Flow[Scheduled]:
-        """`/schedule` cannot answer a HEAD with the trigger's id, so this goes by `/bulk`."""
+        """Schedules a HEAD through `/bulk`, since `/schedule` cannot answer one with an id."""
         if trigger_id is not None:
             raise BadRequest("A HEAD trigger is edited by its custom_key, not by trigger_id.")
         usage = yield from self._get("/project/usage", Usage)
@@ -131,8 +124,9 @@ class TriggerCalls(BaseClient):
             if not isinstance(error, DuecallError):
                 error.add_note(done)
                 raise
-            message = POSITION.sub(lambda at: f"{at[1]}[{int(at[2]) + sent[at[1]]}]", str(error))
-            raise type(error)(f"{done} In the next batch: {message}") from error
+            problems = [_counted_from_the_start(problem, sent) for problem in error.problems]
+            why = "; ".join(map(str, problems)) or error.message
+            raise type(error)(f"{done} In the next batch: {why}", problems) from error
         return Changes(results, dict(summary))
 
     @call
@@ -152,7 +146,7 @@ class TriggerCalls(BaseClient):
     def preview(
         self, at: When, *, timezone: str | None = None, after: When | None = None, count: int = 5
     ) -> Flow[list[Instant]]:
-        """The next times at which `at` would fire. Schedules nothing."""
+        """Returns the next times at which `at` would fire. Schedules nothing."""
         query = {"scheduledAt": when("at", at), "timezone": timezone, "count": count}
         query["after"] = None if after is None else when("after", after)
         return (yield from self._get("/preview", Preview, query)).next
@@ -163,26 +157,23 @@ def _naming(trigger_id: object, custom_key: str | None) -> list[tuple[str, str]]
     return [(name, str(value)) for name, value in named.items() if value is not None]
 
 
-def _template(trigger: Item) -> Iterator[tuple[str, str]]:
-    """The headers with which `/schedule` is told of a trigger."""
+def _counted_from_the_start(problem: Problem, sent: Mapping[str, int]) -> Problem:
+    """Returns a batch's problem with its position moved past the entries already `sent`."""
+    match problem.steps:
+        case (str(name), int(index), *_):
+            path = problem.path.replace(f"[{index}]", f"[{index + sent[name]}]", 1)
+            return Problem(path, problem.code, problem.message)
+    return problem
+
+
+def _headers(trigger: Item) -> Iterator[tuple[str, str]]:
+    """Yields the headers with which `/schedule` is told of a trigger."""
     for tag in trigger.tags:
         if "," in tag:
             raise BadRequest(f"A tag cannot hold a comma: {shown(tag)}. Give a list of tags.")
-    settings: dict[str, object] = {
-        "ttr-url": trigger.url,
-        "ttr-scheduled-at": trigger.scheduled_at,
-        "ttr-timezone": trigger.timezone,
-        "ttr-title": trigger.title,
-        "ttr-tags": ",".join(trigger.tags) or None,
-        "ttr-run-missed": trigger.run_missed or None,
-        "ttr-expires-at": trigger.expires_at,
-    }
-    if trigger.retry is not None:
-        settings |= {name: getattr(trigger.retry, field) for field, name in _RETRY_HEADERS.items()}
-    yield from ((name, as_text(value)) for name, value in settings.items() if value is not None)
+    yield from schedule_headers(trigger)
     for written, values in trigger.headers.items():
         name = written.lower()  # Of two spellings of a name, aiohttp sends only the last.
-        if name.startswith("ttr-"):
+        if name.startswith("ttr-") or name in _FRAMING:
             raise BadRequest(f"The header {name} is duecall's own and cannot be sent to a target.")
-        if name not in _FRAMING:
-            yield from ((name, v) for v in ([values] if isinstance(values, str) else values))
+        yield from ((name, value) for value in ([values] if isinstance(values, str) else values))
