@@ -82,7 +82,7 @@ def test_a_targets_text_cannot_steer_the_terminal(cli, api, target):
 def test_cancelling_by_filter_asks_first(cli, api, target):
     old, kept = api.add(target.url(), LATER, tags="old"), api.add(target.url(), LATER)
 
-    assert cli.json("cancel", "--tag", "old", "--dry-run") == {"count": 1, "sweepId": None}
+    assert cli.json("cancel", "--tag", "old", "--dry-run")["count"] == 1
     assert "Cancel 1 job?" in cli("cancel", "--tag", "old", input="n\n", code=1).stderr
     cli("cancel", "--tag", "old", code=1)
     assert cli.json("sweeps") == []
@@ -191,7 +191,7 @@ def test_exit_codes_tell_failures_apart(cli, api, new_project, target, refusing_
         "schedule URL -H nocolon",
         "schedule URL -d @/no/such/file",
         "schedule URL --json-data {broken",
-        "schedule URL --initial-delay 1ms",
+        "schedule URL --initial-delay 1month",
         "cancel",
         "cancel ID --tag a",
         "cancel ID --dry-run",
@@ -211,5 +211,5 @@ def test_what_is_unclear_changes_nothing(cli, api, target, line):
 
 def test_a_duration_whose_last_part_has_no_unit_is_refused(cli, api):
     said = cli("schedule", "http://127.0.0.1:1/", "--initial-delay", "1h30", code=2).stderr
-    assert "'1h30' is not a duration" in said
+    assert "'1h30' has no unit" in said
     assert api.jobs() == []

@@ -1,14 +1,17 @@
 """`duecall executions`, `replay` and `sweeps`."""
 
+from base64 import b64decode
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
+from msgspec.structs import replace
 
 from duecall.cli.following import follow
-from duecall.cli.output import Table, print_json, show
-from duecall.cli.remote import filters, given, listed, one_of, options, remote, sweep, swept
+from duecall.cli.output import Table, note, print_json, show
+from duecall.cli.remote import filters, given, listed, one_of, options, remote
+from duecall.cli.sweeping import sweep, sweep_options
 from duecall.shapes.executions import ErrorKind, Execution, ExecutionStatus
 from duecall.shapes.queries import Sweep
 
@@ -29,6 +32,12 @@ _outcome = options(
 @click.command()
 @click.argument("execution_id", metavar="[ID]", required=False)
 @click.option("-f", "--follow", "following", is_flag=True, help="Go on, as each attempt ends.")
+@click.option(
+    "--save-body",
+    type=click.File("wb"),
+    metavar="FILE",
+    help="With an ID: save the response as it came.",
+)
 @click.option("--job", "job_id", metavar="ID", help="Only this job's.")
 @click.option("--status", "execution_status", type=one_of(ExecutionStatus), help="Only these.")
 @click.option("--dead", "dead_letter_only", is_flag=True, help="Only dead letters.")
@@ -41,6 +50,7 @@ def executions(
     as_json: bool,
     execution_id: str | None,
     following: bool,
+    save_body: BinaryIO | None,
     limit: int | None,
     **matching: Any,
 ) -> None:
@@ -48,6 +58,8 @@ def executions(
 
     With --follow the oldest comes first, and --json prints one object a line.
     """
+    if save_body and execution_id is None:
+        raise click.UsageError("--save-body needs an ID.")
     table = Table[Execution](
         "executions",
         {
@@ -63,7 +75,7 @@ def executions(
     )
     if not following:
         if execution_id is not None:
-            return show(client.execution(execution_id), as_json)
+            return _show_one(client.execution(execution_id), as_json, save_body)
         return table.show(client.executions(**matching), as_json, limit)
     if execution_id or matching["until"] or matching["execution_status"] == "running":
         raise click.UsageError("--follow takes no ID, no --until and no --status running.")
@@ -77,12 +89,25 @@ def executions(
     return None
 
 
+def _show_one(execution: Execution, as_json: bool, save_body: BinaryIO | None) -> None:
+    """Shows an attempt, or writes the bytes that were kept of its response's body."""
+    encoded = execution.response_body_base64
+    if save_body:
+        save_body.write(b64decode(encoded) if encoded else (execution.response_body or "").encode())
+    elif encoded and not as_json:
+        show(replace(execution, response_body_base64="(--save-body FILE writes it)"), as_json)
+    else:
+        show(execution, as_json)
+    if execution.response_body_truncated:
+        note("Only the start of the response's body was kept (the server's --max-response-bytes).")
+
+
 @click.command()
 @click.argument("job_id", metavar="[JOB_ID]", required=False)
 @click.option("--all", "everything", is_flag=True, help="Every dead letter.")
 @_outcome
 @filters("Started")
-@swept
+@sweep_options
 @remote
 def replay(
     client: "Client",
@@ -99,7 +124,7 @@ def replay(
         raise click.UsageError("Give either a JOB_ID, or filters such as --tag, or --all.")
     if job_id is None:
         start = partial(client.replay_matching, rate_per_second=rate, **matching)
-        return sweep(start, "Replay", "dead letter", dry_run, yes, as_json)
+        return sweep(start, "Replay", "dead letter", dry_run=dry_run, yes=yes, as_json=as_json)
     if dry_run:
         raise click.UsageError("--dry-run goes with filters, not with one job.")
     client.replay(job_id)

@@ -6,7 +6,7 @@ import click
 
 from duecall.cli.output import Table, show
 from duecall.cli.remote import filters, listed, one_of, remote
-from duecall.shapes.triggers import Generator, GeneratorStatus, Job, JobStatus
+from duecall.shapes.triggers import Generator, GeneratorStatus, Job, JobStatus, WaitingOn
 
 if TYPE_CHECKING:
     from duecall import Client
@@ -32,7 +32,7 @@ def jobs(
             "STATUS": lambda job: job.status,
             "SCHEDULED": lambda job: job.scheduled_at,
             "ATTEMPTS": lambda job: job.attempts,
-            "WAITING ON": lambda job: job.waiting_on and job.waiting_on.reason,
+            "WAITING ON": lambda job: job.waiting_on and _waiting(job.waiting_on),
             "KEY": lambda job: job.custom_key,
             "REQUEST": lambda job: f"{job.method} {job.url}",
         },
@@ -40,10 +40,16 @@ def jobs(
     return table.show(client.jobs(**matching), as_json, limit)
 
 
+def _waiting(on: WaitingOn) -> str:
+    """Returns why a job waits, with the tag or pattern whose policy holds it: `paused (cust:*)`."""
+    return f"{on.reason} ({on.policy})" if on.policy else on.reason
+
+
 @click.command()
 @click.argument("generator_id", metavar="[ID]", required=False)
 @click.option("--status", type=one_of(GeneratorStatus), help="Only those with this status.")
 @click.option("--key", "custom_key", help="Only those with this custom key.")
+@click.option("--tag", help="Only those with this tag.")
 @listed
 @remote
 def generators(

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from duecall.cli.durations import seconds
 from duecall.cli.output import Table, print_json, show
-from duecall.cli.remote import Decorator, given, one_of, options, remote, seconds
+from duecall.cli.remote import Decorator, given, one_of, options, remote
 from duecall.shapes.policies import RateLimit, Retry, RetryOn, Strategy, TagPolicy
 
 if TYPE_CHECKING:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
+from duecall.cli.durations import from_now
 from duecall.cli.output import note, print_json, printable, warn_of_skipped
 from duecall.cli.policy import retry_options
-from duecall.cli.remote import Decorator, filters, from_now, given, options, remote, sweep, swept
+from duecall.cli.remote import Decorator, filters, given, options, remote
+from duecall.cli.sweeping import sweep, sweep_options
 from duecall.domain.cron_syntax import is_bare_cron
 from duecall.domain.zones import find_zone
 from duecall.shapes.fields import FIELDS, Field
@@ -66,16 +68,10 @@ def _json_body(text: str) -> bytes:
     return body
 
 
-def _delay(text: str) -> str:
-    if (at := from_now(text, "")) is None:
-        raise ValueError(f"{text!r} is not a span such as 90s, 1h30m or '2 months'.")
-    return at
-
-
 @click.command()
 @click.argument("target", metavar="URL")
 @click.option("--at", metavar="TIME", help="An ISO 8601 instant.  [default: now]")
-@click.option("--in", "delay", type=_delay, metavar="SPAN", help="From now: 90s, 1h30m, 3d.")
+@click.option("--in", "delay", type=from_now, metavar="SPAN", help="From now: 90s, 1h30m, 3d.")
 @click.option("--cron", metavar="RULE", help="Repeat by a cron expression: '0 9 * * 1-5'.")
 @click.option("-X", "--method", default="POST", show_default=True, help="The request's method.")
 @click.option("-H", "--header", type=_header, multiple=True, metavar="LINE", help="'Name: value'.")
@@ -131,12 +127,18 @@ def schedule(
 @click.argument("trigger_id", metavar="[ID]", required=False)
 @filters("Scheduled")
 @click.option("--status", type=click.Choice(["registered", "retrying"]), help="Only these.")
-@swept
+@click.option(
+    "--recurring",
+    type=click.Choice(["stop", "skip"]),
+    help="End the recurring triggers that match, or cancel only their waiting jobs.",
+)
+@sweep_options
 @remote
 def cancel(
     client: "Client",
     as_json: bool,
     trigger_id: str | None,
+    recurring: str | None,
     rate: float | None,
     dry_run: bool,
     yes: bool,
@@ -144,14 +146,19 @@ def cancel(
 ) -> None:
     """Cancel the trigger with this ID or --key, or every waiting job that the filters match.
 
-    Filters match jobs. To end a recurring trigger, give its ID, or its --key alone.
+    An ID, or a --key alone, ends a recurring trigger. If --tag matches one, this asks whether to
+    stop it or to skip its waiting jobs. With a time range or a status, it only skips.
     """
     matching = given(matching)
     if (trigger_id is None) == (not matching):
         raise click.UsageError("Give either an ID, or --key, or filters such as --tag.")
-    if matching.keys() - {"custom_key"}:
+    if trigger_id is not None and recurring:
+        raise click.UsageError("--recurring goes with --tag or --key, not with an ID.")
+    if recurring or matching.keys() - {"custom_key"}:
         start = partial(client.cancel_matching, rate_per_second=rate, **matching)
-        return sweep(start, "Cancel", "job", dry_run, yes, as_json)
+        return sweep(
+            start, "Cancel", "job", dry_run=dry_run, yes=yes, as_json=as_json, recurring=recurring
+        )
     if dry_run:
         raise click.UsageError("--dry-run goes with filters, not with one trigger.")
     client.cancel(trigger_id, **matching)

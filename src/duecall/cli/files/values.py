@@ -72,7 +72,7 @@ class Values:
         return text
 
     def _in_body(self, value: object, path: Path) -> object:
-        """Returns a body's value. With no schema, it is text unless JSON would read it otherwise."""
+        """Returns a value of a body, which is text unless JSON would read it otherwise."""
         if isinstance(value, Bare):
             if value in ("true", "True", "TRUE", "false", "False", "FALSE"):
                 return value.lower() == "true"

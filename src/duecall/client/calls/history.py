@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import NoneType
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 from uuid import UUID
 
 import msgspec
@@ -66,10 +66,11 @@ class HistoryCalls(BaseClient):
         *,
         status: GeneratorStatus | None = None,
         custom_key: str | None = None,
+        tag: str | None = None,
         limit: int | None = None,
     ) -> Pages[Generator]:
         """Returns the recurring triggers that match, newest first."""
-        query = {"status": status, "customKey": custom_key}
+        query = {"status": status, "customKey": custom_key, "tag": tag}
         return pages(self, "/generators", GeneratorPage, lambda page: page.generators, query, limit)
 
     @call
@@ -102,24 +103,46 @@ class HistoryCalls(BaseClient):
         *,
         rate_per_second: float | None = None,
         dry_run: bool = False,
+        as_of: str | None = None,
         idempotency_key: str | None = None,
         **filters: Unpack[ExecutionFilters],
     ) -> Flow[Matched]:
-        """Starts a sweep that replays each matching dead letter once."""
-        body = _sweep(_filter(ExecutionFilter, filters), rate_per_second, dry_run)
+        """Starts a sweep that replays each matching dead letter once.
+
+        With the `as_of` of a dry run, it acts only on what that counted.
+        """
+        body = _given(
+            filter=_filter(ExecutionFilter, filters),
+            ratePerSecond=rate_per_second,
+            dryRun=dry_run,
+            asOf=as_of,
+        )
         return self._write("/executions/replay", Matched, body, idempotency_key)
 
     @call
     def cancel_matching(
         self,
         *,
+        recurring: Literal["stop", "skip"] | None = None,
         rate_per_second: float | None = None,
         dry_run: bool = False,
+        as_of: str | None = None,
         idempotency_key: str | None = None,
         **filters: Unpack[JobFilters],
     ) -> Flow[Matched]:
-        """Starts a sweep that cancels each matching job that still waits. Needs a filter."""
-        body = _sweep(_filter(JobFilter, filters), rate_per_second, dry_run)
+        """Starts a sweep that cancels each matching job that still waits. Needs a filter.
+
+        If a tag or a key alone matches an active generator, `recurring` must say whether to stop
+        it or to skip its waiting jobs. With the `as_of` of a dry run, only what that counted is
+        cancelled.
+        """
+        body = _given(
+            filter=_filter(JobFilter, filters),
+            recurring=recurring,
+            ratePerSecond=rate_per_second,
+            dryRun=dry_run,
+            asOf=as_of,
+        )
         return self._write("/jobs/cancel", Matched, body, idempotency_key)
 
     @call
@@ -148,6 +171,5 @@ def _filter(shape: type[Filter], filters: Mapping[str, Any]) -> dict[str, object
     return {name: v for name, v in named.items() if v is not None and v is not False}
 
 
-def _sweep(matching: dict[str, object], rate: float | None, dry_run: bool) -> dict[str, object]:
-    pace = {} if rate is None else {"ratePerSecond": rate}
-    return {"filter": matching, "dryRun": dry_run, **pace}
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

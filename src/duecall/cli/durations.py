@@ -1,0 +1,31 @@
+"""The types of options that take a length of time."""
+
+import re
+
+from duecall.durations import DurationError, parse_duration
+
+
+def seconds(text: str) -> float:
+    """Returns the seconds in a duration such as `1h30m`. A bare number is seconds."""
+    try:
+        total = parse_duration(f"{text}s" if re.fullmatch(r"[0-9.]+", text) else text).seconds()
+    except DurationError as error:
+        raise ValueError(f"{text!r} {error}.") from None
+    return int(total) if total.is_integer() else total
+
+
+def from_now(text: str) -> str:
+    """Returns the time that lies a duration ahead, as the API writes it."""
+    try:
+        parse_duration(text)
+    except DurationError as error:
+        raise ValueError(f"{text!r} {error}.") from None
+    return f"now | add {text.strip()}"
+
+
+def time_or_ago(text: str) -> str:
+    """Returns a time as the API writes it. A duration without a sign lies in the past."""
+    try:
+        return from_now(text if text.lstrip().startswith(("+", "-")) else f"-{text}")
+    except ValueError:
+        return text  # The server reads instants, and names what is wrong with anything else.
