@@ -137,3 +137,8 @@ def test_a_file_without_a_scope_cancels_only_after_a_yes(apply, api):
     assert "1 cancelled" in apply(second, input="y\n").stdout
     assert "1 cancelled" in apply(first, "--yes").stdout
     assert "1 cancelled" in apply(second, "--scope", "default").stdout
+
+
+def test_a_time_that_was_left_blank_is_refused(apply, api):
+    assert ":8: scheduledAt: " in apply(FILE.replace(" 2040-01-01 09:00:00", ""), code=2).stderr
+    assert api.jobs() == []

@@ -144,3 +144,28 @@ def test_an_import_outlasts_a_crash_of_the_server(sqlite_database, saved, tmp_pa
             server.start()
         assert process.returncode == 0
         assert sorted(int(job["title"]) for job in api.jobs(limit=1000)) == list(range(600))
+
+
+LOOSE = """{"customKey": 42, "url": "http://127.0.0.1:1/", "scheduledAt": "2040-01-01",
+"method": null, "title": 1.10, "tags": null, "runMissed": null, "body": null,
+"headers": {"x-a": null, "x-b": 2}, "retry": {"maxAttempts": 4.0, "jitter": null}}""".replace(
+    "\n", " "
+)
+
+
+@pytest.mark.parametrize("way", ["bulk", "import", "json", "yaml"])
+def test_null_and_numbers_mean_the_same_every_way_in(cli, api, saved, way):
+    if way == "bulk":
+        api.post("/bulk", content=f'{{"upserts": [{LOOSE}]}}')
+    elif way == "import":
+        cli("import", saved(LOOSE))
+    else:
+        cli("apply", saved(f"[{LOOSE}]"), "--format", way)
+    [job] = api.jobs()
+    assert (job["customKey"], job["method"], job["title"]) == ("42", "POST", "1.10")
+    assert (job["tags"], job["headers"], job["retry"]["maxAttempts"]) == ([], {"x-b": "2"}, 4)
+
+
+def test_a_numeric_key_repeats_its_text_in_another_batch(cli, saved):
+    path = saved(line(customKey="7") + line(customKey=7))
+    assert "'7' is on line 1 too" in cli("import", path, "--batch-size", 1, code=2).stderr

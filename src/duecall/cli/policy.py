@@ -46,7 +46,7 @@ _TAG_FLAGS = {
 
 
 def _clear(flags: Iterable[str]) -> Decorator:
-    help = "Put an option, such as max-delay, back to its default. Repeatable."
+    help = "Put an option, such as max-delay, back to its default, or its pattern's. Repeatable."
     choice = click.Choice(list(flags))
     return click.option("--clear", type=choice, multiple=True, metavar="OPTION", help=help)
 
@@ -104,7 +104,8 @@ def tag(
 ) -> None:
     """A tag's limits, pause, timeout and retries.
 
-    TAG may be a pattern, such as 'tenant:*'. Without one, lists every tag's policy.
+    TAG may be a pattern, such as 'tenant:*', from which a tag inherits what it does not set.
+    Without one, lists every tag's policy.
     """
     changes = _changes(values, clear)
     if name is None and (changes or delete):

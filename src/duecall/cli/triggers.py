@@ -10,12 +10,13 @@ import msgspec
 from duecall.cli.durations import from_now
 from duecall.cli.output import note, print_json, printable, warn_of_skipped
 from duecall.cli.policy import retry_options
-from duecall.cli.remote import Decorator, filters, given, options, remote
+from duecall.cli.remote import Decorator, filters, given, one_of, options, remote
 from duecall.cli.sweeping import sweep, sweep_options
 from duecall.domain.cron_syntax import is_bare_cron
 from duecall.domain.zones import find_zone
 from duecall.shapes.fields import FIELDS, Field
 from duecall.shapes.policies import Retry
+from duecall.shapes.queries import Recurring
 from duecall.shapes.triggers import Preview
 
 if TYPE_CHECKING:
@@ -129,7 +130,7 @@ def schedule(
 @click.option("--status", type=click.Choice(["registered", "retrying"]), help="Only these.")
 @click.option(
     "--recurring",
-    type=click.Choice(["stop", "skip"]),
+    type=one_of(Recurring),
     help="End the recurring triggers that match, or cancel only their waiting jobs.",
 )
 @sweep_options

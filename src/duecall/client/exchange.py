@@ -172,7 +172,7 @@ def key_or_new(idempotency_key: str | None) -> str:
 def segment(value: object) -> str:
     """Returns an id or a tag as one part of a path."""
     if value is None or value == "":
-        raise BadRequest(f"An id or a tag is needed, not {shown(value)}.")
+        raise BadRequest(f"An id or a tag is needed, not {value!r}.")
     return quote(str(value), safe="")
 
 

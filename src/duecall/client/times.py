@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from duecall.errors import BadRequest, shown
+from duecall.errors import BadRequest
 
 When = datetime | timedelta | str
 
@@ -20,7 +20,7 @@ def when(name: str, value: When, start: str = "now") -> str:
         ms = -(-value // _MILLISECOND)  # Rounded up: nothing may fire early.
         return f"{start} | add {ms / 1000:.3f}".removesuffix(".000") + "s"
     if not isinstance(value, datetime):
-        raise BadRequest(f"{name} must be a datetime, a timedelta or a string, not {shown(value)}.")
+        raise BadRequest(f"{name} must be a datetime, a timedelta or a string, not {value!r:.120}.")
     if value.utcoffset() is None:
         raise BadRequest(
             f"{name} is a naive datetime ({value.isoformat()}), which could mean any time zone."

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from decimal import Decimal
 from functools import partial
 from typing import BinaryIO
 
@@ -40,8 +41,8 @@ def read_lines(file: BinaryIO, faults: list[Fault]) -> Iterator[tuple[int, Raw]]
                 if number == 1:  # Then it is no JSON Lines at all, and the rest is noise.
                     break
                 continue
-            if isinstance(key, str):
-                keys.append((key.strip(), number))
+            if isinstance(key, str | int | Decimal):  # A numeric key is its text.
+                keys.append((str(key).strip(), number))
             if len(keys) == _KEYS_AT_ONCE:
                 seen.executemany("INSERT INTO keys VALUES (?, ?)", keys)
                 keys.clear()

@@ -76,16 +76,18 @@ class Schedules:
             # Taken for the default scope, a blank one would cancel the triggers of another file.
             if isinstance(scope, dict | list) or scope == "":
                 raise Malformed(self._line(("scope",)), "scope must be one name")
-        if not isinstance(items, list | None) and items != "":
+        if items in (None, ""):
+            return scope, []
+        if not isinstance(items, list):
             cause = "expected a list of items: [[items]] in TOML, a - before each in YAML"
             raise Malformed(self._line(self._root), cause)
-        if len(items or ()) > MAX_ITEMS:
+        if len(items) > MAX_ITEMS:
             raise Malformed(None, f"over {MAX_ITEMS:,} items is {_TOO_MUCH}")
-        for index, item in enumerate(items or ()):
+        for index, item in enumerate(items):
             if not isinstance(item, dict):
                 cause = f"an item has fields such as customKey and url; this is {shown(item)}"
                 raise Malformed(*self._fault((*self._root, index), cause))
-        return scope, items or []
+        return scope, items
 
 
 def _read(file: BinaryIO) -> str:

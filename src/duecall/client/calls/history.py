@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import NoneType
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 from uuid import UUID
 
 import msgspec
@@ -12,7 +12,15 @@ from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
 from duecall.client.times import When, when
 from duecall.shapes.executions import ErrorKind, Execution, ExecutionPage, ExecutionStatus, Ok
-from duecall.shapes.queries import ExecutionFilter, Filter, JobFilter, Matched, Sweep, SweepList
+from duecall.shapes.queries import (
+    ExecutionFilter,
+    Filter,
+    JobFilter,
+    Matched,
+    Recurring,
+    Sweep,
+    SweepList,
+)
 from duecall.shapes.triggers import (
     Generator,
     GeneratorPage,
@@ -123,7 +131,7 @@ class HistoryCalls(BaseClient):
     def cancel_matching(
         self,
         *,
-        recurring: Literal["stop", "skip"] | None = None,
+        recurring: Recurring | None = None,
         rate_per_second: float | None = None,
         dry_run: bool = False,
         as_of: str | None = None,
