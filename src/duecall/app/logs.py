@@ -5,7 +5,7 @@ import logging
 import re
 import traceback
 
-from duecall.domain.masking import MASK
+from duecall.domain.masking import MASK, mask_urls_in
 from duecall.shapes.base import Instant
 from duecall.wording import spelt_out
 
@@ -73,4 +73,4 @@ def _trace(record: logging.LogRecord) -> list[str]:
 
 
 def _masked(text: str) -> str:
-    return _CREDENTIAL.sub(rf"\1\2\3{MASK}", text)
+    return _CREDENTIAL.sub(rf"\1\2\3{MASK}", mask_urls_in(text))

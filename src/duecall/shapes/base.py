@@ -9,11 +9,11 @@ from msgspec import Meta, Struct
 
 
 class Shape(Struct, rename="camel"):
-    """Something the server says. Readers ignore fields that they do not know."""
+    """The base of replies. Readers ignore fields that they do not know."""
 
 
 class Input(Struct, rename="camel", forbid_unknown_fields=True):
-    """Something a caller says. An unknown field is a mistake."""
+    """The base of what callers send. An unknown field is refused."""
 
 
 class Instant(datetime):
@@ -46,7 +46,10 @@ Period = (
 
 
 def written(ms: int) -> Instant:
-    """`Instant.at(ms)` for a shape that goes straight to JSON: its text, which costs far less."""
+    """Returns the text of `Instant.at(ms)`, for a shape that goes straight to JSON.
+
+    It is typed as an `Instant` so that it fits the shape, and costs far less than making one.
+    """
     minute = _up_to_the_seconds(ms // 60_000)
     return cast(Instant, minute + _SECONDS[ms // 1000 % 60] + _THOUSANDTHS[ms % 1000])
 
@@ -61,7 +64,7 @@ def _write_instant(value: Instant) -> str:
 
 
 def read_instant(_type: type, value: Any) -> Instant:
-    """The `dec_hook` with which to decode shapes."""
+    """Returns the `Instant` that JSON text stands for. It is the `dec_hook` for shapes."""
     return Instant.fromisoformat(value)
 
 

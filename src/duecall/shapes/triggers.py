@@ -58,7 +58,7 @@ class Move(Reference, kw_only=True):
 
 
 class Bulk(Input):
-    """Applied in the order upserts, cancels, moves; all of it or none."""
+    """The body of `/bulk`. It is applied in the order upserts, cancels, moves; all or none."""
 
     upserts: tuple[Item, ...] = ()
     cancels: tuple[Reference, ...] = ()
