@@ -77,7 +77,10 @@ def test_a_key_whose_job_has_started_passes_to_a_new_one(api, url, past_editing)
     reply = api.schedule(url, "2100-01-01", custom_key="k")
     assert reply["operation"] == "schedule"
     assert reply["triggerId"] != past_editing["id"]
-    assert api.job(past_editing["id"]) == past_editing
+    if past_editing["status"] == "retrying":
+        assert api.job(past_editing["id"])["status"] == "cancelled"
+    else:
+        assert api.job(past_editing["id"]) == past_editing
     assert api.add(url, "2101-01-01", custom_key="k") == reply["triggerId"]
 
 

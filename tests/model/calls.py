@@ -190,7 +190,6 @@ def prune(model, _):
 
 
 def sweep(model, random):
-    """It acts after the other calls of its batch, so it has to come last in the model too."""
     tag, recurring = random.choice(TAGS), random.choice((None, "stop", "skip"))
     if random.random() < 0.5:
         cancel = CancelMatching(filter=JobFilter(tag=tag), recurring=recurring)

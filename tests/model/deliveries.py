@@ -28,7 +28,7 @@ class Deliveries(Triggers):
     def __init__(self, clock, project_id):
         super().__init__(clock)
         self.project_id, self.retry, self.hold_ms = project_id, PROJECT_RETRY, None
-        self.policies, self.starts, self.fired, self.sweep = {}, defaultdict(list), set(), None
+        self.policies, self.starts, self.fired = {}, defaultdict(list), set()
 
     def policy(self, tag):
         pattern = self.policies.get(tag.partition(":")[0] + ":*", {})
@@ -151,36 +151,22 @@ class Deliveries(Triggers):
         for job in [job for job in self.jobs if job.waiting and job.has_expired(self.now)]:
             self.finish(job, "expired")
             self.advance(job)
-        step, self.sweep = self.sweep, None
-        if step:
-            step()
 
     def cancel_tag(self, tag, recurring):
         generators = [g for g in self.generators if g.editable and tag in g.spec.tags]
         if generators and recurring is None:
             raise Refused(409)
-        jobs = [job for job in self.jobs if tag in job.spec.tags]
-        for job in [job for job in jobs if not job.waiting]:
-            self.stop(job)
-
-        def step():
-            for generator in generators if recurring == "stop" else ():
-                if generator.editable:
-                    self.cancel(generator.id)
-            for job in jobs:
-                self.stop(job)
-
-        self.sweep = step
+        stopped = generators if recurring == "stop" else []
+        jobs = [job for job in self.jobs if tag in job.spec.tags or job.generator in stopped]
+        for trigger in stopped + jobs:
+            self.stop(trigger)
 
     def replay_tag(self, tag):
-        def step():
-            for job in [job for job in self.jobs if job.status == "dead" and tag in job.spec.tags]:
-                rule_is_gone = job.generator and job.generator not in self.generators
-                if job.failed_at <= self.now and not (rule_is_gone or _rule_is_cancelled(job)):
-                    with suppress(Refused):
-                        self.run_again(job.id)
-
-        self.sweep = step
+        for job in [job for job in self.jobs if job.status == "dead" and tag in job.spec.tags]:
+            rule_is_gone = job.generator and job.generator not in self.generators
+            if job.failed_at <= self.now and not (rule_is_gone or _rule_is_cancelled(job)):
+                with suppress(Refused):
+                    self.run_again(job.id)
 
     def learn_ids(self, rows):
         """Instances get their ids from the store, in the order in which they were made."""

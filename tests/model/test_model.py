@@ -58,7 +58,7 @@ class History(RuleBasedStateMachine):
     @rule(random=randoms, count=st.integers(1, 6), sweep=st.booleans())
     def change_anything(self, random, count, sweep):
         kinds = random.choices(calls.TRIGGER_CALLS + calls.PROJECT_CALLS, k=count)
-        self._send(random, kinds + [calls.sweep] * sweep)
+        self._send(random, random.sample(kinds + [calls.sweep] * sweep, count + sweep))
 
     @rule(random=randoms)
     def reuse_a_key_in_flight(self, random):

@@ -8,6 +8,7 @@ import pytest
 
 from duecall.domain.ids import first_id_at
 from duecall.shapes.policies import Retry, TagPolicyPatch
+from duecall.shapes.queries import CancelMatching, JobFilter, ReplayMatching
 from duecall.store import commands as c
 from tests.store.consistency import check_tables, read_tables
 from tests.store.rig import Node, Rig, StillClock
@@ -37,8 +38,11 @@ def random_call(rig, random, ids):
     named = random.choice((c.Named(key, 0), c.Named(None, number)))
     draft = random_draft(rig, random, random.choice((key, key, None)))
     declared = [random_draft(rig, random, k) for k in random.sample(KEYS, random.randrange(2))]
+    recurring = random.choice((None, "stop", "skip"))
     return random.choice(
         [
+            c.StartCancel(CancelMatching(filter=JobFilter(custom_key=key), recurring=recurring), 1),
+            c.StartReplay(ReplayMatching(rate_per_second=100_000), 1),
             c.Schedule(draft, None),
             c.Schedule(draft, number),
             *[c.Cancel(named), c.RunAgain(number, "replay")] * 3,

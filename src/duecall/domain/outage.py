@@ -22,7 +22,7 @@ Verdict = Literal["down", "up", "unclear"]
 
 
 def verdict(outcome: Outcome) -> Verdict:
-    """What an attempt says of its origin. A 500 or a timeout neither starts nor ends an outage."""
+    """Returns what an attempt says of its origin. A 500 or a timeout says neither up nor down."""
     if outcome.failure:
         return "down" if outcome.failure.kind in NOTHING_REACHED else "unclear"
     status = outcome.http_status or 0
@@ -32,7 +32,7 @@ def verdict(outcome: Outcome) -> Verdict:
 
 
 def is_free(hold: Hold, once: bool, outcome: Outcome, in_outage: bool) -> bool:
-    """Whether a failed attempt goes back to waiting without counting against its policy.
+    """Says whether a failed attempt goes back to waiting without counting against its policy.
 
     A single-attempt job asked for at most once, so only a request that never arrived is repeated.
     """
@@ -45,7 +45,7 @@ def is_free(hold: Hold, once: bool, outcome: Outcome, in_outage: bool) -> bool:
 
 
 def note_failure(gate: Gate, execution_id: int, now: int) -> list[int] | None:
-    """If this failure opens the hold, the earlier executions of the streak."""
+    """Counts a failure. If it opens the hold, returns the earlier executions of the streak."""
     gate.keep_until = now + _REMEMBER_MS
     if gate.down_since is not None:
         return None
@@ -65,6 +65,6 @@ def note_recovery(gate: Gate, now: int) -> None:
 
 
 def plan_probe(gate: Gate, now: int) -> None:
-    """Every 5 s at first, slowing to every 50 s after a quarter of an hour or so."""
+    """Sets the next probe: in 5 s at first, slowing to 50 s after about a quarter of an hour."""
     down_for = now - (gate.down_since or now)
     gate.probe_at = now + min(max(down_for // 20, 5000), 50_000)

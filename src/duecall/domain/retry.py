@@ -28,7 +28,7 @@ def as_retry(policy: RetryPolicy) -> Retry:
 
 
 def most_defensive(policies: Sequence[Retry]) -> Retry:
-    """Field by field, whatever is easiest on the target."""
+    """Merges policies, taking for each field the value that is easiest on the target."""
     caps = [p.max_delay_seconds for p in policies if p.max_delay_seconds is not None]
     return Retry(
         "exponential" if any(p.strategy == "exponential" for p in policies) else "fixed",
@@ -45,7 +45,7 @@ def is_single_attempt(policy: Retry) -> bool:
 
 
 def delay_seconds(policy: Retry, failures: int) -> float:
-    """The wait after that many failed attempts, before jitter."""
+    """Returns the wait after that many failed attempts, before jitter."""
     if policy.strategy == "fixed":
         return policy.initial_delay_seconds
     cap = YEAR_SECONDS if policy.max_delay_seconds is None else policy.max_delay_seconds
@@ -55,7 +55,7 @@ def delay_seconds(policy: Retry, failures: int) -> float:
 def next_attempt_at(
     policy: Retry, failures: int, outcome: Outcome, failed_at: int, random: Random
 ) -> int | None:
-    """When to try again after the `failures`-th failed attempt, or None to give up."""
+    """Returns when to try again after the `failures`-th failed attempt, or None to give up."""
     if policy.strategy == "none" or failures >= policy.max_attempts:
         return None
     if not _covers(policy.retry_on, outcome):
@@ -74,7 +74,7 @@ def _covers(retry_on: RetryOn, outcome: Outcome) -> bool:
 
 
 def _retry_after_ms(outcome: Outcome, now: int) -> int:
-    """The wait that the response asks for, in seconds or as a date; 0 if it is unreadable."""
+    """Returns the wait that the response asks for, in seconds or as a date, or else 0."""
     headers = parse_header_lines(outcome.response_headers or b"")
     value = next((value for name, value in headers if name == b"retry-after"), b"")
     if value.isdigit():

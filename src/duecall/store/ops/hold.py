@@ -35,28 +35,28 @@ def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> tuple[set
     Returns the executions that cost no attempt: those among these, and earlier ones to refund.
     """
     ended_attempts = [
-        (flight, outcome, at)
-        for flight, outcome, at in ended_attempts
-        if not outcome.unsent and outcome.failure != INTERRUPTED and flight.tag_list != ALERT_TAG
+        (attempt, outcome, at)
+        for attempt, outcome, at in ended_attempts
+        if not outcome.unsent and outcome.failure != INTERRUPTED and attempt.tag_list != ALERT_TAG
     ]
-    gates = ledger.gates.load(OUTAGE + flight.origin for flight, _, _ in ended_attempts)
+    gates = ledger.gates.load(OUTAGE + attempt.origin for attempt, _, _ in ended_attempts)
     now, free, openers = ledger.now, set(), []
-    for flight, outcome, _ in ended_attempts:
-        gate, verdict = gates[OUTAGE + flight.origin], outage.verdict(outcome)
-        straggler = flight.started_at < gate.recovered_at  # It belongs to an outage that is over.
+    for attempt, outcome, _ in ended_attempts:
+        gate, verdict = gates[OUTAGE + attempt.origin], outage.verdict(outcome)
+        straggler = attempt.started_at < gate.recovered_at  # It belongs to an outage that is over.
         if verdict != "down":
             gate.streak = ""
-        elif not straggler and (earlier := outage.note_failure(gate, flight.id, now)) is not None:
+        elif not straggler and (earlier := outage.note_failure(gate, attempt.id, now)) is not None:
             openers += earlier
-            ledger.project.report(Event("outage_started", origin=flight.origin), now)
+            ledger.project.report(Event("outage_started", origin=attempt.origin), now)
         # An attempt from before the outage began says nothing of whether it is over.
-        if verdict == "up" and gate.down_since is not None and flight.started_at > gate.down_since:
+        if verdict == "up" and gate.down_since is not None and attempt.started_at > gate.down_since:
             outage.note_recovery(gate, now)
-            ledger.project.report(Event("outage_ended", origin=flight.origin), now)
+            ledger.project.report(Event("outage_ended", origin=attempt.origin), now)
         if outage.is_free(
-            flight.hold, flight.once, outcome, straggler or gate.down_since is not None
+            attempt.hold, attempt.once, outcome, straggler or gate.down_since is not None
         ):
-            free.add(flight.id)
+            free.add(attempt.id)
     return free, openers
 
 

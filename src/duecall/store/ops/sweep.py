@@ -23,7 +23,10 @@ _MOST_RUNNING = 100
 
 
 def start(ledger: Ledger, command: StartReplay | StartCancel) -> SweepStarted:
-    """Starts a sweep, unless it would have nothing to act on."""
+    """Starts a sweep, unless it would have nothing to act on.
+
+    The first step is taken at once, so that a small sweep is done before the next call.
+    """
     db, project_id = ledger.db, ledger.project.id
     sweep = Sweep(ledger.next_id(), command.request, ledger.now, command.count, due_at=ledger.now)
     others = sweeps.soonest(db, project_id, _MOST_RUNNING)
@@ -36,8 +39,8 @@ def start(ledger: Ledger, command: StartReplay | StartCancel) -> SweepStarted:
         _refuse_second_replay(project_id, command.request, others)
     if not sweep.count and not (generators and sweep.stops_generators):
         return SweepStarted(count=0, sweep_id=None, generators=generators)
-    sweeps.save(db, project_id, sweep)
-    ledger.project.run_timers_by(ledger.now)
+    _step(ledger, sweep)
+    ledger.project.run_timers_by(sweep.due_at)
     return SweepStarted(count=sweep.count, sweep_id=sweep.id, generators=generators)
 
 
@@ -66,9 +69,7 @@ def step(ledger: Ledger) -> int | None:
     running = sweeps.soonest(ledger.db, ledger.project.id, _SWEEPS_AT_ONCE + 1)
     for sweep in running[:_SWEEPS_AT_ONCE]:
         if (sweep.due_at or 0) <= ledger.now:
-            ledger.flush()
             _step(ledger, sweep)
-            sweeps.save(ledger.db, ledger.project.id, sweep)
     return earliest(*(sweep.due_at for sweep in running))
 
 
@@ -90,6 +91,7 @@ def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
 
 def _step(ledger: Ledger, sweep: Sweep) -> None:
     """Acts on as many matches as the rate allows at once, and sets the time of the next step."""
+    ledger.flush()
     rate, done_before = sweep.request.rate_per_second or math.inf, sweep.done
     most = max(int(min(rate * _STEP_MS / 1000, _MOST_PER_STEP)), 1)
     act = replay.step if sweep.action == "replay" else cancel_matching.step
@@ -98,3 +100,4 @@ def _step(ledger: Ledger, sweep: Sweep) -> None:
         sweep.due_at = max(sweep.due_at or 0, ledger.now - _STEP_MS) + earned
     else:
         sweep.status, sweep.due_at = "finished", None
+    sweeps.save(ledger.db, ledger.project.id, sweep)

@@ -63,7 +63,7 @@ def get_tag_policy(ledger: Ledger, tag: str) -> TagPolicy:
 
 
 def list_sweeps(ledger: Ledger) -> SweepList:
-    """The latest hundred."""
+    """Returns the latest hundred sweeps."""
     return SweepList([_sweep(ledger, s) for s in sweeps.newest(ledger.db, ledger.project.id, 100)])
 
 

@@ -47,7 +47,10 @@ class _Choice:
         return self.search
 
     def among(self, column: str, few: str, *params: object) -> None:
-        """The + 0 keeps a planner from an index that merely starts with the project."""
+        """Picks the rows whose column is in a small subquery, if no index is picked yet.
+
+        The + 0 keeps a planner from an index that merely starts with the project.
+        """
         if self.search is None:
             through = f"d.project_id + 0 = ? AND d.{column} IN {few}"
             branch = (self._project_id, self._project_id, *params)
@@ -98,13 +101,13 @@ def jobs(project_id: int, f: JobFilter, now: int, rare: Rare = None) -> Search:
 
 
 def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
-    """Those that have ended. `matches_running` is for the others."""
+    """Returns the search for executions that have ended. `matches_running` is for the others."""
     choice = _Choice("executions", project_id)
     job_status = "retrying" if f.job_status == "running" else f.job_status
     choice.equal("job_id", _private(project_id, f.job_id))
     if f.job_status == "running":
         choice.among("job_id", _RUNNING_JOBS)
-    if _none_has_ended_so(f):
+    if _matches_no_ended_execution(f):
         choice.through("FALSE").also("FALSE")
     if f.dead_letter_only:
         if choice.search:
@@ -129,8 +132,8 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
     return search
 
 
-def _none_has_ended_so(f: ExecutionFilter) -> bool:
-    """Filters that contradict each other would have every row of one checked against the other."""
+def _matches_no_ended_execution(f: ExecutionFilter) -> bool:
+    """Says whether the filters contradict each other, so that a search would read all in vain."""
     statuses = {f.execution_status} - {None}
     if f.http_status:
         statuses.add("succeeded" if 200 <= f.http_status <= 299 else "failed")
@@ -139,14 +142,14 @@ def _none_has_ended_so(f: ExecutionFilter) -> bool:
     return "running" in statuses or len(statuses) > 1 or bool(f.http_status and f.error_kind)
 
 
-def matches_running(flight: RunningAttempt, f: ExecutionFilter, between: tuple[int, int]) -> bool:
+def matches_running(attempt: RunningAttempt, f: ExecutionFilter, between: tuple[int, int]) -> bool:
     return (
         {f.job_status, f.execution_status} <= {None, "running"}
         and not (f.dead_letter_only or f.http_status or f.error_kind)
-        and f.custom_key in (None, flight.custom_key)
-        and (f.tag is None or f.tag in flight.tag_list.split())
-        and between[0] <= flight.started_at < between[1]
-        and _private(flight.project_id, f.job_id) in (None, flight.job_id)
+        and f.custom_key in (None, attempt.custom_key)
+        and (f.tag is None or f.tag in attempt.tag_list.split())
+        and between[0] <= attempt.started_at < between[1]
+        and _private(attempt.project_id, f.job_id) in (None, attempt.job_id)
     )
 
 

@@ -42,12 +42,12 @@ class Search:
             self.also("t.id < ?", row_id)
 
     def also(self, condition: str, *params: object) -> None:
-        """A condition on `t`."""
+        """Adds a condition on `t`."""
         self._on_row.append(condition)
         self._params += params
 
     def also_in(self, source: str, number: str, column: str, value: object) -> None:
-        """A condition that an index can settle alone. The row is far larger, and seldom cached."""
+        """Adds a condition that an index settles alone, since a row is larger and seldom cached."""
         entry = f"g.project_id = d.project_id AND g.{column} = ? AND g.{number} = d.id + 0"
         self._in_indexes.insert(0, f"(SELECT 1 FROM {source} g WHERE {entry}) IS NOT NULL")
         self._params = (value, *self._params)
@@ -58,7 +58,7 @@ class Search:
         return sum(n for (n,) in db.each(sql, [(*b, *at, *self._params) for b in self.branches]))
 
     def newest(self, db: Database, paging: Paging) -> list[Row]:
-        """The positions of a page and of all before it, and one more if there is a next page."""
+        """Returns the positions up to the end of a page, and one more if there is a next page."""
         limit = paging.offset + paging.limit + 1
         uneven = (self._in_indexes or self._on_row) and len(self.branches) > 1
         depth, tried = _FIRST_DEPTH * limit, None
@@ -71,7 +71,7 @@ class Search:
         return self._newest(db, paging.cursor, limit)
 
     def _floor(self, db: Database, position: str | None, depth: int) -> int | None:
-        """How far down no branch has more than `depth` rows. None if all are shorter."""
+        """Returns how far down no branch has more than `depth` rows. None if all are shorter."""
         stretch, at = self._stretch("<", position)
         sql = f"""
             SELECT count(*), min(place) FROM (
@@ -93,7 +93,7 @@ class Search:
         return sorted(rows, reverse=True)[:limit]
 
     def walk(self, db: Database, position: str | None, most: int) -> tuple[list[int], str | None]:
-        """The next few matches, oldest first, and the position after them; None at the end.
+        """Returns the next few matches, oldest first, and the position after them or None.
 
         It looks at a bounded number of rows, so it may return none and still not be at the end.
         """
@@ -130,7 +130,10 @@ class Search:
         return f"({' AND '.join(checks)})" if checks else "TRUE"
 
     def _stretch(self, direction: str, position: str | None) -> tuple[str, Row]:
-        """A position takes the place of a bound. Given both, SQLite may seek to the wrong one."""
+        """Returns the condition for the rows beyond a position, and its parameters.
+
+        The position takes the place of a bound. Given both, SQLite may seek to the wrong one.
+        """
         (least, end), first = self.bounds, self.order[0]
         lower: tuple[str, Row] = (f"{first} >= ?", (least,))
         upper: tuple[str, Row] = (f"{first} < ?", (end,))
@@ -156,7 +159,7 @@ def read_cursor(text: str, length: int) -> Row:
 
 
 def page(positions: list[Row], paging: Paging) -> tuple[list[int], str | None]:
-    """From what `newest` found: the page's ids, and the cursor of the next page."""
+    """Returns the page's ids among what `newest` found, and the cursor of the next page."""
     end = paging.offset + paging.limit
     ids = [position[-1] for position in positions[paging.offset : end]]
     return ids, cursor(positions[end - 1]) if len(positions) > end else None

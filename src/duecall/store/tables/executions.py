@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from duecall.domain.attempt import Outcome
 from duecall.shapes.executions import ErrorKind
 from duecall.shapes.triggers import JobStatus
-from duecall.store.drivers.base import Database
-from duecall.store.tables.running import EndedAttempt
+from duecall.store.drivers.base import Database, Row
+from duecall.store.tables.running import EndedAttempt, RunningAttempt
 
 _COMMON = (
     "id, project_id, job_id, custom_key, attempt, triggered_by, scheduled_at, started_at,"
@@ -19,8 +20,15 @@ _OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message
 # The + 0 leaves a planner no use for the primary key, however small it takes the table to be.
 OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
 
-FailedAttempt = tuple[EndedAttempt, JobStatus, int | None]
-"""A failed attempt, what became of its job, and when that is tried again."""
+
+class FailedAttempt(Struct, gc=False):
+    """A failed attempt, what became of its job, and when that is tried again."""
+
+    attempt: RunningAttempt
+    outcome: Outcome
+    finished_at: int
+    job_status: JobStatus
+    next_attempt_at: int | None
 
 
 class StoredExecution(Struct, gc=False):
@@ -54,46 +62,39 @@ def add(
     failures: Sequence[FailedAttempt],
     connect_timeout_ms: int,
 ) -> None:
-    def common(ended_attempt: EndedAttempt, status: str, job_status: str) -> tuple[object, ...]:
-        flight, outcome, finished_at = ended_attempt
+    """Inserts an execution, with its tags, for each attempt."""
+
+    def common(attempt: RunningAttempt, outcome: Outcome, finished_at: int) -> Row:
         return (
-            flight.id,
-            flight.project_id,
-            flight.job_id,
-            flight.custom_key,
-            flight.attempt,
-            flight.triggered_by,
-            flight.scheduled_at,
-            flight.started_at,
+            attempt.id,
+            attempt.project_id,
+            attempt.job_id,
+            attempt.custom_key,
+            attempt.attempt,
+            attempt.triggered_by,
+            attempt.scheduled_at,
+            attempt.started_at,
             finished_at,
             outcome.duration_ms,
-            flight.timeout_ms,
+            attempt.timeout_ms,
             connect_timeout_ms,
             outcome.http_status,
             outcome.response_headers,
             outcome.response_body,
             1 if outcome.response_truncated else None,
-            status,
-            job_status,
         )
 
-    db.insert("executions", _COMMON, [common(s, "succeeded", "completed") for s in successes])
+    db.insert("executions", _COMMON, [(*common(*s), "succeeded", "completed") for s in successes])
     rows = []
-    for ended_attempt, job_status, next_attempt_at in failures:
-        _, outcome, finished_at = ended_attempt
-        dead_at, why = finished_at if job_status == "dead" else None, outcome.failure
+    for failed in failures:
+        dead_at = failed.finished_at if failed.job_status == "dead" else None
+        why = failed.outcome.failure
         error = (why.kind, why.code, why.message) if why else (None, None, None)
-        rows.append(
-            (*common(ended_attempt, "failed", job_status), next_attempt_at, dead_at, *error)
-        )
+        start = common(failed.attempt, failed.outcome, failed.finished_at)
+        rows.append((*start, "failed", failed.job_status, failed.next_attempt_at, dead_at, *error))
     db.insert("executions", f"{_COMMON}, {_OF_A_FAILURE}", rows)
-    ended_attempts = [*successes, *(ended_attempt for ended_attempt, _, _ in failures)]
-    tags = [
-        (f.project_id, t, f.id)
-        for f, _, _ in ended_attempts
-        if f.tag_list
-        for t in f.tag_list.split()
-    ]
+    attempts = [attempt for attempt, _, _ in successes] + [failed.attempt for failed in failures]
+    tags = [(a.project_id, tag, a.id) for a in attempts if a.tag_list for tag in a.tag_list.split()]
     db.insert("execution_tags", "project_id, tag, id", tags)
 
 
