@@ -38,6 +38,14 @@ def test_numbers_are_read_as_their_field_needs_and_the_body_is_untouched(api, ur
     assert api.bulk(cancels=[{"customKey": 12345678901234567890123}])["summary"]["cancelled"] == 1
 
 
+def test_a_number_or_a_flag_may_be_in_quotes(api, item):
+    retry = {"maxAttempts": "4.0", "initialDelaySeconds": "0.5"}
+    api.bulk(upserts=[item(retry=retry, runMissed="TRUE", title="true")])
+    (job,) = api.jobs()
+    assert (job["retry"]["maxAttempts"], job["retry"]["initialDelaySeconds"]) == (4, 0.5)
+    assert (job["runMissed"], job["title"]) == (True, "true")
+
+
 def test_an_object_with_a_forms_content_type_is_sent_as_a_form(api, url, target):
     body = {"to": ["a b", "é&"], "n": 1.5, "on": True, "none": None}
     api.bulk(upserts=[{"url": url, "headers": FORM, "body": body}])

@@ -1,15 +1,18 @@
 """Rewrites an item's JSON as other programs write it into the one form that its shape takes.
 
-`null` for an optional field means left out, `4.0` is the whole number 4, and a number in place of
-text is its text as written. This runs only on an item that failed to decode as it was.
+`null` for an optional field means left out, `4.0` is the whole number 4, a number in place of text
+is its text as written, and a number or a flag may be in quotes, as spreadsheets export them. This
+runs only on an item that failed to decode as it was.
 """
 
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Raw, inspect
 
 _NULL = Raw(b"null")
+_QUOTED = re.compile(rb'"(true|false|(?:0|[1-9][0-9]*)(?:\.[0-9]+)?)"')
 _read_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _read_list = msgspec.json.Decoder(list[Raw]).decode
 
@@ -34,6 +37,9 @@ def tidied(raw: Raw, expected: Any) -> object:
                 return [tidied(value, inner) for value in _read_list(raw)]
             case inspect.IntType() if is_number and (number := float(bytes(raw))).is_integer():
                 return int(number)
+            case inspect.IntType() | inspect.FloatType() | inspect.BoolType() if first == b'"':
+                if quoted := _QUOTED.fullmatch(bytes(raw).lower()):
+                    return tidied(Raw(quoted[1]), expected)
             case inspect.StrType() if is_number:
                 return bytes(raw).decode()
     return raw
