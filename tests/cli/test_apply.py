@@ -142,3 +142,14 @@ def test_a_file_without_a_scope_cancels_only_after_a_yes(apply, api):
 def test_a_time_that_was_left_blank_is_refused(apply, api):
     assert ":8: scheduledAt: " in apply(FILE.replace(" 2040-01-01 09:00:00", ""), code=2).stderr
     assert api.jobs() == []
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["ftp://a/${TOKEN}?key=1", "http://a b/${TOKEN}", "http://a:${TOKEN}/", " //me:1@${TOKEN}"],
+)
+def test_a_refused_url_shows_no_part_of_its_variable(apply, url):
+    item = {"customKey": "a", "url": url}
+    said = apply(json.dumps([item]), name="a.json", env={"TOKEN": "hush"}, code=2).stderr
+    assert "[0].url: " in said
+    assert "hush" not in said

@@ -9,7 +9,7 @@ from msgspec import Raw
 from duecall.cli.files.faults import MOST_SHOWN, Fault, Malformed, refusal
 from duecall.cli.files.formats import Format, Path
 from duecall.cli.files.text import TOO_BIG, as_text
-from duecall.cli.files.values import Values, to_json
+from duecall.cli.files.values import Template, Values, to_json
 from duecall.client.batches import MAX_BYTES, MAX_ITEMS
 from duecall.domain.masking import mask_url
 from duecall.errors import Problem, shown
@@ -47,10 +47,8 @@ class Schedules:
     def fault_of(self, problem: Problem) -> Fault:
         """Returns the server's complaint about an item, in the file's terms."""
         path, cause = (*self._root, *problem.steps[1:]), problem.message
-        if template := self._templates.get(path):  # What was filled in may be a secret.
-            for value in (template.filled, template.filled.strip()):
-                for quoted in (shown(value), shown(mask_url(value))):
-                    cause = cause.replace(quoted, shown(template.written))
+        if template := self._templates.get(path):
+            cause = _without_secrets(cause, template)
         return self._fault(path, cause)
 
     def _fault(self, path: Path, cause: str) -> Fault:
@@ -88,6 +86,20 @@ class Schedules:
                 cause = f"an item has fields such as customKey and url; this is {shown(item)}"
                 raise Malformed(*self._fault((*self._root, index), cause))
         return scope, items
+
+
+def _without_secrets(message: str, template: Template) -> str:
+    """Returns a message with the value as it was written, since a variable may hold a secret.
+
+    A message that quotes the value in a form not known here is withheld.
+    """
+    written, filled = shown(template.written), template.filled.strip()
+    for quoted in map(shown, (template.filled, filled, mask_url(filled))):
+        if quoted in message:
+            return message.replace(quoted, written)
+    if "'" in message or '"' in message:
+        return f"{written} is not valid once its variables are filled in"
+    return message
 
 
 def _read(file: BinaryIO) -> str:
