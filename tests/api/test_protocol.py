@@ -1,40 +1,77 @@
-"""When a connection is read and closed: the protocol, in front of a bare application."""
+"""When a connection is read and closed: the server, in front of a bare application."""
 
 import asyncio
 import socket
 
 import pytest
+import uvloop
 from starlette.responses import Response
 
-from duecall.api.connection.server import create_server
-from duecall.settings import Settings
+from duecall.api.connection.asgi import READ_BODY, asgi_handler
+from duecall.api.connection.budgets import BodyBudget, StallBudget
+from duecall.api.connection.server import Server
+from duecall.settings import KIB, MIB, Settings
 from tests.harness.waiting import PATIENCE
 
 IDLE_SECONDS = 0.02
 CALL = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 
 
-def converse(app, said, *, stop_writing=False, protocols=None):
+def talk(app, conversation, **shared):
+    """Runs `conversation(server, connect)`, where `connect(said)` gives a reader and a writer."""
+
+    async def run():
+        server, listener = Server(asgi_handler(app, MIB), Settings()), socket.socket()
+        listener.bind(("127.0.0.1", 0))
+        address, writers = listener.getsockname(), []
+        for name, value in shared.items():
+            setattr(server.shared, name, value)
+
+        async def connect(said):
+            reader, writer = await asyncio.open_connection(*address)
+            writer.write(said)
+            writers.append(writer)
+            return reader, writer
+
+        await server.start(listener)
+        try:
+            return await asyncio.wait_for(conversation(server, connect), PATIENCE)
+        finally:
+            await server.abort()
+            for writer in writers:
+                writer.transport.abort()
+
+    return uvloop.run(run())
+
+
+def converse(app, said, *, stop_writing=False, servers=None):
     """Everything that the server says, up to when it closes."""
-    server = create_server(app, Settings())
-    config = server.config
-    config.timeout_keep_alive = IDLE_SECONDS
-    config.load()
 
-    async def run(ours, theirs):
-        ours.sendall(said)
+    async def conversation(server, connect):
+        if servers is not None:
+            servers.append(server)
+        reader, writer = await connect(said)
         if stop_writing:
-            ours.shutdown(socket.SHUT_WR)
-        protocol = config.http_protocol_class(config, server.server_state, {})
-        if protocols is not None:
-            protocols.append(protocol)
-        await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, theirs)
-        ours.settimeout(PATIENCE)
-        return await asyncio.to_thread(ours.makefile("rb").read)
+            writer.write_eof()
+        return await reader.read()
 
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        return asyncio.run(run(ours, theirs))
+    return talk(app, conversation, idle_seconds=5 * IDLE_SECONDS, transfer_seconds=IDLE_SECONDS)
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.002)
+
+
+async def measure(scope, receive, send):
+    """Answers with the size of the body. The path is the project."""
+    body = await scope[READ_BODY](MIB, int(scope["path"][1:]))
+    await Response(f"{len(body)} bytes")(scope, receive, send)
+
+
+def upload(project, size):
+    head = f"POST /{project} HTTP/1.1\r\nConnection: close\r\nContent-Length: {size}\r\n\r\n"
+    return head.encode() + bytes(size)
 
 
 @pytest.mark.parametrize("said", [b"", CALL[:20]])
@@ -48,7 +85,7 @@ def test_a_connection_is_closed_once_it_is_idle_after_its_replies():
 
 def test_a_connection_that_waits_for_its_reply_is_not_idle():
     async def slow(scope, receive, send):
-        await asyncio.sleep(10 * IDLE_SECONDS)
+        await asyncio.sleep(15 * IDLE_SECONDS)
         await Response("done")(scope, receive, send)
 
     assert converse(slow, CALL).endswith(b"done")
@@ -59,12 +96,82 @@ def test_a_reply_that_is_about_to_leave_survives_the_end_of_input():
 
 
 def test_nothing_more_is_read_while_requests_are_queued():
-    protocols, reading = [], []
+    servers, reading = [], []
 
     async def app(scope, receive, send):
-        await receive()
-        reading.append(protocols[0].transport.is_reading())
+        [connection] = servers[0].shared.connections
+        reading.append(connection.transport.is_reading())
         await Response("done")(scope, receive, send)
 
-    assert converse(app, CALL * 4, protocols=protocols).count(b"done") == 4
+    assert converse(app, CALL * 4, servers=servers).count(b"done") == 4
     assert reading == [False, False, False, True]
+
+
+def test_an_upload_has_a_deadline():
+    said = converse(measure, upload(1, 100)[:-1])
+    assert said.startswith(b"HTTP/1.1 400")
+    assert b"s to arrive" in said
+
+
+def test_a_reply_cannot_be_split_by_a_header():
+    said = converse(Response("done", headers={"location": "/\r\nset-cookie: a"}), CALL)
+    assert said.startswith(b"HTTP/1.1 500")
+
+
+def test_a_body_waits_for_room_which_no_project_can_take_all_of():
+    async def conversation(server, connect):
+        def paused():
+            return [c for c in server.shared.connections if not c.transport.is_reading()]
+
+        stalled = [await connect(upload(1, 500 * KIB)[:-1]) for _ in range(3)]
+        await until(lambda: len(paused()) == 2)
+        for project, size in [(2, 500 * KIB), (1, 10 * KIB)]:
+            reader, _ = await connect(upload(project, size))
+            assert (await reader.read()).endswith(b"%d bytes" % size)
+        assert len(paused()) == 2
+        for _, writer in stalled:
+            writer.write(b"!")
+        return [await reader.read() for reader, _ in stalled]
+
+    replies = talk(measure, conversation, bodies=BodyBudget(1000 * KIB))
+    assert [reply[-12:] for reply in replies] == [b"512000 bytes"] * 3
+
+
+def test_a_caller_that_hangs_up_gives_its_room_back():
+    async def conversation(server, connect):
+        for _ in range(3):
+            _, writer = await connect(upload(1, 50 * KIB)[:-1])
+            writer.close()
+        reader, _ = await connect(upload(1, 50 * KIB))
+        return await reader.read()
+
+    assert talk(measure, conversation, bodies=BodyBudget(1)).endswith(b"51200 bytes")
+
+
+def test_the_oldest_unread_reply_is_dropped_past_the_budget():
+    async def conversation(server, connect):
+        first, _ = await connect(CALL)
+        await first.readline()
+        [oldest] = server.shared.connections
+        second, _ = await connect(b"GET / HTTP/1.0\r\n\r\n")
+        await until(lambda: oldest not in server.shared.connections)
+        return await second.read()
+
+    body = bytes(30 * MIB)
+    assert talk(Response(body), conversation, stalls=StallBudget(31 * MIB)).endswith(body)
+
+
+def test_a_stopping_server_ends_a_kept_alive_connection_with_a_reply():
+    async def conversation(server, connect):
+        reader, writer = await connect(CALL)
+        await reader.readuntil(b"done")
+        writer.write(CALL[:9])
+        stopping = asyncio.create_task(server.stop())
+        await until(lambda: server.shared.stopping)
+        with pytest.raises(ConnectionRefusedError):
+            await connect(CALL)
+        writer.write(CALL[9:])
+        await stopping
+        return await reader.read()
+
+    assert talk(Response("done"), conversation).endswith(b"connection: close\r\n\r\ndone")

@@ -1,7 +1,7 @@
-"""The ASGI application."""
+"""Sends each request to its handler: `/schedule` directly, and the rest through ASGI."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -11,6 +11,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from duecall.api import endpoints  # noqa: F401 - the first fills ENDPOINTS
 from duecall.api.backend.access import Backend
+from duecall.api.connection import parser
+from duecall.api.connection.asgi import asgi_handler
+from duecall.api.connection.protocol import Connection, Handler
 from duecall.api.health import health_routes
 from duecall.api.openapi import reference
 from duecall.api.replies import error_reply
@@ -21,9 +24,24 @@ from duecall.errors import BY_STATUS, BadRequest, MethodNotAllowed, NotFound, sh
 _SCHEDULE = ("/schedule", "/schedule/", "//schedule")
 
 
-def create_app(backend: Backend, routes: Sequence[BaseRoute], session_auth: SessionAuth) -> ASGIApp:
-    """The API, and then any other `routes`."""
-    dispatch, schedule = Dispatch(backend, session_auth), ScheduleHandler(backend)
+def create_handler(
+    backend: Backend, routes: Sequence[BaseRoute], session_auth: SessionAuth
+) -> Handler:
+    """Returns the handler of the API, and then of any other `routes`."""
+    schedule = ScheduleHandler(backend).serve
+    app = _create_app(backend, routes, session_auth)
+    other = asgi_handler(app, backend.settings.max_bulk_bytes)
+
+    def handle(connection: Connection, request: parser.Request) -> None:
+        (schedule if request.target.path in _SCHEDULE else other)(connection, request)
+
+    return handle
+
+
+def _create_app(
+    backend: Backend, routes: Sequence[BaseRoute], session_auth: SessionAuth
+) -> ASGIApp:
+    dispatch = Dispatch(backend, session_auth)
     by_path: defaultdict[str, dict[str, Endpoint]] = defaultdict(dict)
     # A fixed path such as /jobs/cancel goes before /jobs/{id}.
     for endpoint in sorted(ENDPOINTS, key=lambda endpoint: "{" in endpoint.path):
@@ -31,10 +49,7 @@ def create_app(backend: Backend, routes: Sequence[BaseRoute], session_auth: Sess
     api = [Route(path, _Resource(dispatch, methods)) for path, methods in by_path.items()]
     router = Router([*api, *health_routes(backend), *reference.ROUTES, *routes], False, _not_found)
 
-    def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return (schedule if scope["path"] in _SCHEDULE else routed)(scope, receive, send)
-
-    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
         scope["path"] = "/" + scope["path"].lstrip("/")  # A base URL may end in a slash.
         scope["app"] = router  # With this set, Starlette raises a refusal and does not write it.
         try:
@@ -48,7 +63,7 @@ def create_app(backend: Backend, routes: Sequence[BaseRoute], session_auth: Sess
 
 
 class _Resource:
-    """The endpoints of one path."""
+    """Serves the endpoints of one path."""
 
     def __init__(self, dispatch: Dispatch, by_method: dict[str, Endpoint]) -> None:
         self._dispatch, self._by_method = dispatch, by_method
@@ -66,7 +81,7 @@ async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 def _refusal(error: HTTPException, scope: Scope) -> Response:
-    """One of Starlette's own, in the API's form."""
+    """Returns one of Starlette's own refusals in the API's form."""
     if allowed := (error.headers or {}).get("Allow"):
         reply = error_reply(MethodNotAllowed(f"{scope['method']} is not one of {allowed}"))
         reply.headers["allow"] = allowed

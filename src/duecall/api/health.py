@@ -1,5 +1,7 @@
 """Health checks, which need no key."""
 
+import asyncio
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -10,15 +12,23 @@ from duecall.errors import Unavailable
 from duecall.shapes.executions import Ok
 from duecall.store.commands import Inspect
 
+_ANSWER_SECONDS = 5
+
 
 def health_routes(backend: Backend) -> list[Route]:
     async def alive(_: Request) -> Response:
         return json_reply(Ok(True))
 
     async def ready(_: Request) -> Response:
-        await backend.query(lambda db: None)
-        if not (await Caller(backend, 0).send(Inspect())).healthy:
-            raise Unavailable("The engine cannot write to the database, or is shutting down")
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                await backend.query(lambda db: None)
+                report = await Caller(backend, 0).send(Inspect())
+        except TimeoutError:
+            why = f"The database or the engine did not answer within {_ANSWER_SECONDS} s"
+            raise Unavailable(why) from None
+        if not report.healthy:
+            raise Unavailable("The engine cannot write to the database, is stuck, or is stopping")
         return json_reply(Ok(True))
 
     return [Route("/healthz", alive), Route("/readyz", ready)]

@@ -1,6 +1,5 @@
 """Endpoints are plain typed functions. Their signatures say how to call and to document them."""
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -12,9 +11,9 @@ from starlette.responses import Response
 
 from duecall.api.backend.access import Backend, Caller
 from duecall.api.reading.decoding import from_json, from_text
-from duecall.api.reading.incoming import fingerprint, read_body, read_query, split_headers
+from duecall.api.reading.incoming import body_of, fingerprint, read_query, split_headers
 from duecall.api.replies import json_reply
-from duecall.errors import BadRequest, Unauthorized, Unavailable
+from duecall.errors import Unauthorized
 from duecall.settings import MIB
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -22,18 +21,15 @@ F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 SessionAuth = Callable[[Request], Awaitable[int | None]]
 """Gives the project that a dashboard session may act on, if the request has one."""
 
-_ROOM_FOR_LARGE_CALLS = 16
-"""A project's own calls count twice, so that it cannot take all the room."""
-_UPLOAD_SECONDS = 120
-
 
 @dataclass
 class Endpoint:
-    """After the `Caller`, a handler's parameters are filled by their names.
+    """A method and a path, with the function that answers them.
 
-    One that the path names is that segment. `body` is the JSON body: decoded, or left as bytes if
-    it is `Annotated[bytes, Shape]`. `headers` is a shape of `ttr-` headers. Any other is a shape
-    of query parameters. A handler that returns None answers 204.
+    After the `Caller`, a handler's parameters are filled by their names. One that the path names
+    is that segment. `body` is the JSON body: decoded, or left as bytes if it is
+    `Annotated[bytes, Shape]`. `headers` is a shape of `ttr-` headers. Any other is a shape of query
+    parameters. A handler that returns None answers 204.
     """
 
     method: str
@@ -80,7 +76,6 @@ class Dispatch:
 
     def __init__(self, backend: Backend, session_auth: SessionAuth) -> None:
         self._backend, self._session_auth = backend, session_auth
-        self._large_calls: list[int] = []
 
     async def call(self, endpoint: Endpoint, request: Request) -> Response:
         known = ["ttr-api-key", *field_names(endpoint.headers)]
@@ -88,18 +83,8 @@ class Dispatch:
             known.append("ttr-idempotency-key")
         own, _ = split_headers(request.scope["headers"], known)
         caller = Caller(self._backend, await self._project(request, own.pop("ttr-api-key", "")))
-        large = endpoint.body_is_raw
-        if large:
-            mine = self._large_calls.count(caller.project_id)
-            if mine + len(self._large_calls) >= _ROOM_FOR_LARGE_CALLS:
-                raise Unavailable("The server is overloaded, and did not take the call")
-            self._large_calls.append(caller.project_id)
-        try:
-            arguments = await self._arguments(endpoint, request, own, caller)
-            value = await endpoint.handler(caller, **arguments)
-        finally:
-            if large:
-                self._large_calls.remove(caller.project_id)
+        arguments = await self._arguments(endpoint, request, own, caller)
+        value = await endpoint.handler(caller, **arguments)
         if isinstance(value, Response):
             return value
         return Response(status_code=204) if endpoint.returns is None else json_reply(value)
@@ -123,11 +108,7 @@ class Dispatch:
         body = b""
         if endpoint.body:
             most = self._backend.settings.max_bulk_bytes if endpoint.body_is_raw else MIB
-            try:
-                async with asyncio.timeout(_UPLOAD_SECONDS):
-                    body = await read_body(request.scope["headers"], request.receive, most)
-            except TimeoutError:
-                raise BadRequest(f"body: it took over {_UPLOAD_SECONDS} s to arrive") from None
+            body = await body_of(request, most, caller.project_id)
             raw = endpoint.body_is_raw
             arguments["body"] = body if raw else from_json(body.strip() or b"{}", endpoint.body)
         if (once := own.pop("ttr-idempotency-key", None)) is not None:

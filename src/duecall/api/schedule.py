@@ -1,50 +1,79 @@
-"""Answers `/schedule`. It is the busiest call by far, so it is a bare ASGI handler."""
+"""Answers `/schedule`. It is the busiest call by far, so it uses callbacks: no task, no future."""
 
-from starlette.types import Receive, Scope, Send
+import asyncio
+from functools import partial
 
-from duecall.api.backend.access import Backend, unpack
-from duecall.api.reading.incoming import read_body
-from duecall.api.reading.schedule_call import ScheduleReader
-from duecall.api.replies import error_reply, for_caller
+import msgspec
+
+from duecall.api.backend.access import Backend
+from duecall.api.connection.parser import Request
+from duecall.api.connection.protocol import Connection
+from duecall.api.reading.schedule_call import Head, ScheduleReader, UnfinishedCall
+from duecall.api.replies import for_caller
 from duecall.domain.ids import public_id
+from duecall.errors import DuecallError
 from duecall.shapes.base import to_json, written
 from duecall.shapes.fields import HEADER_OF, RETRY_HEADERS  # noqa: F401 - for dashboard/curl.py
 from duecall.shapes.triggers import Scheduled
-from duecall.store.commands import Accepted, Call
+from duecall.store.commands import Accepted, Answer
 
 FIELD_HEADERS = HEADER_OF  # for dashboard/curl.py
-_JSON = (b"content-type", b"application/json")
+_HEADER_LINES = b"content-type: application/json\r\ncontent-length: %d\r\n"
+_read_accepted = msgspec.msgpack.Decoder(Accepted).decode
 
 
 class ScheduleHandler:
+    """Takes a call through its steps: the head, the API key, the body, and the writer's answer."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._reader = ScheduleReader(backend.settings, backend.guard)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def serve(self, connection: Connection, request: Request) -> None:
+        backend, query = self._backend, request.target.query
         try:
-            call = await self._read(scope, receive)
-            accepted = unpack(call.command, await self._backend.submit(call))
-            body = to_json(scheduled(call.project_id, accepted))
+            head = self._reader.read_head(
+                request.method, query, request.headers, backend.clock.now()
+            )
         except Exception as error:
-            await error_reply(for_caller(error).named(HEADER_OF))(scope, receive, send)
+            _refuse(connection, error)
             return
-        headers = [_JSON, (b"content-length", b"%d" % len(body))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        if (lookup := backend.project_of(head.api_key)).done():
+            self._on_project(connection, head, lookup)
+        else:
+            lookup.add_done_callback(partial(self._on_project, connection, head))
 
-    async def _read(self, scope: Scope, receive: Receive) -> Call:
-        backend, reader, headers = self._backend, self._reader, scope["headers"]
-        head = reader.read_head(
-            scope["method"], scope["query_string"], headers, backend.clock.now()
-        )
-        call = reader.read_call(head, await backend.project_of(head.api_key))
-        most = backend.settings.max_body_bytes
-        return call.finish(await read_body(headers, receive, most) if call.takes_body else b"")
+    def _on_project(self, connection: Connection, head: Head, lookup: asyncio.Future[int]) -> None:
+        try:
+            call = self._reader.read_call(head, lookup.result())
+        except Exception as error:
+            _refuse(connection, error)
+            return
+        if call.takes_body:
+            most = self._backend.settings.max_body_bytes
+            connection.read_body(most, call.project_id, partial(self._on_body, connection, call))
+        else:
+            self._on_body(connection, call, b"")
+
+    def _on_body(
+        self, connection: Connection, call: UnfinishedCall, body: bytes | DuecallError
+    ) -> None:
+        if not isinstance(body, bytes):
+            _refuse(connection, body)
+            return
+        try:
+            self._backend.submit(call.finish(body), partial(_reply, connection, call.project_id))
+        except Exception as error:
+            _refuse(connection, error)
 
 
-def scheduled(project_id: int, accepted: Accepted) -> Scheduled:
-    return Scheduled(
+def _reply(connection: Connection, project_id: int, answer: Answer) -> None:
+    status, packed = answer
+    if status != 200:
+        _refuse(connection, DuecallError.unpack(status, packed))
+        return
+    accepted = _read_accepted(packed)
+    scheduled = Scheduled(
         public_id(project_id, accepted.id),
         written(accepted.scheduled_at),
         "reschedule" if accepted.edited else "schedule",
@@ -52,3 +81,10 @@ def scheduled(project_id: int, accepted: Accepted) -> Scheduled:
         accepted.quota_remaining,
         accepted.status,
     )
+    body = to_json(scheduled)
+    connection.reply(200, _HEADER_LINES % len(body), body)
+
+
+def _refuse(connection: Connection, error: Exception) -> None:
+    """Answers with an error, whose message names fields by their headers."""
+    connection.refuse(for_caller(error).named(HEADER_OF))

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,7 +15,7 @@ from typing import NoReturn
 from starlette.routing import BaseRoute
 
 from duecall.app.listening import listen
-from duecall.app.web import run_web
+from duecall.app.web import CLOSE_SIGNAL, run_web
 from duecall.channel import Channel
 from duecall.clock import Clock
 from duecall.domain.attempt import Outcome
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE_AFTER_A_CRASH = 1.0
+_SECONDS_FOR_LAST_CALLS = 1.0
 _MOST_FILES = 10_240
 """What macOS grants when it claims to have no limit."""
 
@@ -42,7 +44,7 @@ _MOST_FILES = 10_240
 def run_node(
     settings: Settings, on_ready: Callable[[Database, str], None], routes: Sequence[BaseRoute] = ()
 ) -> bool:
-    """Serve until a signal says stop. Returns False if a child process died instead.
+    """Serves until a signal says stop. Returns False if a child process died instead.
 
     `on_ready` gets the database and the server's URL, just before the first call is answered.
     """
@@ -60,7 +62,9 @@ def run_node(
         stack.callback(children.kill)
         gc.set_threshold(20_000)  # A batch alone makes more objects than the default allows for.
         gc.freeze()  # The collector would otherwise touch, and so copy, every page it inherits.
-        sender: Channel[Outcome] = Channel(children.fork(partial(_run_sender, settings)), Outcome)
+        sender: Channel[Outcome] = Channel(
+            children.fork(partial(run_sender, settings=settings)), Outcome
+        )
         webs: list[Channel[Call]] = [
             Channel(children.fork(partial(run_web, settings, clock, routes, own), own), Call)
             for own in listeners
@@ -70,7 +74,8 @@ def run_node(
 
         signals = _Signals()
         db = stack.enter_context(connect(settings.database))
-        loop = Loop(Dispatcher(db, settings, clock), webs, sender)
+        dispatcher = Dispatcher(db, settings, clock)
+        loop = Loop(dispatcher, webs, sender)
         stack.enter_context(upkeep(settings.database))
         log.info("Started", extra={"url": url, "database": type(db).__name__.lower()})
         on_ready(db, url)
@@ -79,40 +84,38 @@ def run_node(
             log.info("Stopping, once the attempts in flight have ended")
         else:
             log.error("A child process died, so the server stops")
-        children.ask_to_stop()
-        loop.drain(
-            settings.grace_seconds if asked else _GRACE_AFTER_A_CRASH, lambda: signals.count > 1
-        )
+        grace = settings.grace_seconds if asked else _GRACE_AFTER_A_CRASH
+        until = time.monotonic() + grace
+        # While the attempts end, `/readyz` fails and calls are still taken.
+        loop.drain(grace, lambda: signals.count > 1 or not dispatcher.running_attempts)
+        children.close_ports()
+        left = max(until - time.monotonic(), _SECONDS_FOR_LAST_CALLS)
+        loop.drain(left, lambda: signals.count > 1)
         children.kill()
         loop.leave()
         return asked
 
 
 def _allow_open_files() -> None:
-    """The usual soft limit, 1,024 or 256, is less than one socket for each attempt in flight."""
+    """Raises the limit on open files, which is usually less than one for each attempt."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     allowed = max(soft, _MOST_FILES) if hard == resource.RLIM_INFINITY else hard
     with suppress(ValueError):  # Some systems claim a hard limit that they do not grant.
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
-def _run_sender(settings: Settings, sock: socket.socket) -> None:
-    # A terminal and systemd signal the whole group, but the sender has attempts to finish.
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    run_sender(sock, settings)
-
-
 class _Children:
-    """Each has a socket to this process, and ends when that closes, even after `kill -9`."""
+    """The child processes. Each ends when its socket to this one closes, even after `kill -9`."""
 
     def __init__(self, listeners: Sequence[socket.socket]) -> None:
         self._not_for_children = list(listeners)
         self._pids: list[int] = []
+        self._listening: list[int] = []
 
     def fork(
         self, life: Callable[[socket.socket], None], keep: socket.socket | None = None
     ) -> socket.socket:
+        """Starts a child, which may `keep` one listener. Returns this end of their socket."""
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
@@ -121,14 +124,17 @@ class _Children:
             for sock in self._not_for_children:
                 if sock is not keep:
                     sock.close()
-            _live(life, theirs)
+            _run_child(life, theirs)
         self._pids.append(pid)
+        if keep:
+            self._listening.append(pid)
         theirs.close()
         return ours
 
-    def ask_to_stop(self) -> None:
-        for pid in self._pids:
-            os.kill(pid, signal.SIGTERM)
+    def close_ports(self) -> None:
+        """Tells the web workers to finish their calls and end."""
+        for pid in self._listening:
+            os.kill(pid, CLOSE_SIGNAL)
 
     def kill(self) -> None:
         while self._pids:
@@ -136,10 +142,13 @@ class _Children:
             os.waitpid(pid, 0)
 
 
-def _live(life: Callable[[socket.socket], None], sock: socket.socket) -> NoReturn:
+def _run_child(life: Callable[[socket.socket], None], sock: socket.socket) -> NoReturn:
+    """Runs a child process to its end."""
     try:
-        with suppress(KeyboardInterrupt):
-            life(sock)
+        # A terminal and systemd signal the whole group, but the main process orders the stop.
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        life(sock)
     except BaseException:
         log.exception("A child process failed")
     finally:

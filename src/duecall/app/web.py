@@ -2,29 +2,36 @@
 
 import asyncio
 import os
+import signal
 import socket
+import sys
 from collections.abc import Sequence
 from functools import partial
 
 import uvloop
 from starlette.routing import BaseRoute
-from starlette.types import ASGIApp
 
-from duecall.api.app import create_app
+from duecall.api.app import create_handler
 from duecall.api.backend.access import Backend
 from duecall.api.backend.link import Link
-from duecall.api.connection.server import create_server
+from duecall.api.connection.server import Server
 from duecall.clock import Clock
 from duecall.dashboard.app import dashboard_routes
 from duecall.dashboard.protection import project_of_session
 from duecall.settings import Settings
 
-_ACCEPTS_A_TURN = 16
+CLOSE_SIGNAL = signal.SIGUSR1
+"""The main process sends this to make a worker close its port, finish its calls and end."""
+
+_THREAD_TURN_SECONDS = 0.001
+"""How long a thread that reads a large call may keep the event loop from running."""
 
 
-def web_app(backend: Backend, routes: Sequence[BaseRoute] = ()) -> ASGIApp:
+def web_server(backend: Backend, routes: Sequence[BaseRoute] = ()) -> Server:
+    """Returns a server of the API, the dashboard and any other `routes`."""
     every_route = [*dashboard_routes(backend), *routes]
-    return create_app(backend, every_route, partial(project_of_session, backend))
+    handler = create_handler(backend, every_route, partial(project_of_session, backend))
+    return Server(handler, backend.settings)
 
 
 def run_web(
@@ -34,14 +41,18 @@ def run_web(
     listener: socket.socket,
     to_writer: socket.socket,
 ) -> None:
+    """Serves the callers of `listener` until `CLOSE_SIGNAL` comes or the writer is gone."""
+
     async def serve() -> None:
+        loop, closing = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_signal_handler(CLOSE_SIGNAL, closing.set)
         # Without the writer nothing can be acknowledged, so there is nothing to wait for.
         link = Link(settings.max_waiting_calls, on_lost=lambda: os._exit(1))
-        await asyncio.get_running_loop().connect_accepted_socket(lambda: link, to_writer)
-        app = web_app(Backend(settings, clock, link.submit), routes)
-        # libuv accepts one connection a turn from each socket. Under load turns are long, and new
-        # callers would wait for seconds, unseen, rather than be served or told to come back.
-        copies = [listener.dup() for _ in range(_ACCEPTS_A_TURN - 1)]
-        await create_server(app, settings).serve([listener, *copies])
+        await loop.connect_accepted_socket(lambda: link, to_writer)
+        server = web_server(Backend(settings, clock, link.submit), routes)
+        await server.start(listener)
+        await closing.wait()
+        await server.stop()
 
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
     uvloop.run(serve())

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
 
+from duecall.api.backend.link import OnAnswer
 from duecall.clock import Clock
 from duecall.domain.guard import Guard
 from duecall.domain.intake import Intake
@@ -31,8 +32,10 @@ _KEY_TRUSTED_SECONDS = 0.5
 
 
 class Backend:
+    """What the handlers of one web worker share: settings, the writer and reading threads."""
+
     def __init__(
-        self, settings: Settings, clock: Clock, submit: Callable[[Call], Awaitable[Answer]]
+        self, settings: Settings, clock: Clock, submit: Callable[[Call, OnAnswer], None]
     ) -> None:
         self.settings, self.clock, self.submit = settings, clock, submit
         self.guard = Guard(settings.allow_target)
@@ -42,8 +45,11 @@ class Backend:
         self._connections: dict[int, Database] = {}
         self._keys: dict[bytes, tuple[float, asyncio.Future[int]]] = {}
 
-    def project_of(self, key: bytes) -> Awaitable[int]:
-        """Raises `Unauthorized`. Calls with one key share a look-up, and briefly its result."""
+    def project_of(self, key: bytes) -> asyncio.Future[int]:
+        """Returns a future of the key's project, which raises `Unauthorized` if it has none.
+
+        Calls with one key share a look-up, and briefly its result, so nobody may cancel it.
+        """
         now = time.monotonic()
         until, lookup = self._keys.get(key, (0.0, None))
         if lookup is None or now >= until:
@@ -76,7 +82,7 @@ class Backend:
     async def change(
         self, write: Callable[Concatenate[Database, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        """For rows that the writer never touches, such as keys. One such change runs at a time."""
+        """Runs `write` on rows that the writer never touches, such as keys, one at a time."""
 
         def run() -> R:
             db = self._connection()
@@ -108,8 +114,11 @@ class Caller:
     fingerprint: bytes = b""
 
     async def send(self, command: Command[R]) -> R:
+        """Has the writer carry out a command, and returns its result."""
         call = Call(self.project_id, command, self.idempotency_key, self.fingerprint)
-        return unpack(command, await self.backend.submit(call))
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self.backend.submit(call, answer.set_result)
+        return unpack(command, await asyncio.shield(answer))
 
     async def read(
         self, read: Callable[Concatenate[Ledger, P], R], *args: P.args, **kwargs: P.kwargs
@@ -124,7 +133,7 @@ class Caller:
 
 
 def unpack(command: Command[R], reply: Answer) -> R:
-    """What the command returned. Raises what it raised."""
+    """Returns what the command returned, or raises what it raised."""
     status, packed = reply
     if status != 200:
         raise DuecallError.unpack(status, packed)

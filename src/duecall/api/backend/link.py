@@ -1,4 +1,4 @@
-"""A web process's end of its socket to the writer."""
+"""A web worker's end of its socket to the writer."""
 
 import asyncio
 from collections import deque
@@ -7,34 +7,37 @@ from typing import cast
 
 from duecall.channel import Unframer, frame
 from duecall.errors import Unavailable
+from duecall.settings import MIB
 from duecall.store.commands import Answer, Call
 
-_MOST_UNSENT_BYTES = 64 << 20
-_WORTH_SENDING = 16
+OnAnswer = Callable[[Answer], None]
+
+_MOST_UNSENT_BYTES = 128 * MIB
+_WORTH_SENDING = 32
 """The writer starts on this many calls while the rest of a long turn are still being read."""
 
 
 class Link(asyncio.Protocol):
-    """Calls made in one turn of the event loop travel together, and are answered in order."""
+    """Sends together the calls made in one turn of the event loop. They are answered in order."""
 
     def __init__(self, most_waiting: int, on_lost: Callable[[], None]) -> None:
         self._most_waiting, self._on_lost = most_waiting, on_lost
         self._loop = asyncio.get_running_loop()
         self._unframer: Unframer[Answer] = Unframer(Answer)
         self._outbox: list[Call] = []
-        self._waiting: deque[asyncio.Future[Answer]] = deque()
+        self._waiting: deque[OnAnswer] = deque()
         self._backed_up = False
 
-    def submit(self, call: Call) -> asyncio.Future[Answer]:
+    def submit(self, call: Call, then: OnAnswer) -> None:
+        """Sends a call, and later gives `then` its answer. Raises `Unavailable` if overloaded."""
         if self._backed_up or len(self._waiting) >= self._most_waiting:
             raise Unavailable("The server is overloaded, and did not take the call")
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox.append(call)
+        self._waiting.append(then)
         if len(self._outbox) == _WORTH_SENDING:
             self._flush()
-        self._waiting.append(reply := self._loop.create_future())
-        return reply
 
     def _flush(self) -> None:
         if self._outbox:
@@ -46,9 +49,8 @@ class Link(asyncio.Protocol):
         self._transport.set_write_buffer_limits(_MOST_UNSENT_BYTES)
 
     def data_received(self, data: bytes) -> None:
-        for reply in self._unframer.feed(data):
-            if not (waiting := self._waiting.popleft()).cancelled():
-                waiting.set_result(reply)
+        for answer in self._unframer.feed(data):
+            self._waiting.popleft()(answer)
 
     def pause_writing(self) -> None:
         self._backed_up = True

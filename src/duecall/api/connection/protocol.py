@@ -1,168 +1,250 @@
-"""uvicorn's HTTP/1.1 connection, corrected where it would lose a body or hold unbounded input."""
+"""One HTTP/1.1 connection: it serves its requests one at a time, in the order that they came."""
 
 import asyncio
-from collections.abc import Sized
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from time import monotonic
 from typing import cast
 
-import httptools
-from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import (
-    STATUS_LINE,
-    HttpToolsProtocol,
-    RequestResponseCycle,
-)
-
+from duecall.api.connection.budgets import FREE_BYTES, BodyBudget, StallBudget
+from duecall.api.connection.parser import Request, RequestParser
+from duecall.api.connection.upload import OnBody, Upload
 from duecall.api.replies import error_reply
-from duecall.errors import BadRequest, DuecallError, PayloadTooLarge
+from duecall.errors import BadRequest, DuecallError
+from duecall.settings import KIB, MIB
+
+Handler = Callable[["Connection", Request], None]
+"""Starts to serve a request. It must not raise, and must lead to exactly one reply."""
+
+_STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
+_CUT_SHORT = "it ended before all of it had arrived"
+_LINGER_SECONDS = 2
+_MOST_DISCARDED = 64 * MIB
 
 
-class Protocol(HttpToolsProtocol):
+@dataclass(slots=True, kw_only=True)
+class Shared:
+    """What the connections of one server have in common."""
+
+    handle: Handler
     most_head_bytes: int
-    _head_bytes = 0
-    """Received since the last piece of a body: a head, or trailers."""
-    _stirred = False
-    """A byte came or a reply ended since the last look for idleness."""
-    _last_whole: RequestResponseCycle | None = None
-    """The last request that arrived in full. `cycle` may be a later one."""
+    idle_seconds: float = 75
+    transfer_seconds: float = 120
+    """How long a body may take to arrive, and a reply to be read."""
+    bodies: BodyBudget = field(default_factory=BodyBudget)
+    stalls: StallBudget = field(default_factory=StallBudget)
+    connections: set["Connection"] = field(default_factory=set)
+    buffer: memoryview = field(default_factory=lambda: memoryview(bytearray(128 * KIB)))
+    date_line: bytes = b""
+    stopping: bool = False
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.flow = _Flow(transport, self.pipeline)
-        self.transport = cast(asyncio.Transport, _JoinedWrites(transport, self.loop))
-        self._look_later()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._next_look.cancel()
-        super().connection_lost(exc)
+class Connection(asyncio.BufferedProtocol):
+    """A handler calls `read_body` if it wants the body, and then `reply` or `refuse`."""
 
-    def _look_later(self) -> None:
-        self._stirred = False
-        self._next_look = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._small_buffer = shared, shared.buffer[:FREE_BYTES]
+        self._parser = RequestParser(shared.most_head_bytes)
+        self._serving: Request | None = None
+        self._upload: Upload | None = None
+        self._on_body: OnBody | None = None
+        self._input_ended = self._closing = self._advancing = self._stalled = False
+        self._reading = self._writable = True
+        self._bad_input: DuecallError | None = None
+        self._discarded = 0
+        self._quiet_since = monotonic()
 
-    def _close_if_idle(self) -> None:
-        """uvicorn sets a timer after each reply, which costs more and misses a stalled request."""
-        if self._stirred or self._unanswered():
-            self._look_later()
+    def read_body(self, most: int, project_id: int, then: OnBody) -> None:
+        """Gives `then` the body, of at most `most` bytes, or the reason why there is none."""
+        request = cast(Request, self._serving)
+        if request.complete and not request.chunked and len(request.body) <= most:
+            then(bytes(request.body))
+            return
+        self._on_body = then
+        self._upload = Upload(
+            request,
+            most=most,
+            project_id=project_id,
+            seconds=self._shared.transfer_seconds,
+            budget=self._shared.bodies,
+            on_room=lambda: asyncio.get_running_loop().call_soon(self._advance),
+        )
+        self._check_upload()
+        if self._on_body and request.version == "1.1" and _expects_continue(request):
+            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        self._advance()
+
+    def reply(self, status: int, header_lines: bytes, body: bytes) -> None:
+        """Answers the request that is being served. The lines include its `content-length`."""
+        request = cast(Request, self._serving)
+        request.answered, self._serving, self._quiet_since = True, None, monotonic()
+        if self._upload:
+            self._upload.release()
+            self._upload = self._on_body = None
+        last = not request.keep_alive or self._shared.stopping
+        if not request.complete:
+            request.body = bytearray()
+            last = last or _expects_continue(request)  # Its body may or may not follow.
+        self._write(status, header_lines, b"" if request.method == "HEAD" else body, last)
+        if self._parser.requests or self._input_ended or not self._reading:
+            self._advance()
+
+    def refuse(self, error: Exception) -> None:
+        """Answers the request that is being served with the API's form of an error."""
+        self.reply(*_refusal(error))
+
+    def check_deadlines(self, idle_seconds: float) -> None:
+        """Ends an upload that is late, or the connection if its caller has stalled."""
+        if self._serving:
+            self._advance()
+            return
+        quiet, parser = monotonic() - self._quiet_since, self._parser
+        if self.transport.get_write_buffer_size():
+            most = self._shared.transfer_seconds
+        elif self._closing:
+            most = _LINGER_SECONDS
+        else:
+            most = idle_seconds + (self._shared.transfer_seconds if parser.head_bytes else 0)
+        if quiet > most:
+            self.transport.abort()
+
+    def _advance(self) -> None:
+        """Does whatever can be done now. Handlers may cause a call from inside, which is left."""
+        if self._advancing:
+            return
+        self._advancing, queued = True, self._parser.requests
+        if self._on_body:
+            self._check_upload()
+        while queued and not self._serving and self._writable and not self._closing:
+            self._serving = queued.popleft()
+            self._shared.handle(self, self._serving)
+        self._advancing = False
+        if self._closing:
+            return
+        if self._input_ended and not self._serving and not queued:
+            unfinished = self._parser.unfinished
+            if self._bad_input and not (unfinished and unfinished.answered):
+                self._write(*_refusal(self._bad_input), last=True)
+            else:
+                self._close()
+        elif queued or self._input_ended or self._parser.unfinished or not self._reading:
+            self._read(not queued and not self._input_ended and self._wants_input())
+
+    def _wants_input(self) -> bool:
+        """Says whether to read on: a body is read only once it is asked for, and has room."""
+        if not self._serving or self._serving.complete:
+            return True
+        return bool(self._on_body and self._upload and not self._upload.waits_for_room)
+
+    def _read(self, wanted: bool) -> None:
+        if wanted != self._reading and not self.transport.is_closing():
+            self._reading = wanted
+            (self.transport.resume_reading if wanted else self.transport.pause_reading)()
+
+    def _check_upload(self) -> None:
+        outcome = cast(Upload, self._upload).outcome()
+        if outcome is None and self._input_ended:
+            outcome = self._bad_input or BadRequest.at("body", _CUT_SHORT)
+        if outcome is not None:
+            then, self._on_body = cast(OnBody, self._on_body), None
+            then(outcome)
+
+    def _write(self, status: int, header_lines: bytes, body: bytes, last: bool) -> None:
+        if self._closing or self.transport.is_closing():
+            return
+        end = b"connection: close\r\n\r\n" if last else b"\r\n"
+        date = self._shared.date_line
+        self.transport.write(b"".join((_STATUS_LINES[status], date, header_lines, end, body)))
+        if last:
+            self._close()
+
+    def _close(self) -> None:
+        """Closes, but first discards what the caller is still sending.
+
+        Closing on unread input resets the connection, and the caller could lose the last reply.
+        """
+        self._closing, parser = True, self._parser
+        more = parser.requests or parser.unfinished or parser.head_bytes
+        if self._bad_input or (more and not self._input_ended):
+            self._quiet_since = monotonic()
+            self._read(True)
+            try:
+                self.transport.write_eof()
+            except (OSError, RuntimeError):  # The caller has gone already.
+                self.transport.abort()
         else:
             self.transport.close()
 
-    def on_response_complete(self) -> None:
-        self._stirred = True
-        if self.pipeline:  # Then uvicorn starts the next request, and sets no timer.
-            super().on_response_complete()
-        elif not self.transport.is_closing():
-            self.flow.resume_reading()
+    def _end_input(self, bad_input: DuecallError | None) -> None:
+        """Reads no more. The requests that arrived whole are still answered."""
+        self._input_ended, self._bad_input, queued = True, bad_input, self._parser.requests
+        if bad_input and queued and not queued[-1].complete:
+            queued.pop()
 
-    def data_received(self, data: bytes) -> None:
-        self._stirred = True
-        self._head_bytes += len(data)
-        while data:
-            try:
-                self.parser.feed_data(data)
-                break
-            except httptools.HttpParserUpgrade as offer:
-                data = self._without_upgrade() + data[offer.args[0] :]
-            except httptools.HttpParserError:
-                why = "The request is not valid HTTP. Is its method a known one, in capitals?"
-                self._refuse(BadRequest(why))
-                return
-        if self._head_bytes > self.most_head_bytes:
-            self._refuse(PayloadTooLarge(f"headers: they have over {self.most_head_bytes:,} bytes"))
+    def _count_stalled_bytes(self) -> None:
+        size = self._parser.memory() + self.transport.get_write_buffer_size()
+        if size > FREE_BYTES:
+            self._shared.stalls.hold(self.transport.abort, size)
+        else:
+            self._shared.stalls.release(self.transport.abort)
+        self._stalled = size > FREE_BYTES
 
-    def _without_upgrade(self) -> bytes:
-        """The head that was just read, to be read again by a new parser.
+    # asyncio calls the methods below.
 
-        httptools ends a request that offers an upgrade at its head, and drops its body. Java's
-        client offers HTTP/2 in that way by default.
-        """
-        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
-        self.parser = httptools.HttpRequestParser(self)
-        if method == b"CONNECT":  # Always an upgrade, so make sure that it is refused.
-            return b"\0"
-        lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
-        return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(lines))
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._shared.connections.add(self)
 
-    def on_headers_complete(self) -> None:
-        if not self.parser.should_upgrade():
-            HttpToolsProtocol.on_headers_complete(self)
-            self.headers = []  # Trailers go here, and so are not taken for headers.
-            if self.expect_100_continue:  # After a refusal, its body may or may not follow.
-                self.cycle.keep_alive = False
+    def get_buffer(self, sizehint: int) -> memoryview:
+        """Returns a small buffer, unless a body has room: what is read has to be kept."""
+        return self._shared.buffer if self._upload and self._upload.has_room else self._small_buffer
 
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        HttpToolsProtocol.on_body(self, body)
+    def buffer_updated(self, nbytes: int) -> None:
+        if self._closing:
+            self._discarded += nbytes
+            if self._discarded > _MOST_DISCARDED:
+                self.transport.abort()
+            return
+        try:
+            self._parser.feed(self._shared.buffer[:nbytes])
+        except DuecallError as error:
+            self._end_input(error)
+        self._advance()
+        if self._parser.head_bytes or self._parser.requests or self._stalled:
+            self._count_stalled_bytes()
 
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        if not self.parser.should_upgrade():
-            self._last_whole = self.cycle
-            HttpToolsProtocol.on_message_complete(self)
-
-    def eof_received(self) -> bool:  # type: ignore[override]
-        """A caller that has only stopped writing still gets its reply."""
-        if not self._finish_then_close():
-            self.transport.close()
+    def eof_received(self) -> bool:
+        """Keeps the connection open, so that a caller that only stopped writing gets its reply."""
+        if self._closing:
+            return False
+        self._end_input(None)
+        self._advance()
         return True
 
-    def _unanswered(self) -> RequestResponseCycle | None:
-        cycle = self._last_whole
-        return None if cycle is None or cycle.response_complete else cycle
+    def pause_writing(self) -> None:
+        self._writable = False
+        self._count_stalled_bytes()
 
-    def _finish_then_close(self) -> bool:
-        """Whether a whole request is still to be answered. If so, it is the last."""
-        if cycle := self._unanswered():
-            cycle.keep_alive = False
-        return cycle is not None
+    def resume_writing(self) -> None:
+        self._writable = True
+        self._count_stalled_bytes()
+        asyncio.get_running_loop().call_soon(self._advance)
 
-    def _refuse(self, error: DuecallError) -> None:
-        if self._finish_then_close():  # A call before it may be stored, and must not seem refused.
-            self.transport.pause_reading()
-            return
-        if self.cycle is None or not self.cycle.more_body or not self.cycle.response_started:
-            reply = error_reply(error)
-            lines = [b"%s: %s\r\n" % header for header in reply.raw_headers]
-            head = b"".join([STATUS_LINE[error.status], *lines, b"connection: close\r\n\r\n"])
-            self.transport.write(head + reply.body)
-        self.transport.close()
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._closing = self._input_ended = True
+        self._shared.connections.discard(self)
+        self._shared.stalls.release(self.transport.abort)
+        self._parser.close()
+        self._advance()
 
 
-class _Flow(FlowControl):
-    """uvicorn reads on after each reply, however many requests are still queued."""
-
-    def __init__(self, transport: asyncio.Transport, queued: Sized) -> None:
-        super().__init__(transport)
-        self._queued = queued
-
-    def resume_reading(self) -> None:
-        if self.read_paused and not self._queued:
-            super().resume_reading()
+def _expects_continue(request: Request) -> bool:
+    return request.header(b"expect") == b"100-continue"
 
 
-class _JoinedWrites:
-    """What is written in one turn of the event loop goes out after it, as one packet.
-
-    uvicorn writes a reply's head and body apart. And a batch of replies that leave back to back
-    wakes a caller with many connections, such as a proxy, once rather than for each.
-    """
-
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self.is_closing = transport, transport.is_closing
-        self._soon, self._unsent = loop.call_soon, b""
-
-    def write(self, data: bytes) -> None:
-        if not self._unsent:
-            self._soon(self._flush)
-        self._unsent += data
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        data, self._unsent = self._unsent, b""
-        if data and not self.is_closing():
-            self._transport.write(data)
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._transport, name)
+def _refusal(error: Exception) -> tuple[int, bytes, bytes]:
+    """Returns the status, the header lines and the body that report an error."""
+    reply = error_reply(error)
+    lines = b"".join(b"%s: %s\r\n" % header for header in reply.raw_headers)
+    return reply.status_code, lines, bytes(reply.body)

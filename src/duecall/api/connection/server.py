@@ -1,27 +1,79 @@
-"""uvicorn, set up for duecall."""
+"""The HTTP server of one web worker: it accepts connections, times them, and stops cleanly."""
 
-import uvicorn
-from starlette.types import ASGIApp
+import asyncio
+import socket
+from contextlib import suppress
+from email.utils import formatdate
+from functools import partial
 
-from duecall.api.connection.protocol import Protocol
+from duecall.api.connection.protocol import Connection, Handler, Shared
 from duecall.settings import KIB, Settings
 
+_ACCEPTS_A_TURN = 16
+"""libuv accepts one connection a turn from each socket, so the server listens on copies. Under load
+turns are long, and new callers would otherwise wait for seconds, unseen."""
+_BACKLOG = 4096
+_LAST_CALL_SECONDS = 0.25
 
-def create_server(app: ASGIApp, settings: Settings) -> uvicorn.Server:
-    most_head_bytes = settings.max_header_bytes + settings.max_url_bytes + 64 * KIB
-    protocol = type("Protocol", (Protocol,), {"most_head_bytes": most_head_bytes})
-    config = uvicorn.Config(
-        app,
-        http=protocol,
-        ws="none",
-        lifespan="off",
-        interface="asgi3",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=int(settings.grace_seconds) + 1,
-    )
-    return uvicorn.Server(config)
+
+class Server:
+    def __init__(self, handle: Handler, settings: Settings) -> None:
+        most_head_bytes = settings.max_header_bytes + settings.max_url_bytes + 64 * KIB
+        self.shared = Shared(handle=handle, most_head_bytes=most_head_bytes)
+        self._connect = partial(Connection, self.shared)
+
+    async def start(self, listener: socket.socket) -> None:
+        """Starts to serve the callers of a listening socket."""
+        self._loop, self._listener = asyncio.get_running_loop(), listener
+        self._tick()
+        self._acceptors = [
+            await self._loop.create_server(self._connect, sock=listener.dup(), backlog=_BACKLOG)
+            for _ in range(_ACCEPTS_A_TURN)
+        ]
+
+    async def stop(self) -> None:
+        """Closes the port, and returns once every connection has ended.
+
+        A caller cannot tell whether a call was stored if its connection closes under it. So a
+        kept-alive connection ends with a reply that says so, unless it stays idle for a moment.
+        That comes after the port has closed, so that callers who reconnect are plainly refused.
+        """
+        for sock in self._close_port():
+            await self._loop.connect_accepted_socket(self._connect, sock)
+        self.shared.stopping, began = True, self._loop.time()
+        await asyncio.sleep(0.01)  # Connections that were just accepted join in the next turns.
+        while self.shared.connections:
+            await asyncio.sleep(0.01)
+            if self._loop.time() > began + _LAST_CALL_SECONDS:
+                self._check_deadlines(_LAST_CALL_SECONDS)
+        self._next_tick.cancel()
+
+    async def abort(self) -> None:
+        """Closes the port and every connection at once."""
+        self._next_tick.cancel()
+        for sock in self._close_port():
+            sock.close()
+        for connection in list(self.shared.connections):
+            connection.transport.abort()
+        await asyncio.sleep(0)  # The sockets close in the loop's next turn.
+
+    def _close_port(self) -> list[socket.socket]:
+        """Closes the port. Returns the connections that were queued, which closing would reset."""
+        for acceptor in self._acceptors:
+            acceptor.close()
+        queued = []
+        with self._listener, suppress(OSError):
+            self._listener.setblocking(False)
+            while True:
+                queued.append(self._listener.accept()[0])
+        return queued
+
+    def _tick(self) -> None:
+        """Renews the date and checks deadlines. One timer for all is cheaper than one a call."""
+        self._next_tick = self._loop.call_later(min(self.shared.idle_seconds, 1), self._tick)
+        self.shared.date_line = f"date: {formatdate(usegmt=True)}\r\n".encode()
+        self._check_deadlines(self.shared.idle_seconds)
+
+    def _check_deadlines(self, idle_seconds: float) -> None:
+        for connection in list(self.shared.connections):
+            connection.check_deadlines(idle_seconds)
