@@ -69,6 +69,8 @@ class Interval(Shape):
 
 
 class DueHour(Shape):
+    """How many jobs are due in the hour from `at`, with the occurrences that rules will add."""
+
     at: Instant
     count: int
 
@@ -112,6 +114,12 @@ class Outage(Shape):
 
 
 class Stats(Shape):
+    """A project's figures. `intervals` and `failingTargets` cover the period that was asked for.
+
+    `jobs` counts all that are kept. `due` has this hour and the next 23. Only 2,000 rules are
+    followed past their next occurrence; a project with more has `duePartial`.
+    """
+
     jobs: dict[JobStatus, int]
     interval_seconds: int
     intervals: list[Interval]
@@ -119,3 +127,4 @@ class Stats(Shape):
     failing_targets: list[FailingTarget]
     backlog: Backlog
     outages: list[Outage]
+    due_partial: bool = False

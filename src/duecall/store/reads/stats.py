@@ -4,17 +4,13 @@ from collections import Counter, defaultdict
 from itertools import accumulate
 from typing import get_args
 
-from duecall.domain.units import HOUR_MS, MINUTE_MS
+from duecall.domain.units import DAY_MS, HOUR_MS, MINUTE_MS
 from duecall.shapes.base import Instant
-from duecall.shapes.projects import (
-    DueHour,
-    FailingTarget,
-    Interval,
-    Stats,
-)
+from duecall.shapes.projects import DueHour, FailingTarget, Interval, Stats
 from duecall.shapes.triggers import JobStatus
 from duecall.store.ledger import Ledger
 from duecall.store.reads.backlog import backlog, outages
+from duecall.store.reads.due import later_occurrences
 from duecall.store.tables import tallies
 from duecall.store.tables.tallies import LATENESS_BOUNDS_MS
 
@@ -24,22 +20,29 @@ _MOST_INTERVALS = 100
 
 
 def stats(ledger: Ledger, hours: int) -> Stats:
-    minutes = next(m for m in _INTERVAL_MINUTES if hours * 60 <= m * _MOST_INTERVALS)
-    since = ledger.now - ledger.now % HOUR_MS - hours * HOUR_MS
-    failing = totals(ledger, tallies.FAILING, since).most_common(_LISTED)
+    """Returns the project's figures for the last `hours`, and what is due in the next day."""
+    step = MINUTE_MS * next(m for m in _INTERVAL_MINUTES if hours * 60 <= m * _MOST_INTERVALS)
+    end = ledger.now - ledger.now % step + step
+    past = range(end - hours * HOUR_MS // step * step, end, step)
+    failing = totals(ledger, tallies.FAILING, past.start).most_common(_LISTED)
+
+    this_hour = ledger.now - ledger.now % HOUR_MS
+    coming = range(this_hour, this_hour + DAY_MS, HOUR_MS)
+    waiting, later = _series(ledger, tallies.DUE, coming), later_occurrences(ledger, coming)
     return Stats(
-        job_counts(ledger),
-        minutes * 60,
-        _intervals(ledger, hours * HOUR_MS, minutes * MINUTE_MS),
-        _due(ledger),
-        [FailingTarget(*pair) for pair in failing],
-        backlog(ledger),
-        outages(ledger),
+        jobs=job_counts(ledger),
+        interval_seconds=step // 1000,
+        intervals=_intervals(ledger, past),
+        due=[DueHour(Instant.at(at), waiting[at].total() + later.by_hour[at]) for at in coming],
+        due_partial=later.partial,
+        failing_targets=[FailingTarget(origin, failures) for origin, failures in failing],
+        backlog=backlog(ledger),
+        outages=outages(ledger),
     )
 
 
 def totals(ledger: Ledger, kind: str, since: int = 0) -> Counter[str]:
-    """The tallies of a kind, by name. From the beginning, they only ever grow."""
+    """Returns the tallies of a kind since a time, summed by name."""
     sql = """
         SELECT name, CAST(sum(count) AS BIGINT) FROM tallies
         WHERE project_id = ? AND kind = ? AND bucket >= ? GROUP BY name
@@ -48,6 +51,7 @@ def totals(ledger: Ledger, kind: str, since: int = 0) -> Counter[str]:
 
 
 def job_counts(ledger: Ledger) -> dict[JobStatus, int]:
+    """Returns how many jobs have each status. The tallies count a running job as waiting."""
     counts = totals(ledger, tallies.STATUS)
     sql = "SELECT attempt = 1, count(*) FROM running WHERE project_id = ? GROUP BY 1"
     for first, count in ledger.db.rows(sql, ledger.project.id):
@@ -56,9 +60,7 @@ def job_counts(ledger: Ledger) -> dict[JobStatus, int]:
     return {status: counts[status] for status in get_args(JobStatus)}
 
 
-def _intervals(ledger: Ledger, span: int, step: int) -> list[Interval]:
-    last = ledger.now - ledger.now % step
-    starts = range(last - span + step, last + 1, step)
+def _intervals(ledger: Ledger, starts: range) -> list[Interval]:
     outcomes = _series(ledger, tallies.OUTCOME, starts)
     lateness = _series(ledger, tallies.LATENESS, starts)
     return [
@@ -73,15 +75,8 @@ def _intervals(ledger: Ledger, span: int, step: int) -> list[Interval]:
     ]
 
 
-def _due(ledger: Ledger) -> list[DueHour]:
-    """This hour and the next twenty-four."""
-    hour = ledger.now - ledger.now % HOUR_MS
-    starts = range(hour, hour + 25 * HOUR_MS, HOUR_MS)
-    due = _series(ledger, tallies.DUE, starts)
-    return [DueHour(Instant.at(at), due[at].total()) for at in starts]
-
-
 def _series(ledger: Ledger, kind: str, starts: range) -> defaultdict[int, Counter[str]]:
+    """Returns the tallies of a kind by name, for each interval that begins at one of `starts`."""
     sql = """
         SELECT bucket - bucket % ?, name, CAST(sum(count) AS BIGINT) FROM tallies
         WHERE project_id = ? AND kind = ? AND bucket >= ? AND bucket < ? GROUP BY 1, 2
@@ -94,6 +89,7 @@ def _series(ledger: Ledger, kind: str, starts: range) -> defaultdict[int, Counte
 
 
 def _percentile(histogram: Counter[str], share: float) -> int | None:
+    """Returns the lowest bound that `share` of the attempts stayed within, if there were any."""
     so_far = list(accumulate(histogram[str(bound)] for bound in LATENESS_BOUNDS_MS))
     pairs = zip(LATENESS_BOUNDS_MS, so_far, strict=True)
     return next((bound for bound, count in pairs if count and count >= so_far[-1] * share), None)

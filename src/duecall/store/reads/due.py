@@ -1,0 +1,90 @@
+"""Counts the coming occurrences of rules that have no job yet, for `/stats`."""
+
+from bisect import bisect_left
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from cronsim.cronsim import Field
+
+from duecall.domain.cron import Cron
+from duecall.domain.generator import Generator
+from duecall.domain.units import HOUR_MS, MINUTE_MS
+from duecall.errors import BadRequest
+from duecall.store.ledger import Ledger
+from duecall.store.tables import generators
+
+MOST_RULES = 2000
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    by_hour: Counter[int]
+    partial: bool
+    """Whether the project has more rules than were counted."""
+
+
+@dataclass(frozen=True)
+class _Timetable:
+    """When a rule fires: at each of `seconds` in each of `minutes`.
+
+    The two are kept apart so that a rule for every second takes 1,440 steps a day, not 86,400.
+    """
+
+    minutes: list[int]
+    seconds: list[int]
+
+    def count_before(self, at: int) -> int:
+        whole = bisect_left(self.minutes, at - at % MINUTE_MS)
+        in_a_minute = whole < len(self.minutes) and self.minutes[whole] < at
+        begun = bisect_left(self.seconds, at % MINUTE_MS / 1000) if in_a_minute else 0
+        return whole * len(self.seconds) + begun
+
+
+def later_occurrences(ledger: Ledger, hours: range) -> Occurrences:
+    """Counts, for each of `hours`, the occurrences that follow each generator's pending job."""
+    sql = """
+        SELECT g.id, (SELECT j.scheduled_at FROM jobs j
+                      WHERE j.id = g.pending_id AND j.project_id = g.project_id)
+        FROM generators g WHERE g.project_id = ? AND g.status = ? LIMIT ?
+    """
+    rows = ledger.db.rows(sql, ledger.project.id, "active", MOST_RULES + 1)
+    pending_at = {number: at for number, at in rows[:MOST_RULES] if at and at < hours.stop}
+    by_hour: Counter[int] = Counter()
+    for generator in generators.fetch(ledger.db, ledger.project.id, list(pending_at), False):
+        with suppress(BadRequest):  # A rule that can no longer be read does not fire.
+            _count(generator, max(pending_at[generator.id], ledger.now) + 1, hours, by_hour)
+    return Occurrences(by_hour, partial=len(rows) > MOST_RULES)
+
+
+def _count(generator: Generator, since: int, hours: range, by_hour: Counter[int]) -> None:
+    """Adds the generator's occurrences from `since` until it expires to `by_hour`."""
+    rule = Cron(generator.rule.expression, generator.rule.timezone)
+    until = min(generator.trigger.expires_at or hours.stop, hours.stop)
+    by_hour.update(_per_hour(rule, hours, since, until))
+    for occurrence in generator.occurrences_taken_out():
+        at = occurrence.instant(rule)
+        if since <= at < until and rule.next_after(at - 1) == at:
+            by_hour[at - at % HOUR_MS] -= 1
+
+
+@lru_cache(maxsize=MOST_RULES)
+def _per_hour(rule: Cron, hours: range, since: int, until: int) -> dict[int, int]:
+    """Returns the number of occurrences from `since` to `until` in each hour that has some."""
+    before = _timetable(rule, hours).count_before
+    counts = {at: before(min(at + HOUR_MS, until)) - before(max(at, since)) for at in hours}
+    return {at: count for at, count in counts.items() if count > 0}
+
+
+@lru_cache(maxsize=MOST_RULES)
+def _timetable(rule: Cron, hours: range) -> _Timetable:
+    """Returns the timetable of a cron rule within `hours`."""
+    fields = rule.expression.split()
+    seconds = sorted(Field.SECOND.parse(fields.pop(0))) if len(fields) == 6 else [0]
+    by_minute = Cron(" ".join(fields), rule.timezone)
+    minutes, at = [], by_minute.next_after(hours.start - 1)
+    while at is not None and at < hours.stop:
+        minutes.append(at)
+        at = by_minute.next_after(at)
+    return _Timetable(minutes, [second for second in seconds if isinstance(second, int)])
