@@ -1,5 +1,7 @@
 """`/openapi.json`, and `/docs`, which is rendered from it. Each is built when first asked for."""
 
+import hashlib
+from base64 import b64encode
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,8 +15,40 @@ from duecall.shapes.base import to_json
 
 Json = dict[str, Any]
 
+# It takes the dashboard's theme, and puts the address that the reader came by into the examples.
+_SCRIPT = """
+if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+addEventListener("DOMContentLoaded", () => {
+  for (const span of document.querySelectorAll(".origin")) span.textContent = location.origin;
+});
+"""
+_SCRIPT_HASH = b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+
+_ITEM = '{"customKey": "%s", "url": "https://example.com/", "scheduledAt": "2040-01-01"}'
+_EXAMPLE_BODIES = {
+    "/schedule": '{"invoice": 42}',
+    "/bulk": f'{{"upserts": [{_ITEM % "invoice-42"}]}}',
+    "/declare": f'{{"scope": "billing", "items": [{_ITEM % "report"}], "dryRun": true}}',
+    "/jobs/cancel": '{"filter": {"tag": "email"}, "dryRun": true}',
+    "/executions/replay": '{"filter": {"httpStatus": 503}, "dryRun": true}',
+    "/jobs/{id}/executions": '{"triggeredBy": "replay"}',
+    "/keys": '{"name": "billing"}',
+    "/project/alerts": '{"url": "https://example.com/alerts"}',
+    "/project/outage-policy": '{"holdSeconds": 21600}',
+    "/project/retry-policy": '{"retryMaxAttempts": 5}',
+    "/tag-policies/{tag}": '{"maxConcurrency": 10}',
+}
+_EXAMPLE_HEADERS = {
+    "/schedule": ["ttr-url: https://example.com/hook", "ttr-scheduled-at: now | add 30m"],
+    "/cancel": ["ttr-custom-key: invoice-42"],
+}
+_EXAMPLE_QUERIES = {"/preview": "?scheduledAt=cron(0+9+*+*+1-5)"}
+
 _HEADERS = {
-    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "content-security-policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+        f"script-src 'sha256-{_SCRIPT_HASH}'"
+    ),
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
@@ -39,14 +73,15 @@ def _page() -> str:
     jinja = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     jinja.filters["prose"] = lambda text: Markup(markdown.render(text or ""))
     jinja.filters["phrase"] = lambda text: Markup(markdown.renderInline(text or ""))
+    jinja.filters["example"] = _example
     template = jinja.from_string((files(__package__) / "reference.html").read_text("utf-8"))
     api = document()
     statuses = {error.__name__: status for status, error in BY_STATUS.items()}
-    return template.render(api=api, calls=_calls(api), statuses=statuses)
+    return template.render(api=api, calls=_calls(api), statuses=statuses, script=_SCRIPT)
 
 
 def _calls(api: Json) -> list[Json]:
-    """The operations. Those of one path that say the same, as `/schedule`'s do, are shown once."""
+    """Returns the operations, with those of one path that share a summary merged into one."""
     calls: dict[tuple[str, str], Json] = {}
     for path, operations in api["paths"].items():
         for method, operation in operations.items():
@@ -58,6 +93,20 @@ def _calls(api: Json) -> list[Json]:
     return list(calls.values())
 
 
+def _example(call: Json) -> str:
+    """Returns a `curl` command for the call, from just after the server's address."""
+    path, method = call["path"], call["methods"][0]
+    lines = [f'{path.format(id="$ID", tag="email")}{_EXAMPLE_QUERIES.get(path, "")}"']
+    if method != "GET":
+        lines[0] += f" -X {method}"
+    if call.get("security") != []:
+        lines.append('-H "ttr-api-key: $DUECALL_API_KEY"')
+    lines += [f'-H "{header}"' for header in _EXAMPLE_HEADERS.get(path, ())]
+    if "requestBody" in call:
+        lines.append(f"--json '{_EXAMPLE_BODIES.get(path, '{}')}'")
+    return " \\\n  ".join(lines)
+
+
 # Plain functions run on a thread, so that building either holds up no other call.
 def _serve_document(_: Request) -> Response:
     return Response(_document(), 200, _HEADERS, "application/json")
@@ -67,4 +116,8 @@ def _serve_page(_: Request) -> Response:
     return Response(_page(), 200, _HEADERS, "text/html")
 
 
-ROUTES = [Route("/openapi.json", _serve_document), Route("/docs", _serve_page)]
+ROUTES = [
+    Route("/openapi.json", _serve_document),
+    Route("/docs", _serve_page),
+    Route("/docs/", _serve_page),
+]
