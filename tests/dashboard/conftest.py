@@ -34,7 +34,9 @@ def new_page(browser):
     with ExitStack() as stack:
 
         def create(url):
-            context = browser.new_context(base_url=url, timezone_id="Asia/Tokyo", locale="en-US")
+            context = browser.new_context(
+                base_url=url, timezone_id="Asia/Tokyo", locale="en-US", ignore_https_errors=True
+            )
             stack.callback(context.close)
             context.set_default_timeout(PATIENCE * 1000)
             page = context.new_page()

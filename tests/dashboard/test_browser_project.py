@@ -42,6 +42,9 @@ def test_policies_are_previewed_saved_paused_and_resumed(page, api, target):
     expect(waits).to_have_text(["30 s", "1 min", "1 min 30 s", "1 min 30 s"])
     button(page, "Save the default").click()
     expect(page.locator("output")).to_contain_text("Saved")
+    page.get_by_label("Jitter").check()
+    button(page, "Save the default").click()
+    eventually(lambda: api.read("/project/retry-policy")["retryJitter"])
     saved = api.read("/project/retry-policy")
     assert (saved["retryMaxAttempts"], saved["retryMaxDelaySeconds"]) == (5, 90)
 
@@ -56,7 +59,7 @@ def test_policies_are_previewed_saved_paused_and_resumed(page, api, target):
     page.goto(f"/ui/triggers/{job}")
     expect(page.locator("#live .notice")).to_contain_text("policy for the tag tenant:7")
 
-    page.get_by_role("link", name="tenant:*").click()
+    page.get_by_role("link", name="tenant:*").first.click()
     page.get_by_label("At once").fill("")
     page.get_by_label("Rate limit").fill("5")
     button(page, "Save the policy").click()
@@ -103,6 +106,10 @@ def test_the_hold_alerts_and_secrets_are_set_and_an_outage_shows(page, api, targ
     button(page, "Delete").click()
     for name in ("hold", "alerts"):
         page.locator(f"#{name}").get_by_role("button", name="Turn off").click()
+        if name == "hold":
+            expect(page.locator("#dialog")).to_contain_text("held for")
+            assert api.read("/project/outage-policy") == {"holdSeconds": 5400}
+            button(page, "Turn it off").click()
     expect(page.locator(".status")).to_have_text(["Off"] * 3)
     assert api.read("/project/outage-policy") == {"holdSeconds": None}
     assert api.read("/project/alerts") == {"url": None}

@@ -11,7 +11,9 @@ from tests.harness import Server
 def enter(page, email, password, button):
     page.get_by_label("Email").fill(email)
     page.get_by_label("Password").fill(password)
-    page.get_by_role("button", name=button).click()
+    if button != "Sign in":
+        page.get_by_label("Type it again").fill(password)
+    page.get_by_role("button", name=button).dblclick(delay=20)
 
 
 def test_the_first_link_creates_the_owner_once_who_can_then_sign_in(new_page, sqlite_database):
@@ -39,8 +41,13 @@ def test_the_first_link_creates_the_owner_once_who_can_then_sign_in(new_page, sq
         page.get_by_role("link", name="Account").click()
         page.get_by_label("Current password").fill(PASSWORD)
         page.get_by_label("New password").fill("another good password")
+        page.get_by_label("Type it again").fill("another good password")
         page.get_by_role("button", name="Change password").click()
         expect(page.get_by_text("Your password is changed")).to_be_visible()
+        for label in ("Current password", "New password", "Type it again"):
+            page.get_by_label(label).fill(PASSWORD)
+        page.get_by_role("button", name="Change password").click()
+        expect(page.locator(".notice:visible")).to_have_text("The current password is wrong.")
 
         page.goto("/ui/triggers")
         server.stop()

@@ -9,7 +9,7 @@ from duecall.dashboard.app import PAGES
 from tests.dashboard.users import Visitor
 from tests.harness import ok, refusal
 
-PRIVATE = [page for page in PAGES if not page.public]
+PRIVATE = [page for page in PAGES if page.needs != "nothing"]
 ACTIONS = [page.path for page in PRIVATE if page.method == "POST"]
 
 

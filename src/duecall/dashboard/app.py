@@ -14,7 +14,7 @@ from duecall.errors import NotFound, shown
 
 
 def dashboard_routes(backend: Backend) -> list[BaseRoute]:
-    pages = [*PAGES, Page("GET", "/ui/{rest:path}", _missing, public=True)]
+    pages = [*PAGES, Page("GET", "/ui/{rest:path}", _missing, needs="nothing")]
     routes = [Route(p.path, partial(p.answer, backend), methods=[p.method]) for p in pages]
     return [assets.ROUTE, *routes]
 

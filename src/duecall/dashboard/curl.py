@@ -2,28 +2,15 @@
 
 from shlex import quote
 
-import msgspec
-
-from duecall.api.schedule import FIELD_HEADERS, RETRY_HEADERS
 from duecall.domain.trigger import Draft
+from duecall.shapes.fields import schedule_headers
+from duecall.shapes.triggers import Item
 
 
-def curl_command(base_url: str, draft: Draft) -> str:
+def curl_command(base_url: str, item: Item, draft: Draft) -> str:
+    """Returns the command for an item. `draft` is that item once checked, and gives the request."""
     trigger, body = draft.trigger, (draft.body or b"").decode()
-    fields = {
-        "url": trigger.url,
-        "scheduledAt": trigger.when,
-        "timezone": trigger.timezone,
-        "customKey": trigger.custom_key,
-        "title": trigger.title,
-        "tags": ",".join(trigger.tags),
-        "runMissed": "true" if trigger.run_missed else None,
-        "expiresAt": trigger.expires,
-    }
-    headers = [f"{FIELD_HEADERS[name]}: {value}" for name, value in fields.items() if value]
-    for name, value in (msgspec.to_builtins(trigger.retry) or {}).items():
-        if value is not None:
-            headers.append(f"{RETRY_HEADERS[name]}: {str(value).lower()}")
+    headers = [f"{name}: {value}" for name, value in schedule_headers(item) if value]
     # To curl, "name;" is an empty header, and "name:" is none in place of its own.
     headers += [(n + b": " + v if v else n + b";").decode() for n, v in trigger.headers]
     added_by_curl = ["accept", "user-agent", *(["content-type"] if body else [])]

@@ -30,7 +30,7 @@ def _hasher() -> "PasswordHasher":
 
 
 def _normal(password: str) -> str:
-    """Keyboards differ in how they compose an accent."""
+    """Returns the password in one Unicode form, since keyboards compose an accent differently."""
     return unicodedata.normalize("NFKC", password)
 
 
@@ -42,7 +42,10 @@ def hash_password(password: str) -> str:
 
 
 def matches(password_hash: str | None, password: str) -> bool:
-    """Takes as long without a hash, so that the time does not tell who has an account."""
+    """Returns whether the password is the hashed one.
+
+    It takes as long without a hash, so that the time does not tell who has an account.
+    """
     from argon2.exceptions import VerificationError
 
     if password_hash is None:
@@ -55,7 +58,7 @@ def matches(password_hash: str | None, password: str) -> bool:
 
 
 async def in_turn(work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Runs one of the above off the event loop."""
+    """Runs `hash_password` or `matches` off the event loop, one call at a time."""
     if _places.locked():
         raise Unavailable("Too many people are signing in at once. Try again in a moment.")
     async with _places:

@@ -3,18 +3,52 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
+import msgspec
+
 from duecall.domain.cron import Cron
 from duecall.domain.retry import delay_seconds, is_single_attempt
 from duecall.shapes.executions import Execution
+from duecall.shapes.fields import FIELDS, LABEL_OF, Field
 from duecall.shapes.policies import Retry
+from duecall.shapes.queries import Filter
 from duecall.shapes.triggers import Generator
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _PREVIEWED = 10
 
+LABELS = LABEL_OF | {
+    "method": "Method",
+    "headers": "Headers",
+    "body": "Body",
+    "name": "Name",
+    "strategy": "Backoff",
+    "maxAttempts": "Attempts",
+    "initialDelaySeconds": "First delay",
+    "maxDelaySeconds": "Longest delay",
+    "retryOn": "Retry on",
+    "requestTimeoutSeconds": "Request timeout",
+    "maxConcurrency": "At once",
+    "count": "Rate limit",
+    "perSeconds": "Rate limit's period",
+    "ratePerSecond": "Rate",
+    "id": "Id",
+    "status": "Status",
+    "tag": "Tag",
+    "from": "From",
+    "to": "To",
+    "generatorId": "Made by",
+    "jobId": "Trigger",
+    "jobStatus": "Trigger's status",
+    "executionStatus": "Result",
+    "httpStatus": "HTTP status",
+    "errorKind": "Error",
+    "deadLetterOnly": "Dead letters only",
+}
+"""What the pages call each field that the API has a name for."""
+
 
 def duration(seconds: float) -> str:
-    """In its two largest units."""
+    """Returns a length of time in its two largest units."""
     if 0 < seconds < 1:
         return f"{seconds * 1000:.3g} ms"
     if seconds < 60:
@@ -33,13 +67,27 @@ def number(value: int) -> str:
 
 
 def result(execution: Execution) -> str:
-    """The text of its badge. A failure outranks a status line that came before it."""
+    """Returns the text of an execution's badge. An error outranks a status that came before it."""
     words = execution.error_kind or execution.http_status or execution.status
     return str(words).replace("_", " ").upper()
 
 
 def rule(generator: Generator) -> str:
+    """Returns a generator's rule in words."""
+    if generator.error:
+        return "Its rule cannot be read"
     return Cron(generator.cron, generator.timezone).describe()
+
+
+def other_fields(*placed: str) -> list[Field]:
+    """Returns a trigger's fields but those that a template has placed by hand."""
+    return [field for field in FIELDS if field.name not in placed]
+
+
+def filter_terms(wanted: Filter) -> list[tuple[str, object]]:
+    """Returns the label and the value of every condition that a filter sets."""
+    terms = msgspec.to_builtins(wanted).items()
+    return [(LABELS.get(name, name), value) for name, value in terms if value]
 
 
 @dataclass(frozen=True)
@@ -50,7 +98,7 @@ class RetryStep:
 
 
 def retry_steps(policy: Retry) -> list[RetryStep]:
-    """The first few retries, if every attempt fails at once."""
+    """Returns the first few retries of a policy, if every attempt fails at once."""
     last = 1 if is_single_attempt(policy) else min(policy.max_attempts, _PREVIEWED)
     waits = [delay_seconds(policy, failures) for failures in range(1, last)]
     pairs = zip(waits, accumulate(waits), strict=True)

@@ -2,7 +2,7 @@
 
 import hmac
 from contextlib import suppress
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -34,7 +34,7 @@ async def session_of(backend: Backend, request: Request) -> Session | None:
 
 
 async def project_of_session(backend: Backend, request: Request) -> int | None:
-    """Lets a session use the API's endpoints."""
+    """Returns the open project of the request's session, which may then use the API."""
     session = await session_of(backend, request)
     if session and request.method not in SAFE_METHODS:
         check_origin(request)
@@ -43,7 +43,10 @@ async def project_of_session(backend: Backend, request: Request) -> int | None:
 
 
 def is_https(request: Request) -> bool:
-    """A caller who lies about these headers only makes their own cookie stricter."""
+    """Returns whether the browser came by HTTPS, perhaps through a proxy.
+
+    A caller who lies about these headers only makes their own cookie stricter.
+    """
     said = request.headers.get
     return (
         request.scope["scheme"] == "https"
@@ -54,25 +57,36 @@ def is_https(request: Request) -> bool:
 
 
 def set_cookie(request: Request, response: Response, token: str | None) -> None:
-    """None takes it away."""
+    """Sets the session's cookie, or removes it if `token` is None."""
     age = sessions.SESSION_MS // 1000 if token else 0
     response.set_cookie(SESSION_COOKIE, token or "", age, secure=is_https(request), httponly=True)
 
 
 def csrf_token(session: Session) -> str:
-    """It names the project too, so that a tab left open on one cannot act on another."""
-    return hmac.new(session.token.encode(), f"{session.project_id}".encode(), "sha256").hexdigest()
+    """Returns the token that a page sends with each change.
+
+    It ends in the open project, so that a tab left on one project cannot act on another.
+    """
+    return f"{_proof(session)}_{session.project_id}"
 
 
-def check_token(session: Session, given: str) -> None:
+def _proof(session: Session) -> str:
+    return hmac.new(session.token.encode(), b"csrf", "sha256").hexdigest()
+
+
+def check_token(session: Session, given: str, *, any_project: bool = False) -> None:
+    """Refuses a token of another session or, unless `any_project`, of another project's page."""
     if not given:
         raise Forbidden(f"A change by a dashboard session needs its page's {TOKEN_HEADER} header")
-    if not hmac.compare_digest(given.encode(), csrf_token(session).encode()):
-        raise Forbidden("This page belongs to another project or an earlier sign-in. Reload it.")
+    proof, _, project = given.partition("_")
+    if not hmac.compare_digest(proof.encode(), _proof(session).encode()):
+        raise Forbidden("This page is from an earlier sign-in. Reload it.")
+    if not any_project and project != str(session.project_id):
+        raise Forbidden("Another project has been opened since this page was loaded. Reload it.")
 
 
 def check_origin(request: Request) -> None:
-    """Covers the forms that come before a session, too. Only a browser sends these headers."""
+    """Refuses what a browser sent from another site. It also guards forms that need no session."""
     said = request.headers.get
     if site := said("sec-fetch-site"):
         ours = site in ("same-origin", "none")
@@ -84,14 +98,22 @@ def check_origin(request: Request) -> None:
 
 
 def client_address(request: Request) -> str:
-    """Who is trying a password. A peer on a private network may be a proxy, and is believed."""
+    """Returns the address that tries at a password count against.
+
+    A peer on a private network may be a proxy, so its `X-Forwarded-For` is believed.
+    """
     if request.client is None:
         return ""
-    address = ip_address(request.client.host)
+    address = _unmapped(request.client.host)
     if not address.is_global:
         forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
         with suppress(ValueError):
-            address = ip_address(forwarded.rpartition(",")[2].strip())
-    address = getattr(address, "ipv4_mapped", None) or address
+            address = _unmapped(forwarded.rpartition(",")[2].strip())
     # One IPv6 customer has a whole /64.
     return str(ip_network((int(address), 64), strict=False) if int(address) >> 32 else address)
+
+
+def _unmapped(text: str) -> IPv4Address | IPv6Address:
+    """Returns the address, as IPv4 if a dual-stack socket reported it as `::ffff:a.b.c.d`."""
+    address = ip_address(text)
+    return getattr(address, "ipv4_mapped", None) or address

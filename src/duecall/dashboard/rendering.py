@@ -8,6 +8,7 @@ from duecall.dashboard import phrases
 from duecall.dashboard.assets import asset_url
 from duecall.domain.alerts import ALERT_TAG
 from duecall.domain.retry import as_retry
+from duecall.shapes.base import to_json
 from duecall.wording import counted
 
 if TYPE_CHECKING:
@@ -26,11 +27,16 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=asset_url, ALERT_TAG=ALERT_TAG)
+    environment.globals.update(
+        asset=asset_url, other_fields=phrases.other_fields, ALERT_TAG=ALERT_TAG
+    )
     environment.filters.update(
         as_retry=as_retry,
+        as_json=lambda value: to_json(value).decode(),
         counted=counted,
         duration=phrases.duration,
+        filter_terms=phrases.filter_terms,
+        labelled=lambda error: error.named(phrases.LABELS).message,
         number=phrases.number,
         result=phrases.result,
         retry_steps=phrases.retry_steps,

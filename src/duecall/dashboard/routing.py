@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
@@ -12,7 +12,9 @@ from duecall.api.backend.access import Backend
 from duecall.api.reading.incoming import read_body
 from duecall.api.replies import for_caller
 from duecall.dashboard import protection
+from duecall.dashboard.phrases import LABELS
 from duecall.dashboard.visit import Visit
+from duecall.domain.ids import private_id
 from duecall.errors import BadRequest, Unauthorized
 from duecall.settings import KIB
 
@@ -21,17 +23,21 @@ H = TypeVar("H", bound=Handler)
 
 SIGN_IN = "/ui/sign-in"
 
+Needs = Literal["nothing", "user", "project"]
+"""What a page needs: no session, a signed-in user, or also the project that it was loaded in."""
+
 
 @dataclass(frozen=True)
 class Page:
-    """Its handler takes the `Visit`, and then the path's segments by name."""
+    """A page or an action. Its handler takes the `Visit`, and then the path's segments by name."""
 
     method: str
     path: str
     handler: Handler
-    public: bool
+    needs: Needs
 
     async def answer(self, backend: Backend, request: Request) -> Response:
+        """Runs the handler for an admitted visit, and turns any error into a page or a notice."""
         visit = Visit(backend, request)
         try:
             await self._admit(visit)
@@ -42,9 +48,10 @@ class Page:
         return response
 
     async def _admit(self, visit: Visit) -> None:
+        """Reads the session and the form into the visit, and refuses one that may not go on."""
         request, settings = visit.request, visit.backend.settings
         visit.session = await protection.session_of(visit.backend, request)
-        session = None if self.public else visit.signed_in
+        session = None if self.needs == "nothing" else visit.signed_in
         token = request.headers.get(protection.TOKEN_HEADER)
         if self.method == "POST":
             protection.check_origin(request)
@@ -53,15 +60,17 @@ class Page:
             visit.form = await _read_form(request, 64 * KIB + trigger)
             token = token or visit.form.get("csrf", "")
         if session and token is not None:
-            protection.check_token(session, token)
+            protection.check_token(session, token, any_project=self.needs == "user")
 
 
 PAGES: list[Page] = []
 
 
-def page(method: str, path: str, *, public: bool = False) -> Callable[[H], H]:
+def page(method: str, path: str, *, needs: Needs = "project") -> Callable[[H], H]:
+    """Returns a decorator that registers a handler in `PAGES`."""
+
     def register(handler: H) -> H:
-        PAGES.append(Page(method, path, handler, public))
+        PAGES.append(Page(method, path, handler, needs))
         return handler
 
     return register
@@ -79,6 +88,17 @@ async def _refusal(visit: Visit, error: Exception) -> Response:
     if isinstance(error, Unauthorized) and not visit.by_htmx:
         url = visit.link() if visit.request.method == "GET" else "/"
         return visit.redirect(SIGN_IN + ("" if url == "/" else f"?{urlencode({'next': url})}"))
-    error = for_caller(error)
+    error = for_caller(error).named(LABELS)
     template, status = "notice.html" if visit.by_htmx else "error.html", error.status
-    return await visit.html(template, status, message=error.message, tone="bad", code=status)
+    return await visit.html(
+        template, status, message=error.message, tone="bad", code=status, home=_home_of_link(visit)
+    )
+
+
+def _home_of_link(visit: Visit) -> int | None:
+    """Returns the user's other project that the id in the URL belongs to, if there is one."""
+    if visit.session is None or visit.request.method != "GET":
+        return None
+    named = visit.request.path_params.get("id", "")
+    others = visit.session.projects.keys() - {visit.session.project_id}
+    return next((project_id for project_id in others if private_id(project_id, named)), None)

@@ -1,4 +1,4 @@
-"""A list's URL as one of the API's filters. `q`, the search box, holds a key or an id."""
+"""Reads a list's URL as one of the API's filters. `q`, the search box, holds a key or an id."""
 
 from duecall.dashboard.visit import Visit, shaped
 from duecall.domain.ids import private_id

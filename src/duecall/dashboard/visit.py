@@ -26,20 +26,24 @@ ROWS = 50
 
 @dataclass
 class Visit:
+    """A request to the dashboard, with its session and its form."""
+
     backend: Backend
     request: Request
     session: Session | None = None
     form: dict[str, str] = field(default_factory=dict)
-    """As it was typed."""
+    """The posted fields, exactly as they were typed."""
 
     @property
     def signed_in(self) -> Session:
+        """Returns the session, or raises `Unauthorized`."""
         if self.session is None:
             raise Unauthorized("You are signed out. Reload the page to sign in.")
         return self.session
 
     @property
     def caller(self) -> Caller:
+        """Returns a caller of the API for the project that is open."""
         if (project_id := self.signed_in.project_id) is None:
             raise Forbidden(
                 "You have no project yet. The operator can give you one with duecall user grant."
@@ -56,7 +60,7 @@ class Visit:
 
     @property
     def fields(self) -> dict[str, str]:
-        """The form's fields that are not blank, trimmed."""
+        """Returns the form's fields that are not blank, trimmed."""
         return _filled_in(self.form)
 
     @property
@@ -65,22 +69,23 @@ class Visit:
 
     @property
     def base_url(self) -> str:
-        """Where the browser reaches this server, for commands to copy."""
+        """Returns the URL at which the browser reaches this server, for commands to copy."""
         said = self.request.headers.get
         scheme = "https" if is_https(self.request) else "http"
         return said("origin") or f"{scheme}://{said('x-forwarded-host') or said('host')}"
 
     def link(self, path: str = "", **changes: str | None) -> str:
-        """This page, or another, with this query changed. It starts again from the newest."""
+        """Returns this page's URL, or `path`, with the query changed and the cursor dropped."""
         query = {name: v for name, v in (self.query | {"cursor": None} | changes).items() if v}
         return (path or self.request.scope["path"]) + (f"?{urlencode(query)}" if query else "")
 
     async def page(self, template: str, status: int = 200, **values: object) -> Response:
-        """A whole page, whose navigation shows how many dead letters there are."""
+        """Renders a whole page, whose navigation shows how many dead letters there are."""
         counts = await self.caller.read(job_counts)
         return await self.html(template, status, counts=counts, **values)
 
     async def html(self, template: str, status: int = 200, **values: object) -> Response:
+        """Renders a template, which gets `visit` and `csrf` beside the given values."""
         values |= {"visit": self, "csrf": csrf_token(self.session) if self.session else ""}
         # On a thread, since compiling a template would hold up this worker's API calls.
         return HTMLResponse(await asyncio.to_thread(render, template, values), status)
@@ -91,7 +96,18 @@ class Visit:
         response.headers["hx-trigger"] = "saved"
         return response
 
+    def has_confirmed(self, subject: str) -> bool:
+        """Returns whether the user has said yes to the question about `subject`."""
+        return self.form.get("confirmed") == subject
+
+    async def ask(self, template: str, subject: str, **values: object) -> Response:
+        """Opens a question in the dialog. A yes sends this form again, confirmed for `subject`."""
+        response = await self.html(template, 200, subject=subject, **values)
+        response.headers["hx-retarget"] = "#dialog"
+        return response
+
     def redirect(self, url: str) -> Response:
+        """Sends the browser to another page, also from a call by htmx."""
         if self.by_htmx:
             return Response(headers={"hx-redirect": url})
         return RedirectResponse(url, 303)
@@ -101,7 +117,7 @@ def _filled_in(values: Mapping[str, str]) -> dict[str, str]:
     return {name: value.strip() for name, value in values.items() if value.strip()}
 
 
-def shaped(values: Mapping[str, str], shape: type[T], labels: Mapping[str, str] = {}) -> T:
-    """The values that the shape has a field for, checked as the API checks them."""
+def shaped(values: Mapping[str, str], shape: type[T]) -> T:
+    """Builds the shape from the values that it has fields for, checked as the API checks them."""
     known = {name: values[name] for name in field_names(shape) if name in values}
-    return from_text(known, shape, labels)
+    return from_text(known, shape)

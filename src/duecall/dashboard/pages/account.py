@@ -25,12 +25,12 @@ class _TooManyTries(Forbidden):
     status = 429
 
 
-@page("GET", SIGN_IN, public=True)
+@page("GET", SIGN_IN, needs="nothing")
 async def sign_in_form(visit: Visit) -> Response:
     return visit.redirect(_next(visit)) if visit.session else await _form(visit, "sign-in")
 
 
-@page("POST", SIGN_IN, public=True)
+@page("POST", SIGN_IN, needs="nothing")
 async def sign_in(visit: Visit) -> Response:
     async def enter() -> str:
         user = await _verified(visit, visit.form.get("email", ""), visit.form.get("password", ""))
@@ -41,13 +41,13 @@ async def sign_in(visit: Visit) -> Response:
     return await _enter(visit, "sign-in", enter)
 
 
-@page("GET", "/ui/sign-up", public=True)
+@page("GET", "/ui/sign-up", needs="nothing")
 async def sign_up_form(visit: Visit) -> Response:
     _check_sign_up(visit)
     return await _form(visit, "sign-up")
 
 
-@page("POST", "/ui/sign-up", public=True)
+@page("POST", "/ui/sign-up", needs="nothing")
 async def sign_up(visit: Visit) -> Response:
     def create(db: Database, email: str, password_hash: str) -> str:
         user = users.sign_up(db, email, password_hash)
@@ -61,13 +61,13 @@ async def sign_up(visit: Visit) -> Response:
     return await _enter(visit, "sign-up", enter)
 
 
-@page("GET", OWNER_LINK, public=True)
+@page("GET", OWNER_LINK, needs="nothing")
 async def owner_form(visit: Visit) -> Response:
     await _owner_token(visit)
     return await _form(visit, "owner")
 
 
-@page("POST", OWNER_LINK, public=True)
+@page("POST", OWNER_LINK, needs="nothing")
 async def create_owner(visit: Visit) -> Response:
     async def enter() -> str:
         email, password_hash = await _new_credentials(visit)
@@ -78,7 +78,7 @@ async def create_owner(visit: Visit) -> Response:
     return await _enter(visit, "owner", enter)
 
 
-@page("GET", SIGN_IN_LINK, public=True)
+@page("GET", SIGN_IN_LINK, needs="nothing")
 async def enter_by_link(visit: Visit) -> Response:
     if visit.session and visit.session.email == users.DEVELOPER:
         return visit.redirect("/")
@@ -87,34 +87,38 @@ async def enter_by_link(visit: Visit) -> Response:
     return _signed_in(visit, await visit.backend.change(sessions.use_sign_in_link, link, now), "/")
 
 
-@page("POST", "/ui/sign-out")
+@page("POST", "/ui/sign-out", needs="nothing")
 async def sign_out(visit: Visit) -> Response:
-    await visit.backend.change(sessions.end, visit.signed_in.token)
+    """Ends the browser's session. It takes no token, so that it works from a tab of any age."""
+    if visit.session:
+        await visit.backend.change(sessions.end, visit.session.token)
     return _signed_in(visit, None, SIGN_IN)
 
 
-@page("POST", "/ui/project")
+@page("POST", "/ui/project", needs="user")
 async def choose_project(visit: Visit) -> Response:
     session = visit.signed_in
     chosen = {str(number): number for number in session.projects}.get(visit.form.get("project", ""))
     if chosen is None:
         raise NotFound("Project not found")
     await visit.backend.change(sessions.choose_project, session.token, chosen)
-    return visit.redirect("/")
+    return visit.redirect(_next(visit))
 
 
-@page("GET", "/ui/account")
+@page("GET", "/ui/account", needs="user")
 async def account(visit: Visit) -> Response:
-    return await visit.page("account.html", is_dev=visit.signed_in.email == users.DEVELOPER)
+    session = visit.signed_in
+    render = visit.html if session.project_id is None else visit.page
+    return await render("account.html", is_dev=session.email == users.DEVELOPER)
 
 
-@page("POST", "/ui/account/password")
+@page("POST", "/ui/account/password", needs="user")
 async def change_password(visit: Visit) -> Response:
     session, backend = visit.signed_in, visit.backend
     user = await _verified(visit, session.email, visit.form.get("current", ""))
     if user is None:
         raise BadRequest("The current password is wrong.")
-    password_hash = await in_turn(hash_password, visit.form.get("password", ""))
+    password_hash = await _new_password_hash(visit)
 
     def change(db: Database) -> str:
         users.set_password(db, user.id, password_hash)
@@ -145,6 +149,7 @@ def _signed_in(visit: Visit, token: str | None, url: str) -> Response:
 
 
 def _next(visit: Visit) -> str:
+    """Returns the page that `next` names if it is one of ours, and else the overview."""
     wanted = visit.query.get("next", "")
     return wanted if _OUR_PAGE.fullmatch(wanted) else "/"
 
@@ -164,11 +169,22 @@ async def _new_credentials(visit: Visit) -> tuple[str, str]:
     email = users.checked_email(visit.form.get("email", ""))
     if email == users.DEVELOPER:  # Or `duecall dev` would hand them the operator's project.
         raise BadRequest(f"email: {email} is kept for duecall dev")
-    return email, await in_turn(hash_password, visit.form.get("password", ""))
+    return email, await _new_password_hash(visit)
+
+
+async def _new_password_hash(visit: Visit) -> str:
+    """Returns the hash of the form's new password, unless its repetition differs."""
+    password = visit.form.get("password", "")
+    if visit.form.get("again", password) != password:
+        raise BadRequest("The two passwords differ. Type the same one in both fields.")
+    return await in_turn(hash_password, password)
 
 
 async def _verified(visit: Visit, email: str, password: str) -> users.User | None:
-    """The try is counted first, so that many at once cannot slip under the limit."""
+    """Returns the user if the password is theirs.
+
+    The try is counted first, so that many at once cannot slip under the limit.
+    """
     email, address = users.checked_email(email), client_address(visit.request)
     # The tightest limit is on the pair, so that one stranger cannot lock a user out.
     limits = {f"pair {address} {email}": 10, f"email {email}": 50, f"address {address}": 100}

@@ -1,15 +1,17 @@
 """Executions and dead letters."""
 
+from base64 import b64decode
 from typing import get_args
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import executions
+from duecall.api.endpoints import executions, triggers
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import execution_filter
 from duecall.dashboard.visit import Visit
 from duecall.errors import BadRequest
 from duecall.shapes.executions import ErrorKind
+from duecall.shapes.queries import ExecutionFilter, Paging
 
 
 @page("GET", "/ui/executions")
@@ -25,7 +27,22 @@ async def list_dead_letters(visit: Visit) -> Response:
 @page("GET", "/ui/executions/{id}")
 async def show_execution(visit: Visit, id: str) -> Response:
     execution = await executions.get_execution(visit.caller, id)
-    return await visit.page("execution.html", execution=execution)
+    job = await triggers.get_job(visit.caller, execution.job_id)
+    newest = await executions.list_executions(
+        visit.caller, ExecutionFilter(job_id=job.id), Paging(limit=1)
+    )
+    latest = next(iter(newest.executions), execution)
+    return await visit.page("execution.html", execution=execution, job=job, latest=latest)
+
+
+@page("GET", "/ui/executions/{id}/response")
+async def download_response(visit: Visit, id: str) -> Response:
+    """Returns the bytes that were kept of a response's body, as a file that is never shown."""
+    execution = await executions.get_execution(visit.caller, id)
+    encoded = execution.response_body_base64
+    body = b64decode(encoded) if encoded else (execution.response_body or "").encode()
+    headers = {"content-disposition": f'attachment; filename="response-{execution.id}.bin"'}
+    return Response(body, headers=headers, media_type="application/octet-stream")
 
 
 async def _list(visit: Visit, *, dead: bool) -> Response:

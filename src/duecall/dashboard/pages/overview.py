@@ -1,10 +1,15 @@
-"""The overview, and the banner that every page has. Their backlogs are counted, so load apart."""
+"""The overview, and the banner of outages on every page.
+
+Both count waiting jobs, which can be slow, so each loads after the page that holds it.
+"""
 
 from starlette.responses import Response
 
 from duecall.api.endpoints.project import get_stats, get_usage
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
+from duecall.domain.units import HOUR_MS
+from duecall.shapes.base import Instant
 from duecall.shapes.projects import Stats, StatsQuery
 from duecall.store.reads.backlog import outages
 
@@ -18,7 +23,10 @@ async def overview(visit: Visit) -> Response:
 async def figures(visit: Visit) -> Response:
     stats = await get_stats(visit.caller, shaped(visit.query, StatsQuery))
     usage = await get_usage(visit.caller)
-    return await visit.html("figures.html", stats=stats, usage=usage, charts=_charts(stats))
+    due_until = Instant.at(round(stats.due[-1].at.timestamp() * 1000) + HOUR_MS)
+    return await visit.html(
+        "figures.html", stats=stats, usage=usage, charts=_charts(stats), due_until=due_until
+    )
 
 
 @page("GET", "/ui/outages")
@@ -27,7 +35,7 @@ async def banner(visit: Visit) -> Response:
 
 
 def _charts(stats: Stats) -> dict[str, list[list[float | None]]]:
-    """For each chart, its times in seconds and then its series."""
+    """Returns, for each chart, its times in seconds and then its series."""
     past, coming = stats.intervals, stats.due
     times: list[float | None] = [i.at.timestamp() for i in past]
     return {

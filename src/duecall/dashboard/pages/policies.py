@@ -1,84 +1,139 @@
-"""Tag policies, and the project's default retry policy."""
+"""Tag policies, and the project's default retry policy.
 
-from contextlib import suppress
+A form carries the policy as it was read, so that saving cannot undo somebody else's change.
+"""
 
-from msgspec.structs import astuple, replace
+from typing import Any, TypeVar
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict, fields, replace
 from starlette.responses import Response
 
 from duecall.api.endpoints import policies
-from duecall.dashboard.retry_form import retry_of
+from duecall.api.reading.decoding import from_json
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
-from duecall.errors import Conflict, NotFound, shown
-from duecall.shapes.policies import RateLimit, RetryPolicyPatch, TagPolicy, TagPolicyPatch
+from duecall.domain.policy import TagPolicies, patched_tag_policy
+from duecall.domain.retry import as_retry
+from duecall.errors import BadRequest, NotFound
+from duecall.shapes.policies import (
+    RETRY_FIELDS,
+    PolicyCondition,
+    RateLimit,
+    Retry,
+    RetryPolicy,
+    RetryPolicyPatch,
+    TagPolicy,
+    TagPolicyPatch,
+)
+from duecall.store.ledger import Ledger
 
-_LABELS = {
-    "requestTimeoutSeconds": "Request timeout",
-    "maxConcurrency": "At once",
-    "count": "Rate limit",
-    "perSeconds": "Rate limit's period",
-}
+P = TypeVar("P", bound=RetryPolicy)
+
+_PLAIN_LIMITS = ("requestTimeoutSeconds", "maxConcurrency")
 
 
 @page("GET", "/ui/policies")
 async def list_policies(visit: Visit) -> Response:
     found = await policies.list_tag_policies(visit.caller, visit.paging)
-    default = await policies.get_retry_policy(visit.caller)
-    return await visit.page("policies.html", found=found, default=default)
+    return await visit.page(
+        "policies.html",
+        found=found,
+        in_effect=await visit.caller.read(lambda ledger: ledger.policies),
+        default=await policies.get_retry_policy(visit.caller),
+    )
 
 
 @page("POST", "/ui/policies/default")
 async def save_default(visit: Visit) -> Response:
-    patch = RetryPolicyPatch(*astuple(retry_of(visit.fields)))
-    await policies.patch_retry_policy(visit.caller, patch)
-    return await visit.done("Saved. It also applies to the triggers that already wait.")
+    patch = RetryPolicyPatch(**_retry_changes(visit), if_unchanged=_as_read(visit, RetryPolicy))
+    saved = await policies.patch_retry_policy(visit.caller, patch)
+    message = (
+        "Saved. It applies from each trigger's next failure: "
+        "a retry that is already planned keeps its time."
+    )
+    return await visit.done(message, "default_saved.html", default=saved)
 
 
 @page("POST", "/ui/policies/preview")
 async def preview(visit: Visit) -> Response:
-    policy = retry_of(visit.fields)
-    if "tag" in visit.form and policy.strategy == "none":
+    """Shows the retries that the form gives, with what a tag would inherit."""
+    if "tag" not in visit.form:
+        return await visit.html("retry_preview.html", policy=shaped(visit.fields, Retry))
+    inherited = await visit.caller.read(_inherited, visit.fields.get("tag", ""))
+    own = patched_tag_policy(TagPolicy(tag="own"), TagPolicyPatch(**_retry_changes(visit)))
+    merged = TagPolicies([replace(inherited, tag="*"), own]).of(own.tag) or own
+    if merged.retry_strategy == "none":
         message = "Retries are left to the trigger's other tags, or else to the project's default."
         return await visit.html("notice.html", message=message, tone="plain")
-    return await visit.html("retry_preview.html", policy=policy)
+    return await visit.html("retry_preview.html", policy=as_retry(merged))
 
 
 @page("GET", "/ui/policies/tag")
 async def tag_form(visit: Visit) -> Response:
-    tag = visit.query.get("tag")
+    tag = visit.query.get("tag", "")
     policy = await policies.get_tag_policy(visit.caller, tag) if tag else TagPolicy(tag="")
-    return await visit.page("tag_policy.html", policy=policy)
+    inherited = await visit.caller.read(_inherited, tag)
+    return await visit.page("tag_policy.html", policy=policy, inherited=inherited)
 
 
 @page("POST", "/ui/policies/tag")
 async def save_tag(visit: Visit) -> Response:
-    """A blank field is cleared. Whether the tag is paused stays as it is."""
-    fields, tag = visit.fields, visit.fields.get("tag", "")
-    if "new" in fields:
-        with suppress(NotFound):
-            await policies.get_tag_policy(visit.caller, tag)
-            raise Conflict(f"{shown(tag)} already has a policy. Edit that one.")
-    limits = {name: fields[name] for name in _LABELS if name in fields}
-    given = shaped(limits, TagPolicyPatch, _LABELS)
-    rate = shaped({"perSeconds": "1"} | limits, RateLimit, _LABELS) if "count" in limits else None
-    patch = replace(
-        TagPolicyPatch(*astuple(retry_of(fields))),
+    """Saves a tag's form. A blank field is inherited, and a pause stays as it is."""
+    typed = visit.fields
+    if "perSeconds" in typed and "count" not in typed:
+        raise BadRequest.at("count", "give the number of starts too, or clear the period")
+    limits = {name: text for name, text in typed.items() if name in _PLAIN_LIMITS}
+    given = shaped(limits, TagPolicyPatch)
+    patch = TagPolicyPatch(
+        **_retry_changes(visit),
         request_timeout_seconds=given.request_timeout_seconds or None,
         max_concurrency=given.max_concurrency or None,
-        rate_limit=rate,
+        rate_limit=shaped({"perSeconds": "1"} | typed, RateLimit) if "count" in typed else None,
+        if_unchanged=None if "new" in typed else _as_read(visit, TagPolicy),
     )
-    await policies.patch_tag_policy(visit.caller, tag, patch)
+    await policies.patch_tag_policy(visit.caller, typed.get("tag", ""), patch)
     return visit.redirect("/ui/policies")
 
 
 @page("POST", "/ui/policies/pause")
 async def pause_or_resume(visit: Visit) -> Response:
+    """Pauses or resumes a policy, but never brings back one that was deleted."""
     tag, paused = visit.fields.get("tag", ""), visit.fields.get("paused") == "true"
-    await policies.patch_tag_policy(visit.caller, tag, TagPolicyPatch(paused=paused))
+    try:
+        policy = await policies.get_tag_policy(visit.caller, tag)
+    except NotFound:
+        raise NotFound(f"The policy for {tag} has been deleted, so nothing was changed.") from None
+    patch = TagPolicyPatch(paused=paused, if_unchanged=policy)
+    await policies.patch_tag_policy(visit.caller, tag, patch)
+    if not paused and (await visit.caller.read(_inherited, tag)).paused:
+        return await visit.done(f"Resumed {tag}, but a pattern above it still pauses it.")
     return await visit.done(f"{'Paused' if paused else 'Resumed'} {tag}.")
 
 
 @page("POST", "/ui/policies/delete")
 async def delete_tag(visit: Visit) -> Response:
-    await policies.delete_tag_policy(visit.caller, visit.fields.get("tag", ""))
+    condition = PolicyCondition(if_unchanged=visit.fields.get("asRead"))
+    await policies.delete_tag_policy(visit.caller, visit.fields.get("tag", ""), condition)
     return visit.redirect("/ui/policies")
+
+
+def _retry_changes(visit: Visit) -> dict[str, Any]:
+    """Returns the form's retry fields as keywords of a patch, with None for a blank one."""
+    typed, values = visit.fields, asdict(shaped(visit.fields, Retry))
+    return {
+        attribute: values[field.name] if field.encode_name in typed else None
+        for attribute, field in zip(RETRY_FIELDS.values(), fields(Retry), strict=True)
+    }
+
+
+def _as_read(visit: Visit, shape: type[P]) -> P | UnsetType:
+    """Returns the policy that the form was filled in from."""
+    text = visit.fields.get("asRead")
+    return UNSET if text is None else from_json(text.encode(), shape)
+
+
+def _inherited(ledger: Ledger, name: str) -> TagPolicy:
+    """Returns what a tag or a pattern gets from the patterns above it."""
+    nearest = name[:-2] + "*" if name.endswith("*") else name + "*"
+    return (name not in ("", "*") and ledger.policies.of(nearest)) or TagPolicy(tag="")

@@ -30,7 +30,7 @@ async def show_recurring(visit: Visit, id: str) -> Response:
 
 
 def _recent(ledger: Ledger, generators: list[Generator]) -> dict[str, list[Job]]:
-    """The latest instances of each, newest first, without the pending one."""
+    """Returns the latest instances of each generator, newest first, without the pending one."""
     found = {}
     for generator in generators:
         jobs = list_jobs(ledger, JobFilter(generator_id=generator.id), Paging(limit=_RECENT + 1))

@@ -1,36 +1,31 @@
 """The form that schedules a trigger. It costs a unit of quota, as `/schedule` does."""
 
+from dataclasses import dataclass
+
 from starlette.responses import Response
 
-from duecall.api.endpoints.preview import preview
+from duecall.api.endpoints.generators import list_generators
 from duecall.api.reading.incoming import fingerprint
 from duecall.api.reading.items import draft_of
 from duecall.dashboard.curl import curl_command
-from duecall.dashboard.retry_form import retry_of
+from duecall.dashboard.phrases import LABELS
 from duecall.dashboard.routing import page
+from duecall.dashboard.trigger_form import item_of, times_of
 from duecall.dashboard.visit import Visit
-from duecall.domain.cron import parse_cron
-from duecall.domain.cron_syntax import is_cron
+from duecall.domain.cron import Cron, parse_cron
 from duecall.domain.ids import public_id
-from duecall.domain.intake import METHODS, PAST_DATED_MS, Intake
+from duecall.domain.intake import METHODS, check_expiry
+from duecall.domain.job import expiry
 from duecall.domain.trigger import Draft
 from duecall.domain.units import DAY_MS
-from duecall.errors import BadRequest, PayloadTooLarge, shown
+from duecall.errors import BadRequest, PayloadTooLarge
 from duecall.shapes.base import Instant
 from duecall.shapes.policies import Retry
-from duecall.shapes.queries import PreviewQuery
-from duecall.shapes.triggers import Item
+from duecall.shapes.queries import GeneratorFilter, Paging
+from duecall.shapes.triggers import Generator, Item
 from duecall.store.commands import Schedule
 
-_LABELS = {
-    "url": "URL",
-    "scheduledAt": "When",
-    "timezone": "Time zone",
-    "customKey": "Key",
-    "title": "Title",
-    "tags": "Tags",
-    "expiresAt": "Expires",
-}
+_PREVIEWED = 5
 
 
 @page("GET", "/ui/schedule")
@@ -43,60 +38,69 @@ async def form(visit: Visit) -> Response:
 
 @page("POST", "/ui/schedule")
 async def schedule(visit: Visit) -> Response:
-    caller = visit.caller
+    """Schedules the form's trigger. It asks first if the key is that of an active rule."""
+    caller, draft = visit.caller, _draft(visit, item_of(visit))
+    if (holder := await _rule_under_key(visit, draft)) and not visit.has_confirmed(holder.id):
+        recurring = draft.trigger.recurring
+        return await visit.ask("confirm_key.html", holder.id, generator=holder, recurring=recurring)
     if "once" in visit.fields:  # The same form, sent again after a lost reply, is the same call.
-        caller.idempotency_key = f"form {fingerprint(visit.form).hex()}"
-    accepted = await caller.send(Schedule(_draft(visit), None))
+        typed = {name: value for name, value in visit.form.items() if name != "confirmed"}
+        caller.idempotency_key = f"form {fingerprint(sorted(typed.items())).hex()}"
+    accepted = await caller.send(Schedule(draft, None))
     section = "recurring" if accepted.kind == "generator" else "triggers"
     return visit.redirect(f"/ui/{section}/{public_id(caller.project_id, accepted.id)}")
 
 
 @page("POST", "/ui/schedule/preview")
 async def show_preview(visit: Visit) -> Response:
-    """The times show as soon as they can be read, whatever else is still missing."""
-    when, zone = visit.fields.get("scheduledAt", "now"), visit.fields.get("timezone")
-    now = visit.backend.clock.now()
-    after = now if is_cron(when) else now - PAST_DATED_MS
-    query = PreviewQuery(scheduled_at=when, timezone=zone, after=Instant.at(after).text)
-    times, cron, curl, problem = None, None, None, None
+    """Shows when the trigger would fire, as soon as its times can be read, and its `curl`."""
+    timing, curl, problem = None, None, None
     try:
-        times = (await preview(visit.caller, query)).next
-        cron = parse_cron(when, zone) if is_cron(when) else None
+        timing = _timing(visit)
         if "url" in visit.fields:
-            curl = curl_command(visit.base_url, _draft(visit))
+            item = item_of(visit)
+            curl = curl_command(visit.base_url, item, _draft(visit, item))
     except (BadRequest, PayloadTooLarge) as error:
-        field, _, why = error.message.partition(": ")
-        problem = f"{_LABELS[field]}: {why}" if field in _LABELS else error.message
-    return await visit.html(
-        "schedule_preview.html", times=times, cron=cron, curl=curl, problem=problem
+        problem = error.named(LABELS).message
+    return await visit.html("schedule_preview.html", timing=timing, curl=curl, problem=problem)
+
+
+@dataclass(frozen=True)
+class _Timing:
+    """When a trigger would fire."""
+
+    cron: Cron | None
+    times: list[Instant]
+    past_dated: bool
+    expires_at: Instant | None
+    """When the first of `times` expires."""
+    ends: bool
+    """Whether `expires_at` ends the whole rule, and not only its first occurrence."""
+
+
+def _timing(visit: Visit) -> _Timing:
+    """Reads the form's times alone, with the checks that scheduling makes."""
+    draft = check_expiry(_draft(visit, times_of(visit)))
+    trigger = draft.trigger
+    cron = parse_cron(trigger.when, trigger.timezone) if trigger.recurring else None
+    times = cron.upcoming(draft.at - 1, _PREVIEWED) if cron else [draft.at]
+    end, first_expiry = trigger.expires_at, expiry(trigger, draft.at)
+    return _Timing(
+        cron=cron,
+        times=[Instant.at(at) for at in times if end is None or at < end],
+        past_dated=draft.past_dated,
+        expires_at=None if first_expiry is None else Instant.at(first_expiry),
+        ends=end is not None,
     )
 
 
-def _draft(visit: Visit) -> Draft:
-    given, backend = visit.fields.get, visit.backend
-    item = Item(
-        url=given("url", ""),
-        method=given("method", "POST"),
-        headers=_headers(given("headers", "")),
-        # Browsers may send a text area's line breaks as CRLF, though nobody typed that.
-        body_base64=visit.form.get("body", "").replace("\r\n", "\n").encode(),
-        scheduled_at=given("scheduledAt", "now"),
-        timezone=given("timezone"),
-        custom_key=given("customKey"),
-        title=given("title"),
-        tags=tuple(given("tags", "").split(",")),
-        run_missed=bool(given("runMissed")),
-        retry=retry_of(visit.fields) if given("ownRetry") else None,
-        expires_at=given("expiresAt"),
-    )
-    return draft_of(Intake(backend.settings, backend.guard, _LABELS), item, backend.clock.now())
+async def _rule_under_key(visit: Visit, draft: Draft) -> Generator | None:
+    if (key := draft.trigger.custom_key) is None:
+        return None
+    wanted = GeneratorFilter(status="active", custom_key=key)
+    found = await list_generators(visit.caller, wanted, Paging(limit=1))
+    return next(iter(found.generators), None)
 
 
-def _headers(text: str) -> dict[str, str | list[str]]:
-    values: dict[str, list[str]] = {}
-    for line in filter(str.strip, text.replace("\r\n", "\n").split("\n")):
-        name, colon, value = line.partition(":")
-        if not colon:
-            raise BadRequest(f"Headers: {shown(line)} has no colon; write each as Name: value")
-        values.setdefault(name.strip().lower(), []).append(value)
-    return dict(values)
+def _draft(visit: Visit, item: Item) -> Draft:
+    return draft_of(visit.backend.intake, item, visit.backend.clock.now())

@@ -12,6 +12,7 @@ from duecall.errors import BadRequest, shown
 from duecall.shapes.base import YEAR_SECONDS
 from duecall.shapes.policies import Alerts, OutagePolicy
 from duecall.shapes.projects import KeyRequest
+from duecall.store.reads.backlog import outages
 
 
 @page("GET", "/ui/keys")
@@ -45,7 +46,12 @@ async def show_settings(visit: Visit) -> Response:
 
 @page("POST", "/ui/settings/hold")
 async def set_hold(visit: Visit) -> Response:
+    """Sets the outage hold. It asks first if that would let go of triggers that are held now."""
     seconds = None if "off" in visit.form else _seconds(visit.fields.get("hours", ""))
+    down_before = visit.backend.clock.now() / 1000 - (seconds or 0)
+    ended = [o for o in await visit.caller.read(outages) if o.since.timestamp() <= down_before]
+    if ended and not visit.has_confirmed("hold"):
+        return await visit.ask("confirm_hold.html", "hold", outages=ended, seconds=seconds)
     await policies.set_outage_policy(visit.caller, OutagePolicy(seconds))
     return await visit.done(f"The hold is {duration(seconds) if seconds else 'off'}.")
 

@@ -7,34 +7,50 @@ from duecall.dashboard.routing import page
 from duecall.dashboard.searching import execution_filter, job_filter
 from duecall.dashboard.visit import Visit, shaped
 from duecall.domain.units import HOUR_MS
-from duecall.shapes.queries import CancelMatching, ReplayMatching
+from duecall.shapes.base import Input
+from duecall.shapes.queries import CancelMatching, Recurring, ReplayMatching
 from duecall.wording import counted
 
 _RECENT_MS = HOUR_MS
 
 
+class _CancelForm(Input):
+    as_of: str | None = None
+    recurring: Recurring | None = None
+
+
 @page("POST", "/ui/dead-letters/replay")
 async def replay_matching(visit: Visit) -> Response:
-    request = shaped(visit.fields, ReplayMatching, {"ratePerSecond": "Rate"})
-    request.filter, request.dry_run = execution_filter(visit), "confirmed" not in visit.form
+    """Counts the dead letters and asks, or with the count's `asOf` replays those it counted."""
+    request = shaped(visit.fields, ReplayMatching)
+    request.filter, request.dry_run = execution_filter(visit), request.as_of is None
     matched = await sweeps.replay_matching(visit.caller, request)
     if request.dry_run:
-        return await visit.html("confirm_sweep.html", action="replay", count=matched.count)
+        return await visit.html("confirm_replay.html", wanted=request.filter, matched=matched)
     return await visit.done(f"Replaying {counted(matched.count, 'dead letter')}.")
 
 
 @page("POST", "/ui/triggers/cancel")
 async def cancel_matching(visit: Visit) -> Response:
-    request = CancelMatching(filter=job_filter(visit), dry_run="confirmed" not in visit.form)
+    """Counts the waiting jobs and asks, or with the count's `asOf` cancels those it counted."""
+    chosen = shaped(visit.fields, _CancelForm)
+    request = CancelMatching(
+        filter=job_filter(visit),
+        dry_run=chosen.as_of is None,
+        as_of=chosen.as_of,
+        recurring=chosen.recurring,
+    )
     matched = await sweeps.cancel_matching(visit.caller, request)
     if request.dry_run:
-        return await visit.html("confirm_sweep.html", action="cancel", count=matched.count)
-    return await visit.done(f"Cancelling {counted(matched.count, 'trigger')}.")
+        return await visit.html("confirm_cancel.html", wanted=request.filter, matched=matched)
+    stopped = matched.generators if request.recurring == "stop" else 0
+    also = f", and stopped {counted(stopped, 'rule')}" if stopped else ""
+    return await visit.done(f"Cancelling {counted(matched.count, 'trigger')}{also}.")
 
 
 @page("GET", "/ui/sweeps/{action}")
 async def progress(visit: Visit, action: str) -> Response:
-    """Those that are running, and the latest if it is recent."""
+    """Shows the sweeps that are running, and the latest one if it is recent."""
     listed = [s for s in (await sweeps.list_sweeps(visit.caller)).sweeps if s.action == action]
     since = (visit.backend.clock.now() - _RECENT_MS) / 1000
     recent = [sweep for sweep in listed[:1] if sweep.created_at.timestamp() > since]

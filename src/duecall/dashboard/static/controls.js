@@ -41,15 +41,40 @@
   onClick("[data-close]", (button) => button.closest("dialog").close());
   onClick("#show-keys", () => byId("keys").showModal());
   onClick("#toast", (toast) => toast.replaceChildren());
-  onClick("body", () => document.querySelector(".project[open]:not(:hover, :focus-within)")?.removeAttribute("open"));
+  onClick("[data-dismiss]", (button) => {
+    button.form.reset();
+    button.closest("output").replaceChildren();
+  });
 
-  // By the second click of a double click, another row's button may be under the pointer.
-  const once = (event) => event.detail > 1 && event.target.closest("button[hx-post]") && event.stopPropagation();
-  document.addEventListener("click", once, { capture: true });
+  const projectMenu = document.querySelector(".project");
+  document.addEventListener("click", ({ target }) => {
+    if (!projectMenu?.contains(target)) projectMenu?.removeAttribute("open");
+  });
+  document.addEventListener("keydown", ({ key }) => {
+    if (key !== "Escape" || !projectMenu?.open) return;
+    projectMenu.open = false;
+    projectMenu.querySelector("summary").focus();
+  });
 
-  // A form that has been accepted cannot be sent again while the next page loads.
+  // The second click of a double click sends nothing. By then the first may have been answered,
+  // and another row's button, or a dialog's, may be under the pointer.
+  function ignoreSecondClick(event) {
+    const button = event.target.closest("button");
+    const sends = button?.matches("[hx-post]") || (button?.form && button.type === "submit");
+    if (event.detail < 2 || !sends) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  document.addEventListener("click", ignoreSecondClick, { capture: true });
+
+  // A form that leads to another page cannot be sent again while that page loads.
   document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
     document.body.inert ||= xhr.getAllResponseHeaders().includes("hx-redirect");
+  });
+  document.addEventListener("submit", ({ target, defaultPrevented }) => {
+    if (defaultPrevented || target.method !== "post") return;
+    document.body.inert = true;
+    setTimeout(() => (document.body.inert = false), 10_000); // The user may have stopped the load.
   });
   addEventListener("pageshow", () => {
     document.body.inert = false;
@@ -58,13 +83,17 @@
     if (once) once.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
   });
 
+  // A form's last answer goes when it is sent again, since the next may come in the dialog.
+  document.addEventListener("htmx:beforeRequest", ({ detail: { target } }) => {
+    if (target.matches("output")) target.replaceChildren();
+  });
   document.addEventListener("saved", () => byId("dialog").close());
   document.addEventListener("htmx:afterSwap", ({ detail: { target } }) => {
     if (target.id === "dialog") target.showModal();
     if (target.matches("output")) target.scrollIntoView({ block: "nearest" });
-    // Good news goes away by itself. An error stays until it is clicked.
-    const news = target.querySelector(":scope > p.notice.good");
-    if (news) setTimeout(() => news.remove(), 5000);
+    // A success goes away by itself. An error stays until it is clicked.
+    const success = target.querySelector(":scope > p.notice.good");
+    if (success) setTimeout(() => success.remove(), 5000);
   });
 
   // On a phone the navigation scrolls sideways.

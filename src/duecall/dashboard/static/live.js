@@ -7,15 +7,15 @@
   const shown = new WeakMap();
   const warnings = new Map();
   let pointed = { at: 0, part: null };
-  let toggled = new Map();
-  let tabsScrolled = 0;
+  let viewed = [];
 
   function inUse(part) {
     const selection = getSelection();
     const selecting = !selection.isCollapsed && part.contains(selection.anchorNode);
     const aiming = pointed.part === part && Date.now() - pointed.at < 1500;
     const paused = part.id === "live" && pause?.ariaPressed === "false";
-    return selecting || aiming || paused || part.matches(".htmx-request");
+    // An inert part waits for a search, which is tried again even while the list is paused.
+    return part.matches(".htmx-request") || (!part.inert && (selecting || aiming || paused));
   }
 
   for (const part of document.querySelectorAll("[data-live]:not([data-live='0'])")) {
@@ -49,19 +49,22 @@
       const failed = xhr.status > 400;
       const said = failed && new DOMParser().parseFromString(xhr.response, "text/html").body;
       warn(target, said && `This page is not up to date. ${said.textContent.slice(0, 200)}`);
-      // A search always swaps, since its URL has to be recorded.
-      const same = requestConfig.elt === target && shown.get(target) === xhr.response;
-      detail.shouldSwap = !failed && !same;
+      detail.shouldSwap = !failed && shown.get(target) !== xhr.response;
       if (!failed) shown.set(target, xhr.response);
+      target.inert &&= failed;
     }
-    toggled = new Map([...target.querySelectorAll("details[id]")].map((d) => [d.id, d.open]));
-    tabsScrolled = target.querySelector(".tabs")?.scrollLeft;
+    viewed = [...target.querySelectorAll(":is(details, pre, .tabs)[id]")].map(
+      ({ id, open, scrollLeft, scrollTop }) => ({ id, open, scrollLeft, scrollTop }),
+    );
   });
 
+  // What the reader had unfolded or scrolled stays so.
   on("htmx:afterSwap", () => {
-    for (const [id, open] of toggled) document.getElementById(id)?.toggleAttribute("open", open);
-    toggled.clear();
-    if (tabsScrolled) document.querySelector(".tabs")?.scrollTo(tabsScrolled, 0);
+    for (const { id, open, scrollLeft, scrollTop } of viewed.splice(0)) {
+      const element = document.getElementById(id);
+      if (open !== undefined) element?.toggleAttribute("open", open);
+      element?.scrollTo(scrollLeft, scrollTop);
+    }
   });
 
   on("htmx:sendError", ({ detail }) => {

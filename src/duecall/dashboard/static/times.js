@@ -34,23 +34,7 @@
   setInterval(() => rewrite("time[data-style=relative]"), 1000);
 
   if (zone !== "UTC") document.getElementById("zone")?.replaceChildren(`${zone}; hover for UTC`);
-  for (const input of document.querySelectorAll("[data-own-zone]")) input.value ||= zone;
-
-  // A filter's fields show local time, and its URL holds UTC, which means the same to everyone.
-  for (const input of document.querySelectorAll("[data-instant]")) {
-    const date = new Date(input.dataset.instant);
-    if (!isNaN(date)) {
-      input.value = new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
-    }
-    input.addEventListener("input", () => {
-      input.dataset.instant = (input.value && new Date(input.value).toJSON()) || "";
-    });
+  for (const input of document.querySelectorAll("[name=browserZone]")) {
+    input.value = input.form.elements.timezone.placeholder = zone;
   }
-  document.addEventListener("htmx:configRequest", ({ detail: { elt, parameters } }) => {
-    if (!elt.matches(".filters")) return;
-    for (const input of elt.querySelectorAll("[data-instant]")) {
-      parameters[input.name] = input.dataset.instant;
-    }
-    for (const name of Object.keys(parameters)) if (!parameters[name]) delete parameters[name];
-  });
 })();

@@ -1,0 +1,62 @@
+"""Reads the form of a trigger as an item. Its inputs are named after the table of fields."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from duecall.api.reading.decoding import field_from_text
+from duecall.dashboard.visit import Visit, shaped
+from duecall.domain.cron_syntax import is_cron, read_cron
+from duecall.errors import BadRequest, shown
+from duecall.shapes.fields import FIELDS, Field
+from duecall.shapes.policies import Retry
+from duecall.shapes.triggers import Item
+
+_TIMING = [field for field in FIELDS if field.kind == "time" or field.name == "timezone"]
+
+
+def item_of(visit: Visit) -> Item:
+    """Returns the whole form as an item."""
+    given = visit.fields.get
+    request = Item(
+        url="",
+        method=given("method", "POST"),
+        headers=_headers(given("headers", "")),
+        # Browsers may send a text area's line breaks as CRLF, though nobody typed that.
+        body_base64=visit.form.get("body", "").replace("\r\n", "\n").encode(),
+        retry=shaped(visit.fields, Retry) if given("ownRetry") else None,
+    )
+    return _with_fields(visit, request, (field for field in FIELDS if field.kind != "retry"))
+
+
+def times_of(visit: Visit) -> Item:
+    """Returns an item with only the form's times, so that they can be read before the rest."""
+    return _with_fields(visit, Item(url="https://example.com"), _TIMING)
+
+
+def _with_fields(visit: Visit, item: Item, fields: Iterable[Field]) -> Item:
+    """Returns the item with those fields filled in. Its zone is the browser's if none is named."""
+    typed = visit.fields
+    values = {f.attribute: field_from_text(f, typed[f.name]) for f in fields if f.name in typed}
+    item = replace(item, **values)
+    if item.timezone is None and not _names_a_zone(item.scheduled_at):
+        item.timezone = typed.get("browserZone")
+    return item
+
+
+def _names_a_zone(when: str) -> bool:
+    try:
+        _, zone = read_cron(when) if is_cron(when) else (None, None)
+    except BadRequest as error:
+        raise BadRequest.at("scheduledAt", error) from None
+    return zone is not None
+
+
+def _headers(text: str) -> dict[str, str | list[str]]:
+    values: dict[str, list[str]] = {}
+    for line in filter(str.strip, text.replace("\r\n", "\n").split("\n")):
+        name, colon, value = line.partition(":")
+        if not colon:
+            raise BadRequest.at("headers", f"{shown(line)} has no colon; write each as Name: value")
+        values.setdefault(name.strip().lower(), []).append(value)
+    return dict(values)
