@@ -79,8 +79,7 @@ def test_a_replay_leaves_the_key_with_its_new_holder(api, target, url):
     api.set_tag_policy("old", paused=True)
     ok(again(api, old))
     assert api.add(url, "2101-01-01", custom_key="k") == new
-    api.set_tag_policy("old", paused=False)
-    api.wait_for(old, "completed", url=target.url("/old"))
+    api.wait_for(old, "cancelled", url=target.url("/old"))  # It was waiting under the key.
 
 
 def test_replaying_an_instance_makes_no_second_pending_one(api, url, target):

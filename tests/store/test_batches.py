@@ -66,6 +66,13 @@ def prepare(rig, random):
     return sorted(row.id for row in tables.jobs + tables.generators)
 
 
+def related(rig, random):
+    """Returns the ids of an old job and of its generator, so that calls meet on the same rows."""
+    jobs = sorted(read_tables(rig.db, rig.project_id).jobs)
+    job = random.choice([job for job in jobs if job.generator_id and job.attempts] or jobs)
+    return [job.id, job.generator_id or job.id]
+
+
 def ending(rig):
     """Returns all that is stored, apart from which lane a job happens to have."""
     tables = read_tables(rig.db, rig.project_id)
@@ -100,7 +107,8 @@ def play(db):
         rig, random = Rig(node, f"{seed} {in_one_batch}"), Random(seed)
         ids = prepare(rig, random)
         clock.ms += 1
-        calls = [random_call(rig, random, ids) for _ in range(10)]
+        few = related(rig, random) if seed % 2 else ids
+        calls = [random_call(rig, random, few) for _ in range(10)]
         replies = rig.step(*calls) if in_one_batch else [rig.step(call)[0] for call in calls]
         replies = [(status, msgspec.msgpack.decode(packed)) for status, packed in replies]
         jobs, generators, rest = ending(rig)

@@ -1,5 +1,7 @@
 """Reads jobs as the API shows them."""
 
+from functools import partial
+
 from duecall.domain.gate import project_room
 from duecall.domain.ids import private_id, public_id
 from duecall.domain.waiting import waiting_on
@@ -9,9 +11,9 @@ from duecall.shapes.queries import JobFilter, Paging
 from duecall.shapes.triggers import Job, JobPage, WaitingOn
 from duecall.store.ledger import Ledger
 from duecall.store.reads.definitions import add_body, definition_fields, instant
+from duecall.store.reads.pages import fill_page
 from duecall.store.reads.stats import totals
 from duecall.store.search import filters
-from duecall.store.search.index_walk import page
 from duecall.store.tables import jobs
 from duecall.store.tables.tallies import STATUS
 
@@ -20,8 +22,7 @@ _RARE = 10_000
 
 def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
     search = filters.jobs(ledger.project.id, wanted, ledger.now, _rare(ledger, wanted))
-    ids, cursor = page(search.newest(ledger.db, paging), paging)
-    return JobPage(_jobs(ledger, ids), cursor)
+    return JobPage(*fill_page(search.newest(ledger.db, paging), paging, partial(_jobs, ledger)))
 
 
 def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
