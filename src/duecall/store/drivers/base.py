@@ -2,13 +2,34 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 Row = tuple[Any, ...]
 Rows = Sequence[Sequence[Any]]
+
+
+T = TypeVar("T")
+
+TimeListener = Callable[[float, float], None]
+"""Takes a shared database's time, and how many seconds old that reading is at most."""
+
+
+class Stale(Exception):
+    """A transaction was built on something that no longer holds. It changed nothing."""
+
+
+@dataclass(slots=True)
+class Commit:
+    """The fate of a transaction, which a database across a network reports later."""
+
+    ended: bool = False
+    error: Exception | None = None
+    on_end: Callable[[], None] | None = None
+    """Called once it has ended, possibly while a later transaction waits for a query."""
 
 
 class Database(ABC):
@@ -40,6 +61,39 @@ class Database(ABC):
 
         Without `durable` the commit does not wait for the disk; the next durable one covers it.
         """
+
+    @contextmanager
+    def writing_ahead(
+        self, locks: Iterable[int], *, durable: bool, on_time: TimeListener
+    ) -> Iterator[Commit]:
+        """Opens a transaction like `writing`, but waits neither for its start nor for its commit.
+
+        So one that makes no query is a single message, and the next can follow it at once. If a
+        transaction fails, those behind it raise `Stale` or end with it.
+        """
+        commit = Commit()
+        with self.writing(locks, durable=durable):
+            yield commit
+        commit.ended = True
+
+    def receive_commits(self, *, wait: bool) -> None:  # noqa: B027 - nothing to do by default
+        """Ends each `Commit` whose fate has arrived. With `wait`, that is all of them."""
+
+    def commit_socket(self) -> int | None:
+        """Returns the socket to watch for `receive_commits`, while a commit is on its way."""
+        return None
+
+    def together(self, *tasks: Callable[[], T]) -> list[T]:
+        """Runs independent functions, and returns their results.
+
+        Across a network they take turns, so that their queries share round trips.
+        """
+        return [task() for task in tasks]
+
+    def require_rows(self, select: str, params: Rows) -> None:
+        """Makes the transaction fail with `Stale` unless each row of parameters finds one row."""
+        if len(self.each(select, params)) != len(params):
+            raise Stale
 
     @abstractmethod
     def rows(self, sql: str, *params: object) -> list[Row]: ...

@@ -1,120 +1,206 @@
-"""A PostgreSQL connection in libpq's pipeline mode.
+"""A PostgreSQL connection in libpq's pipeline mode, where many statements make one round trip.
 
-A batch is some twenty small statements, and most are writes whose results nobody reads. Here those
-are only queued, and travel with the next query. psycopg's cursors cost more per statement than the
-server does, so this uses its `pq` layer, with parameters and results in binary.
+psycopg's cursors cost more per statement than the server does, so this uses its `pq` layer, with
+parameters and results in binary.
 """
 
 import select
-import struct
-from collections.abc import Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import psycopg
+from msgspec import Struct, field
 from psycopg import errors, pq
 from psycopg.adapt import Transformer
 
 from duecall.store.drivers.base import Row
+from duecall.store.drivers.postgres_values import Parameter, array, parameter
 
-BIGINT, TEXT, BYTEA, UNKNOWN = 20, 25, 17, 0
-_ARRAY_OF = {BIGINT: 1016, TEXT: 1009, BYTEA: 1001}
-_TYPE_OF = {int: BIGINT, bool: BIGINT, str: TEXT, bytes: BYTEA, type(None): UNKNOWN}
-_NULL = b"\xff\xff\xff\xff"
-_SILENCE_MS = 60_000
+_SILENCE_SECONDS = 60
+_BINARY = pq.Format.BINARY
 
-_bigint = struct.Struct("!q").pack
-_sized_bigint = struct.Struct("!iq").pack
-_array_head = struct.Struct("!iiiii").pack
-
-Parameter = tuple[int, bytes | None]
-"""A type's OID, and a value in PostgreSQL's binary form."""
+_Signature = tuple[str, tuple[int, ...]]
+"""A statement's text and the types of its parameters."""
 
 
-def parameter(value: Any) -> Parameter:
-    if type(value) is list:
-        return array(_TYPE_OF[type(value[0])], value) if value else (UNKNOWN, None)
-    oid = _TYPE_OF[type(value)]
-    return oid, _bigint(value) if oid == BIGINT else value.encode() if oid == TEXT else value
+class Statement(Struct):
+    """One statement. A write of many rows has `column_types` and `given`, not `parameters`."""
+
+    sql: str
+    parameters: Sequence[Parameter] = ()
+    gives_rows: bool = False
+    column_types: Sequence[int] = ()
+    given: list[Sequence[Any]] = []
+    found: list[Row] = []
+    """Its rows, once they have arrived."""
+    on_found: Callable[[], None] | None = None
 
 
-def array(oid: int, values: Sequence[Any]) -> Parameter:
-    head = _array_head(1, 1, oid, len(values), 1)
-    # Most columns of a batch hold one value throughout.
-    if len(values) > 1 and values.count(values[0]) == len(values):
-        return _ARRAY_OF[oid], head + _elements(oid, values[:1]) * len(values)
-    return _ARRAY_OF[oid], head + _elements(oid, values)
+class RoundTrip(Struct):
+    """Statements that were sent together. After one fails, the server skips the rest."""
 
-
-def _elements(oid: int, values: Sequence[Any]) -> bytes:
-    if oid == BIGINT:
-        return b"".join([_NULL if v is None else _sized_bigint(8, v) for v in values])
-    if oid == TEXT:
-        values = [None if v is None else v.encode() for v in values]
-    return b"".join([_NULL if v is None else len(v).to_bytes(4) + v for v in values])
+    on_end: Callable[["RoundTrip"], None] | None
+    awaited: deque[Statement | _Signature] = field(default_factory=deque)
+    """What the coming results belong to: a statement, or the preparing of one."""
+    error: psycopg.Error | None = None
 
 
 class Pipeline:
-    """A connection that queues statements. After it has raised, it can only be closed."""
+    """A connection on which several round trips may be under way. They end in order."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         self._pq = self._connection.pgconn
-        # A pooler invents a process id, and may hand each transaction to another backend, where
-        # nothing that was prepared here exists.
         backend = self._connection.execute("SELECT pg_backend_pid()").fetchone()
-        self._pooled = backend != (self._pq.backend_pid,)
+        self.pooled = backend != (self._pq.backend_pid,)
+        """A pooler is between, which shows in the process id that it invents."""
         self._pq.enter_pipeline_mode()
         self._loader = Transformer(self._connection)
-        self._prepared: dict[tuple[str, tuple[int, ...]], bytes] = {}
+        self._prepared: dict[_Signature, bytes] = {}
+        self._numbers = count()
+        self._trips: deque[RoundTrip] = deque()
+        self._heard_at = 0.0
 
-    def send(self, sql: str, parameters: Sequence[Parameter] = ()) -> None:
+    def send(
+        self, statements: list[Statement], on_end: Callable[[RoundTrip], None] | None = None
+    ) -> RoundTrip:
+        """Starts a round trip, and does not wait for its results."""
+        encoded = [_encoded(statement) for statement in statements]  # A bad value sends nothing.
+        trip = RoundTrip(on_end)
+        if not self._trips:
+            self._heard_at = time.monotonic()
+        self._trips.append(trip)
+        try:
+            for statement, parameters in zip(statements, encoded, strict=True):
+                self._send_one(trip, statement, parameters)
+            self._pq.pipeline_sync()
+            while self._pq.flush():
+                self._read_input(select.POLLIN | select.POLLOUT, wait=True)
+        except psycopg.Error as error:
+            self._abandon(error)
+        return trip
+
+    def _send_one(
+        self, trip: RoundTrip, statement: Statement, parameters: Sequence[Parameter]
+    ) -> None:
         oids, values = zip(*parameters, strict=True) if parameters else ((), ())
-        formats = [pq.Format.BINARY] * len(oids)
-        if self._pooled:
-            self._pq.send_query_params(sql.encode(), values, oids, formats, pq.Format.BINARY)
-            return
-        if (name := self._prepared.get((sql, oids))) is None:
-            name = self._prepared[sql, oids] = b"duecall_%d" % len(self._prepared)
-            self._pq.send_prepare(name, sql.encode(), oids)
-        self._pq.send_query_prepared(name, values, formats, pq.Format.BINARY)
+        formats = [_BINARY] * len(oids)
+        if self.pooled:  # Another backend may serve the next transaction, and has nothing prepared.
+            self._pq.send_query_params(statement.sql.encode(), values, oids, formats, _BINARY)
+        else:
+            if (name := self._prepared.get(signature := (statement.sql, oids))) is None:
+                name = self._prepared[signature] = b"duecall_%d" % next(self._numbers)
+                self._pq.send_prepare(name, statement.sql.encode(), oids)
+                trip.awaited.append(signature)
+            self._pq.send_query_prepared(name, values, formats, _BINARY)
+        trip.awaited.append(statement)
 
-    def results(self) -> list[Row]:
-        """Waits for all that was sent, and returns the rows of the last statement."""
-        conn, last = self._pq, None
-        conn.pipeline_sync()
-        while conn.flush():
-            self._wait(select.POLLIN | select.POLLOUT)
-        while True:
-            while conn.is_busy():
-                self._wait(select.POLLIN)
-            if (result := conn.get_result()) is None:
-                if conn.status != pq.ConnStatus.OK:
+    def run(self, statements: list[Statement]) -> None:
+        """Makes a round trip, waits for it, and raises its error if it has one."""
+        trip = self.send(statements)
+        self.receive(wait=True)
+        if trip.error is not None:
+            raise trip.error
+
+    def rows(self, sql: str, *params: object) -> list[Row]:
+        """Returns the rows of one query in PostgreSQL's own dialect."""
+        self.run([query := Statement(sql, list(map(parameter, params)), gives_rows=True)])
+        return query.found
+
+    def receive(self, *, wait: bool) -> None:
+        """Ends the round trips whose results have arrived. With `wait`, that is all of them."""
+        conn = self._pq
+        try:
+            while self._trips:
+                if conn.is_busy():
+                    if not self._read_input(select.POLLIN, wait=wait):
+                        return
+                elif (result := conn.get_result()) is not None:
+                    self._take(result)
+                elif conn.status != pq.ConnStatus.OK:
                     raise psycopg.OperationalError("the connection was lost")
-            elif result.status == pq.ExecStatus.PIPELINE_SYNC:
-                break
-            elif result.status == pq.ExecStatus.FATAL_ERROR:
-                error = errors.error_from_result(result)
+        except psycopg.Error as error:
+            self._abandon(error)
+
+    def _take(self, result: pq.abc.PGresult) -> None:
+        """Gives a result to the statement that it belongs to."""
+        trip, status = self._trips[0], result.status
+        if status == pq.ExecStatus.PIPELINE_SYNC:
+            self._trips.popleft()
+            if trip.on_end:
+                trip.on_end(trip)
+            return
+        if status == pq.ExecStatus.FATAL_ERROR:
+            error = errors.error_from_result(result)
+            if not error.sqlstate or not trip.awaited:
                 raise error if error.sqlstate else psycopg.OperationalError(str(error))
-            else:
-                last = result
-        if last is None or not last.ntuples:
-            return []
-        self._loader.set_pgresult(last)
-        return self._loader.load_rows(0, last.ntuples, tuple)
+            trip.error = trip.error or error
+        owner = trip.awaited.popleft()
+        if trip.error is not None:
+            if isinstance(owner, tuple):
+                del self._prepared[owner]
+        elif isinstance(owner, Statement) and owner.gives_rows and result.ntuples:
+            self._loader.set_pgresult(result)
+            owner.found = self._loader.load_rows(0, result.ntuples, tuple)
+            if owner.on_found:
+                owner.on_found()
+
+    def _read_input(self, events: int, *, wait: bool) -> bool:
+        """Reads what the socket has, and returns whether it was ready."""
+        patience = self._heard_at + _SILENCE_SECONDS - time.monotonic()
+        if self._is_ready(events, max(patience, 0) if wait else 0):
+            self._heard_at = time.monotonic()
+            self._pq.consume_input()
+            return True
+        if wait or patience < 0:
+            raise psycopg.OperationalError("the server does not answer")
+        return False
+
+    def _is_ready(self, events: int, seconds: float) -> bool:
+        watch = select.poll()
+        watch.register(self._pq.socket, events)
+        return bool(watch.poll(seconds * 1000))
+
+    def _abandon(self, error: psycopg.Error) -> None:
+        """Closes the connection, and ends every round trip with an error."""
+        self._connection.close()
+        while self._trips:
+            trip = self._trips.popleft()
+            trip.error = trip.error or psycopg.OperationalError(str(error))
+            if trip.on_end:
+                trip.on_end(trip)
+
+    def awaited_socket(self) -> int | None:
+        """Returns the socket, while a round trip is under way."""
+        return self._pq.socket if self._trips else None
+
+    def was_cut_while_idle(self) -> bool:
+        """Returns whether the connection is closed, or the server has sent its farewell."""
+        return self._connection.closed or (not self._trips and self._is_ready(select.POLLIN, 0))
+
+    def roll_back(self) -> None:
+        """Ends the open transaction, if there is one."""
+        if self._pq.transaction_status != pq.TransactionStatus.IDLE:
+            self.run_script("ROLLBACK")
 
     def run_script(self, sql: str) -> None:
         """Runs what a pipeline cannot carry: several statements in one, or VACUUM."""
-        self.results()
+        self.receive(wait=True)
         self._pq.exit_pipeline_mode()
-        self._connection.execute(sql)
-        self._pq.enter_pipeline_mode()
-
-    def _wait(self, events: int) -> None:
-        watch = select.poll()
-        watch.register(self._pq.socket, events)
-        if not watch.poll(_SILENCE_MS):
-            raise psycopg.OperationalError("the server does not answer")
-        self._pq.consume_input()
+        try:
+            self._connection.execute(sql)
+        finally:
+            if not self._connection.closed:
+                self._pq.enter_pipeline_mode()
 
     def close(self) -> None:
-        self._connection.close()
+        self._abandon(psycopg.OperationalError("the connection was closed"))
+
+
+def _encoded(statement: Statement) -> Sequence[Parameter]:
+    if statement.given:
+        return list(map(array, statement.column_types, zip(*statement.given, strict=True)))
+    return statement.parameters

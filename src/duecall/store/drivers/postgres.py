@@ -1,31 +1,30 @@
 """PostgreSQL, through psycopg."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 
 import psycopg
-from psycopg import errors
 
-from duecall.errors import DuecallError, Unavailable
+from duecall.errors import Unavailable
 from duecall.store.drivers import postgres_sql
-from duecall.store.drivers.base import Database, Row, Rows, names, require_portable
-from duecall.store.drivers.pipeline import Parameter, Pipeline, array, parameter
+from duecall.store.drivers.base import (
+    Commit,
+    Database,
+    Row,
+    Rows,
+    T,
+    TimeListener,
+    names,
+    require_portable,
+)
+from duecall.store.drivers.lockstep import Lockstep
+from duecall.store.drivers.pipeline import Pipeline, RoundTrip, Statement
+from duecall.store.drivers.postgres_errors import translated
 from duecall.store.drivers.postgres_schema import create_schema, find_schema, quoted, revocations
 from duecall.store.drivers.postgres_url import read_url
-
-# The SQLSTATEs, besides psycopg's operational errors, that are no fault of the statement.
-_OUTAGE_STATES = {
-    "25006",  # The server is read-only, as after a failover.
-    "25P03",  # idle_in_transaction_session_timeout
-    "25P04",  # transaction_timeout
-    "3D000",  # The database is gone.
-    "42501",  # A privilege was taken away.
-    "72000",  # The snapshot is too old.
-    "XX000",  # A PANIC, or an errno without a code, such as a disk quota.
-    "XX001",  # Data is corrupt.
-    "XX002",  # An index is corrupt.
-}
+from duecall.store.drivers.postgres_values import BIGINT, Parameter, array, parameter
 
 # Every query here is written for one index, on tables that go from empty to millions of rows and
 # back faster than statistics follow. So the planner is left only nested loops over indexes, and
@@ -46,6 +45,10 @@ _TO_WRITE = f"""
            THEN set_config('synchronous_commit', 'on', true) END
 """
 _LOCK_SPACE = 0x6475 << 48
+_LOCK_AND_READ_TIME = """
+    SELECT date_part('epoch', clock_timestamp())
+    FROM (SELECT count(pg_advisory_xact_lock(name)) FROM unnest($1) name) locked
+"""
 
 # No timeout of the server's covers a client that froze halfway through sending or receiving.
 _EVICT_FROZEN = f"""
@@ -67,11 +70,12 @@ _BLOATED = """
     WHERE pg_stat_get_dead_tuples(found) > 5000 + pg_stat_get_live_tuples(found) / 20
 """
 
-_Statement = tuple[str, Sequence[Parameter]]
-
 
 class Postgres(Database):
-    """A connection to PostgreSQL. It keeps no state in the session, so a pooler may be between."""
+    """A connection to PostgreSQL. It keeps no state in the session, so a pooler may be between.
+
+    Statements are queued, and are sent only when a query needs its rows or the transaction ends.
+    """
 
     shared = True
 
@@ -80,6 +84,9 @@ class Postgres(Database):
         self._schema = ""
         self._open: Pipeline | None = None
         self._types: dict[str, dict[str, int]] = {}
+        self._queue = Lockstep(self._send_and_wait)
+        self._failure: Exception | None = None
+        """The error of a commit that nobody waited for. The connection has yet to recover."""
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -96,125 +103,165 @@ class Postgres(Database):
         self._open = pipeline
         return pipeline
 
-    def _quoted_schema(self) -> str:
-        if not self._schema:
-            self._connect()
-        return quoted(self._schema)
-
-    def reading(self) -> AbstractContextManager[Any]:
-        return self._transaction("REPEATABLE READ READ ONLY", _TO_READ)
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._reporting_errors():
+            self._begin("REPEATABLE READ READ ONLY", _TO_READ)
+            yield
+            self._queue.add(Statement("COMMIT"))
+            self._queue.wait()
 
     @contextmanager
     def writing(self, locks: Iterable[int] = (), *, durable: bool = True) -> Iterator[float]:
-        """Takes the locks before anything is read, and in one order, so nodes never deadlock."""
-        then: list[_Statement] = [
-            ("SELECT pg_advisory_xact_lock($1)", [parameter(_LOCK_SPACE | number)])
-            for number in sorted(locks)
-        ]
-        then.append(("SELECT date_part('epoch', clock_timestamp())", ()))
-        with self._transaction("READ COMMITTED", _TO_WRITE, [parameter(durable)], then) as rows:
-            ((now,),) = rows
-            yield now
+        with self._reporting_errors():
+            clock = self._begin_writing(locks, durable)
+            self._queue.wait()
+            yield clock.found[0][0]
+            self._queue.add(Statement("COMMIT"))
+            self._queue.wait()
 
     @contextmanager
-    def _transaction(
-        self,
-        isolation: str,
-        settings: str,
-        values: Sequence[Parameter] = (),
-        then: Sequence[_Statement] = (),
-    ) -> Iterator[list[Row]]:
-        """Runs a transaction that opens in one round trip, and yields its last opening result.
+    def writing_ahead(
+        self, locks: Iterable[int], *, durable: bool, on_time: TimeListener
+    ) -> Iterator[Commit]:
+        began, commit = time.monotonic(), Commit()
+        with self._reporting_errors():
+            clock = self._begin_writing(locks, durable)
+            clock.on_found = lambda: on_time(clock.found[0][0], time.monotonic() - began)
+            yield commit
+            self._queue.add(Statement("COMMIT"))
+            self._pipeline.send(self._queue.take(), partial(self._end, commit))
+        if self._pipeline.pooled:  # A pooler may hand the next transaction to another backend.
+            self.receive_commits(wait=True)
 
-        `settings` takes the search path, then `values`.
-        """
-        with self._reporting_outages():
-            search_path = parameter(self._quoted_schema())
-            begin = (f"BEGIN ISOLATION LEVEL {isolation}", ())
-            begun = self._begin([begin, (settings, [search_path, *values]), *then])
-            try:
-                yield begun
-            except DuecallError:
-                self._pipeline.send("ROLLBACK")
-                self._pipeline.results()
-                raise
-            self._pipeline.send("COMMIT")
-            self._pipeline.results()
-
-    def _begin(self, opening: Sequence[_Statement]) -> list[Row]:
-        """Runs the opening statements, and returns the rows of the last.
-
-        An idle connection may have been cut. Nothing is lost yet, so it tries once on a new one.
-        """
-        was_open = self._open is not None
-        try:
-            for statement in opening:
-                self._pipeline.send(*statement)
-            return self._pipeline.results()
-        except psycopg.OperationalError as error:
+    def _begin(self, isolation: str, settings: str, *values: Parameter) -> None:
+        """Queues the start of a transaction. `settings` takes the search path, then `values`."""
+        if self._failure is not None:
+            self._recover(self._failure)
+        if self._open is not None and self._open.was_cut_while_idle():
             self.close()
-            if isinstance(error, errors.LockNotAvailable):
-                self._pipeline.run_script(_EVICT_FROZEN)
-            elif was_open:
-                return self._begin(opening)
-            raise
+        if self._open is None:
+            self._connect()
+        self._queue.add(Statement(f"BEGIN ISOLATION LEVEL {isolation}"))
+        self._queue.add(Statement(settings, [parameter(quoted(self._schema)), *values]))
+
+    def _begin_writing(self, locks: Iterable[int], durable: bool) -> Statement:
+        """Queues the start and the locks, and returns the statement that reads the time.
+
+        Locks are taken before anything is read, and in one order, so nodes never deadlock.
+        """
+        self._begin("READ COMMITTED", _TO_WRITE, parameter(durable))
+        keys = array(BIGINT, [_LOCK_SPACE | number for number in sorted(locks)])
+        return self._queue.add(Statement(_LOCK_AND_READ_TIME, [keys], gives_rows=True))
+
+    def _send_and_wait(self, statements: list[Statement]) -> None:
+        self._pipeline.run(statements)
+
+    def _end(self, commit: Commit, trip: RoundTrip) -> None:
+        if trip.error is not None:
+            commit.error = translated(trip.error)
+            self._failure = self._failure or trip.error
+        commit.ended = True
+        if commit.on_end:
+            commit.on_end()
+
+    def receive_commits(self, *, wait: bool) -> None:
+        if self._open is not None:
+            self._open.receive(wait=wait)
+        if self._failure is not None:
+            self._recover(self._failure)
+
+    def commit_socket(self) -> int | None:
+        return self._open.awaited_socket() if self._open else None
 
     @contextmanager
-    def _reporting_outages(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
+        """Rolls back after an error, and raises it in the store's terms."""
         try:
             yield
-        except DuecallError:
+        except Exception as error:
+            self._recover(error)
+            if (meaning := translated(error)) is error:
+                raise
+            raise meaning from error
+        except BaseException:
+            self.close()
             raise
-        except BaseException as error:
-            self.close()  # Which rolls back.
-            if _is_outage(error):
-                first_line = str(error).strip().partition("\n")[0]
-                raise Unavailable(f"The database cannot be used: {first_line}") from error
-            raise
+
+    def _recover(self, error: Exception) -> None:
+        """Ends the failed transaction and any behind it. An outage drops the connection."""
+        self._queue.take()
+        if self._open is not None:
+            self._open.receive(wait=True)
+            causes, self._failure = (error, self._failure or error), None
+            with suppress(psycopg.Error):
+                self._open.roll_back()
+                if any(isinstance(cause, psycopg.errors.LockNotAvailable) for cause in causes):
+                    self._open.run_script(_EVICT_FROZEN)
+                if not any(isinstance(translated(cause), Unavailable) for cause in causes):
+                    return
+        self.close()
+
+    def together(self, *tasks: Callable[[], T]) -> list[T]:
+        return self._queue.together(tasks)
+
+    def require_rows(self, select: str, params: Rows) -> None:
+        if params:
+            sql = postgres_sql.requiring_rows(select, len(params[0]))
+            self._queue.add(Statement(sql, _columns(params)))
 
     def rows(self, sql: str, *params: object) -> list[Row]:
         sql, gives_rows = postgres_sql.dialect(sql)
-        self._pipeline.send(sql, [parameter(value) for value in params])
-        return self._pipeline.results() if gives_rows else []
+        return self._run(Statement(sql, [parameter(value) for value in params], gives_rows))
 
     def each(self, select: str, params: Rows) -> list[Row]:
         require_portable(select, lists=False)
         if len(params) <= 1:
             return self.rows(select, *params[0]) if params else []
-        columns = [parameter(list(column)) for column in zip(*params, strict=True)]
-        self._pipeline.send(postgres_sql.lateral(select, len(columns)), columns)
-        return self._pipeline.results()
+        sql = postgres_sql.lateral(select, len(params[0]))
+        return self._run(Statement(sql, _columns(params), gives_rows=True))
+
+    def _run(self, statement: Statement) -> list[Row]:
+        self._queue.add(statement)
+        if statement.gives_rows:
+            self._queue.wait()
+        return statement.found
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
-        self._write(postgres_sql.insert(table, columns, on_conflict), table, columns, rows)
+        if rows:
+            self._write(postgres_sql.insert(table, columns, on_conflict), table, columns, rows)
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
-        self._write(postgres_sql.update(table, keys, columns), table, f"{keys}, {columns}", rows)
+        if rows:
+            sql = postgres_sql.update(table, keys, columns)
+            self._write(sql, table, f"{keys}, {columns}", rows)
 
     def delete(self, table: str, keys: str, rows: Rows) -> None:
-        self._write(postgres_sql.delete(table, keys), table, keys, rows)
+        if rows:
+            self._write(postgres_sql.delete(table, keys), table, keys, rows)
 
     def _write(self, sql: str, table: str, columns: str, rows: Rows) -> None:
-        if not rows:
-            return
         if table not in self._types:
             self.tables()
-        oids = map(self._types[table].__getitem__, names(columns))
-        self._pipeline.send(sql, list(map(array, oids, zip(*rows, strict=True))))
+        types = list(map(self._types[table].__getitem__, names(columns)))
+        self._queue.add(Statement(sql, column_types=types, given=list(rows)))
 
     def define(self, script: str) -> None:
+        self._queue.wait()
         create_schema(self._pipeline, self._schema)
         script = script.replace(" TEXT", ' TEXT COLLATE "C"')
         self._pipeline.run_script(script.replace("/* busy */", "WITH (fillfactor = 50)"))
         self._types = {}
 
     def tables(self) -> dict[str, list[str]]:
-        self._types = {}
+        types: dict[str, dict[str, int]] = {}
         for table, column, oid in self.rows(_COLUMNS):
-            self._types.setdefault(table, {})[column] = oid
-        return {table: list(columns) for table, columns in self._types.items()}
+            types.setdefault(table, {})[column] = oid
+        self._types = types
+        return {table: list(columns) for table, columns in types.items()}
 
     def revocations(self, tables: list[str]) -> list[str]:
+        self._queue.wait()
         return revocations(self._pipeline, tables)
 
     def exclusive(self) -> AbstractContextManager[object]:
@@ -226,9 +273,10 @@ class Postgres(Database):
         Autovacuum comes only once a minute, and by then a claim reads a million dead rows. VACUUM
         runs outside a transaction, where no search path is set, so the names carry their schema.
         """
-        with self._reporting_outages():
-            for (table,) in self.rows(_BLOATED, self._quoted_schema()):
-                self._pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
+        with self._reporting_errors():
+            pipeline = self._pipeline
+            for (table,) in self.rows(_BLOATED, quoted(self._schema)):
+                pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
         return 2
 
     def release_space(self) -> None:
@@ -237,11 +285,9 @@ class Postgres(Database):
     def close(self) -> None:
         if self._open is not None:
             self._open.close()
-            self._open = None
+        self._queue.take()
+        self._open = self._failure = None
 
 
-def _is_outage(error: BaseException) -> bool:
-    """Returns whether the database was at fault, so that the same call may work later."""
-    if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError):
-        return True
-    return isinstance(error, psycopg.Error) and error.sqlstate in _OUTAGE_STATES
+def _columns(params: Rows) -> list[Parameter]:
+    return [parameter(list(column)) for column in zip(*params, strict=True)]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from duecall.errors import Conflict
-from duecall.store.drivers.pipeline import Pipeline, parameter
+from duecall.store.drivers.pipeline import Pipeline
 
 _OWN_SCHEMA = "duecall"
 
@@ -64,8 +64,7 @@ def find_schema(pipeline: Pipeline, named: str | None) -> str:
 
     Refuses a database that cannot hold all text, and a schema that the role may not use.
     """
-    pipeline.send(_SESSION)
-    session = _Session(*pipeline.results()[0])
+    session = _Session(*pipeline.rows(_SESSION)[0])
     # SQL_ASCII converts nothing, so it keeps UTF-8 as it is.
     if session.encoding not in ("UTF8", "SQL_ASCII"):
         raise Conflict(
@@ -116,8 +115,7 @@ def create_schema(pipeline: Pipeline, schema: str) -> None:
 
 def revocations(pipeline: Pipeline, tables: list[str]) -> list[str]:
     """Returns the statements that take from other roles what they were granted on these tables."""
-    pipeline.send(_REVOCATIONS, [parameter(tables)])
-    return [statement for (statement,) in pipeline.results()]
+    return [statement for (statement,) in pipeline.rows(_REVOCATIONS, tables)]
 
 
 def quoted(name: str) -> str:
@@ -126,8 +124,7 @@ def quoted(name: str) -> str:
 
 
 def _rights(pipeline: Pipeline, schema: str) -> _Rights:
-    pipeline.send(_RIGHTS, [parameter(schema)])
-    return _Rights(*pipeline.results()[0])
+    return _Rights(*pipeline.rows(_RIGHTS, schema)[0])
 
 
 def _lacking_rights(rights: _Rights, schema: str) -> Conflict:

@@ -6,6 +6,8 @@ from itertools import count
 
 from duecall.store.drivers.base import names, require_portable
 
+STALE = "duecall will repeat this transaction, since a project has changed"
+
 
 def _numbered(sql: str, prefix: str) -> str:
     """Returns the statement with each `?` replaced by the prefix and a number.
@@ -40,6 +42,19 @@ def lateral(select: str, width: int) -> str:
     """
     given = _unnest(", ".join(f"p{n}" for n in range(1, width + 1)))
     return f"SELECT found.* FROM {given}, LATERAL ({_numbered(select, 'given.p')} OFFSET 0) found"
+
+
+@lru_cache(maxsize=16)
+def requiring_rows(select: str, width: int) -> str:
+    """Returns a statement that fails unless `select` finds one row for each row of parameters.
+
+    Plain SQL cannot raise an error, so this casts its complaint to a number.
+    """
+    complaint = f"'{STALE} (' || count(*) || ' rows are unchanged)'"
+    return (
+        f"SELECT CAST({complaint} AS BIGINT) FROM ({lateral(select, width)}) unchanged"
+        " HAVING count(*) <> cardinality($1)"
+    )
 
 
 @lru_cache(maxsize=128)
