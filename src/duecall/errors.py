@@ -1,14 +1,17 @@
-"""One exception for each `_tag` of the API. The server raises them, and so does the client."""
+"""One exception for each `_tag` of the API. The server raises them, and so does the client.
 
+The pytest plugin loads this module in every run, so msgspec is imported only where it is used.
+"""
+
+import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, Self
-
-import msgspec
-from msgspec import Struct
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 
-class Problem(Struct, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Problem:
     """One thing that is wrong with a call."""
 
     path: str
@@ -73,17 +76,21 @@ class DuecallError(Exception):
 
     def pack(self) -> tuple[int, bytes]:
         """Returns the status and, in MessagePack, the message with its problems if it has any."""
+        from msgspec import msgpack
+
         said = (self.message, self.problems) if self.problems else self.message
-        return self.status, msgspec.msgpack.encode(said)
+        return self.status, msgpack.encode(said)
 
     @staticmethod
     def unpack(status: int, packed: bytes) -> "DuecallError":
         """Returns the refusal that `pack` wrote."""
-        said = _read_packed(packed)
+        from msgspec import msgpack
+
+        said = msgpack.decode(packed, type=_PACKED)
         return BY_STATUS[status](said) if isinstance(said, str) else BY_STATUS[status](*said)
 
 
-_read_packed = msgspec.msgpack.Decoder(str | tuple[str, list[Problem]]).decode
+_PACKED: Any = str | tuple[str, list[Problem]]
 
 
 class BadRequest(DuecallError):
@@ -139,5 +146,5 @@ BY_STATUS = {error.status: error for error in DuecallError.__subclasses__()}
 
 def shown(value: object) -> str:
     """Returns a caller's value as a message quotes it: escaped, and cut if it is long."""
-    text = msgspec.json.encode(value).decode() if isinstance(value, bool | None) else repr(value)
+    text = json.dumps(value) if isinstance(value, bool | None) else repr(value)
     return text if len(text) <= 120 else f"{text[:117]}..."

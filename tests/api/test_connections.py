@@ -101,7 +101,7 @@ def test_a_proxys_trace_header_does_not_make_a_repeat_another_request(api, url):
         return api.try_schedule(url, "2040-01-01", idempotency_key="k", headers=headers)
 
     assert ok(call(**{"x-amzn-trace-id": "1"})) == ok(call(**{"x-amzn-trace-id": "2"}))
-    refusal(call(**{"x-customer": "2"}), 409)
+    refusal(call(**{"content-type": "text/csv"}), 409)
 
 
 @pytest.mark.parametrize("user", ["sk_live_1@", "sk_live_1:@"])

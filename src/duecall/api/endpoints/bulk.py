@@ -9,6 +9,7 @@ from msgspec import Raw
 from duecall.api.backend.access import Caller, unpack
 from duecall.api.reading.decoding import from_json
 from duecall.api.reading.items import ItemReader
+from duecall.api.reading.large_lists import read_lists
 from duecall.api.routing import endpoint
 from duecall.domain.ids import public_id
 from duecall.errors import BadRequest, PayloadTooLarge
@@ -56,7 +57,7 @@ async def _apply(
     An item that was valid the first time may have expired since. The first reply still stands.
     """
     try:
-        command = read(caller, body)
+        command = await read_lists(body, caller.backend.settings, lambda: read(caller, body))
     except BadRequest:
         first = await caller.read(_first_reply, caller) if caller.idempotency_key else None
         if first is None:

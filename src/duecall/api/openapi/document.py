@@ -13,6 +13,7 @@ from duecall.api.reading.schedule_call import HEADERS
 from duecall.api.routing import ENDPOINTS, Endpoint
 from duecall.domain.intake import METHODS, METHODS_WITH_BODY
 from duecall.errors import DuecallError
+from duecall.shapes.base import Shape
 from duecall.shapes.executions import Ok
 from duecall.shapes.fields import FIELDS, HEADER_OF, RETRY_HEADERS
 from duecall.shapes.policies import Retry
@@ -37,6 +38,14 @@ _SECURITY_SCHEMES = {
 _TEXT = {"type": "string"}
 
 
+class Problem(Shape):
+    """One thing that is wrong with a call."""
+
+    path: str
+    code: str
+    message: str
+
+
 def document() -> Json:
     schemas = Schemas()
     glossary = schemas.glossary
@@ -56,7 +65,7 @@ def document() -> Json:
         for operation in operations.values():
             operation["tags"] = group
 
-    problem = schemas.of(errors.Problem)
+    problem = schemas.of(Problem)
     return {
         "openapi": "3.1.0",
         "info": {"title": "duecall", "version": version("duecall"), **glossary["info"]},
