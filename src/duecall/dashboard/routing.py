@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from duecall.api.backend.access import Backend
-from duecall.api.reading.incoming import read_body
+from duecall.api.reading.incoming import body_of
 from duecall.api.replies import for_caller
 from duecall.dashboard import protection
 from duecall.dashboard.phrases import LABELS
@@ -77,7 +77,7 @@ def page(method: str, path: str, *, needs: Needs = "project") -> Callable[[H], H
 
 
 async def _read_form(request: Request, most: int) -> dict[str, str]:
-    body = await read_body(request.scope["headers"], request.receive, most)
+    body = await body_of(request, most)
     try:
         return dict(parse_qsl(body.decode(), True, errors="strict", max_num_fields=100))
     except ValueError:
