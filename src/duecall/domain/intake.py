@@ -33,7 +33,7 @@ _MASKED = f"{MASK} is what replies show in place of a credential; give the real 
 class Intake:
     """Checks values against the server's limits. Refusals name fields as an item does."""
 
-    def __init__(self, settings: Settings, guard: Guard, _unused: object = None) -> None:
+    def __init__(self, settings: Settings, guard: Guard) -> None:
         self._settings, self._guard = settings, guard
         last = f"{settings.max_year:04}-12-31T23:59:59.999Z"
         self._last = parse_instant(last, 0) if settings.max_year < 9999 else LAST_INSTANT
