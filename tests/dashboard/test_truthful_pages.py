@@ -1,6 +1,7 @@
 """Pages say what is so, and an action from a page that is out of date does no more than it said."""
 
 import gzip
+import json
 import os
 import re
 import subprocess
@@ -31,6 +32,16 @@ def test_a_dead_letter_is_replayed_once_and_its_page_says_how_that_went(visitor,
     page = visitor.get(f"/ui/executions/{first}")
     assert "attempt 2, which failed too: 404" in words(page)
     assert 'class="crumb" href="/ui/dead-letters"' in page.text
+
+
+def test_retry_now_on_an_old_page_does_not_send_a_job_that_has_completed(visitor, api, target):
+    job = api.add(target.script("/", 500, 200), retry_initial_delay=3600)
+    api.wait_for(job, "retrying")
+    buttons = re.findall(r"hx-vals='(.*?)'", visitor.get(f"/ui/triggers/{job}").text)
+    retry_now = next(json.loads(values) for values in buttons if "retry" in values)
+    visitor.submit(f"/ui/triggers/{job}/run", **retry_now)
+    api.wait_for(job, "completed")
+    assert "now completed" in words(visitor.submit(f"/ui/triggers/{job}/run", **retry_now))
 
 
 def test_a_replay_takes_what_was_counted_and_runs_once(visitor, api, target):

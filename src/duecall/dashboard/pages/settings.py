@@ -11,7 +11,7 @@ from duecall.dashboard.visit import Visit, shaped
 from duecall.errors import BadRequest, shown
 from duecall.shapes.base import YEAR_SECONDS
 from duecall.shapes.policies import Alerts, OutagePolicy
-from duecall.shapes.projects import KeyRequest
+from duecall.shapes.projects import KeyRequest, Outage
 from duecall.store.reads.backlog import outages
 
 
@@ -48,8 +48,7 @@ async def show_settings(visit: Visit) -> Response:
 async def set_hold(visit: Visit) -> Response:
     """Sets the outage hold. It asks first if that would let go of triggers that are held now."""
     seconds = None if "off" in visit.form else _seconds(visit.fields.get("hours", ""))
-    down_before = visit.backend.clock.now() / 1000 - (seconds or 0)
-    ended = [o for o in await visit.caller.read(outages) if o.since.timestamp() <= down_before]
+    ended = await _outages_let_go(visit, seconds or 0)
     if ended and not visit.has_confirmed("hold"):
         return await visit.ask("confirm_hold.html", "hold", outages=ended, seconds=seconds)
     await policies.set_outage_policy(visit.caller, OutagePolicy(seconds))
@@ -73,6 +72,14 @@ async def create_secret(visit: Visit) -> Response:
 async def delete_secret(visit: Visit, id: str) -> Response:
     await project.delete_signing_secret(visit.caller, id)
     return await visit.done("Requests are no longer signed with it.")
+
+
+async def _outages_let_go(visit: Visit, seconds: int) -> list[Outage]:
+    """Returns the outages that have outlasted a hold of `seconds`, if that is a shorter one."""
+    if seconds >= ((await policies.get_outage_policy(visit.caller)).hold_seconds or 0):
+        return []
+    down_before = visit.backend.clock.now() / 1000 - seconds
+    return [o for o in await visit.caller.read(outages) if o.since.timestamp() <= down_before]
 
 
 def _seconds(hours: str) -> int:

@@ -6,7 +6,7 @@ from duecall.api.endpoints import executions, triggers
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import job_filter
 from duecall.dashboard.visit import Visit, shaped
-from duecall.errors import BadRequest
+from duecall.errors import BadRequest, Conflict
 from duecall.shapes.executions import ManualAttempt
 from duecall.shapes.queries import ExecutionFilter, Paging
 
@@ -33,6 +33,11 @@ async def show_trigger(visit: Visit, id: str) -> Response:
 
 @page("POST", "/ui/triggers/{id}/run")
 async def run_again(visit: Visit, id: str) -> Response:
+    """Makes a manual attempt, unless the job has moved on since its page showed it."""
+    if shown := visit.fields.get("shown"):
+        job = await triggers.get_job(visit.caller, id)
+        if shown != f"{job.attempts} {job.status}":
+            raise Conflict(f"The trigger has moved on and is now {job.status}. Nothing was sent.")
     await executions.run_again(visit.caller, id, shaped(visit.fields, ManualAttempt))
     return await visit.done("The next attempt is due now.")
 

@@ -77,14 +77,20 @@ def _per_hour(rule: Cron, hours: range, since: int, until: int) -> dict[int, int
     return {at: count for at, count in counts.items() if count > 0}
 
 
-@lru_cache(maxsize=MOST_RULES)
 def _timetable(rule: Cron, hours: range) -> _Timetable:
     """Returns the timetable of a cron rule within `hours`."""
     fields = rule.expression.split()
-    seconds = sorted(Field.SECOND.parse(fields.pop(0))) if len(fields) == 6 else [0]
-    by_minute = Cron(" ".join(fields), rule.timezone)
-    minutes, at = [], by_minute.next_after(hours.start - 1)
+    seconds = Field.SECOND.parse(fields.pop(0)) if len(fields) == 6 else {0}
+    return _Timetable(
+        minutes=_occurrences(Cron(" ".join(fields), rule.timezone), hours),
+        seconds=sorted(second for second in seconds if isinstance(second, int)),
+    )
+
+
+@lru_cache(maxsize=MOST_RULES)
+def _occurrences(rule: Cron, hours: range) -> list[int]:
+    found, at = [], rule.next_after(hours.start - 1)
     while at is not None and at < hours.stop:
-        minutes.append(at)
-        at = by_minute.next_after(at)
-    return _Timetable(minutes, [second for second in seconds if isinstance(second, int)])
+        found.append(at)
+        at = rule.next_after(at)
+    return found
