@@ -161,6 +161,19 @@ def test_the_oldest_unread_reply_is_dropped_past_the_budget():
     assert talk(Response(body), conversation, stalls=StallBudget(31 * MIB)).endswith(body)
 
 
+@pytest.mark.parametrize("end", [b"", b"\r\nContent-Length: 9\r\n\r\n"], ids=["head", "body"])
+def test_large_heads_of_unfinished_requests_count_against_the_budget(end):
+    async def conversation(server, connect):
+        said = b"POST /1 HTTP/1.1\r\nx: " + b"y" * 100 * KIB + end
+        readers = [(await connect(said))[0] for _ in range(2)]
+        reads = [asyncio.create_task(reader.read()) for reader in readers]
+        ended, _ = await asyncio.wait(reads, return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().exception()
+        return len(server.shared.connections)
+
+    assert talk(measure, conversation, stalls=StallBudget(150 * KIB)) == 1
+
+
 def test_a_stopping_server_ends_a_kept_alive_connection_with_a_reply():
     async def conversation(server, connect):
         reader, writer = await connect(CALL)

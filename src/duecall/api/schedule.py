@@ -13,11 +13,10 @@ from duecall.api.replies import for_caller
 from duecall.domain.ids import public_id
 from duecall.errors import DuecallError
 from duecall.shapes.base import to_json, written
-from duecall.shapes.fields import HEADER_OF, RETRY_HEADERS  # noqa: F401 - for dashboard/curl.py
+from duecall.shapes.fields import HEADER_OF
 from duecall.shapes.triggers import Scheduled
 from duecall.store.commands import Accepted, Answer
 
-FIELD_HEADERS = HEADER_OF  # for dashboard/curl.py
 _HEADER_LINES = b"content-type: application/json\r\ncontent-length: %d\r\n"
 _read_accepted = msgspec.msgpack.Decoder(Accepted).decode
 

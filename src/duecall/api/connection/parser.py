@@ -28,6 +28,8 @@ class Request(Struct, gc=False):
     headers: list[tuple[bytes, bytes]]
     """The names are in lower case."""
     keep_alive: bool
+    head_memory: int
+    """About how many bytes it takes to keep the head."""
     body: bytearray
     chunked: bool = False
     complete: bool = False
@@ -68,9 +70,10 @@ class RequestParser:
             raise PayloadTooLarge(f"headers: they have over {self._most_head_bytes:,} bytes")
 
     def memory(self) -> int:
-        """Estimates the bytes that heads take up, both the unfinished one and those queued."""
-        headers = self._headers + [h for request in self.requests for h in request.headers]
-        return self.head_bytes + _BYTES_TO_KEEP_A_HEADER * len(headers)
+        """Estimates the bytes taken up by the heads of unfinished and of queued requests."""
+        queued = sum(request.head_memory for request in self.requests if request.complete)
+        unfinished = self.unfinished.head_memory if self.unfinished else 0
+        return queued + unfinished + self.head_bytes + _BYTES_TO_KEEP_A_HEADER * len(self._headers)
 
     def close(self) -> None:
         """Frees what is unfinished at once, which a reference cycle would otherwise delay."""
@@ -106,8 +109,9 @@ class RequestParser:
             return
         method, version = llhttp.get_method().decode(), llhttp.get_http_version()
         keep_alive = version == "1.1" and llhttp.should_keep_alive()
-        target = _read_target(self._url)
-        self.unfinished = Request(method, target, version, self._headers, keep_alive, bytearray())
+        target, headers = _read_target(self._url), self._headers
+        memory = self.head_bytes + _BYTES_TO_KEEP_A_HEADER * len(headers)
+        self.unfinished = Request(method, target, version, headers, keep_alive, memory, bytearray())
         self.requests.append(self.unfinished)
         self._url, self._headers, self.head_bytes = b"", [], 0
 

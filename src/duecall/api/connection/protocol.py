@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from http import HTTPStatus
 from time import monotonic
 from typing import cast
 
-from duecall.api.connection.budgets import FREE_BYTES, BodyBudget, StallBudget
+from duecall.api.connection.budgets import FREE_BYTES
 from duecall.api.connection.parser import Request, RequestParser
+from duecall.api.connection.shared import Shared
 from duecall.api.connection.upload import OnBody, Upload
 from duecall.api.replies import error_reply
 from duecall.errors import BadRequest, DuecallError
-from duecall.settings import KIB, MIB
+from duecall.settings import MIB
 
 Handler = Callable[["Connection", Request], None]
 """Starts to serve a request. It must not raise, and must lead to exactly one reply."""
@@ -21,23 +21,6 @@ _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in
 _CUT_SHORT = "it ended before all of it had arrived"
 _LINGER_SECONDS = 2
 _MOST_DISCARDED = 64 * MIB
-
-
-@dataclass(slots=True, kw_only=True)
-class Shared:
-    """What the connections of one server have in common."""
-
-    handle: Handler
-    most_head_bytes: int
-    idle_seconds: float = 75
-    transfer_seconds: float = 120
-    """How long a body may take to arrive, and a reply to be read."""
-    bodies: BodyBudget = field(default_factory=BodyBudget)
-    stalls: StallBudget = field(default_factory=StallBudget)
-    connections: set["Connection"] = field(default_factory=set)
-    buffer: memoryview = field(default_factory=lambda: memoryview(bytearray(128 * KIB)))
-    date_line: bytes = b""
-    stopping: bool = False
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -52,7 +35,7 @@ class Connection(asyncio.BufferedProtocol):
         self._input_ended = self._closing = self._advancing = self._stalled = False
         self._reading = self._writable = True
         self._bad_input: DuecallError | None = None
-        self._discarded = 0
+        self._discarded = self._large_reply_bytes = 0
         self._quiet_since = monotonic()
 
     def read_body(self, most: int, project_id: int, then: OnBody) -> None:
@@ -71,7 +54,7 @@ class Connection(asyncio.BufferedProtocol):
             on_room=lambda: asyncio.get_running_loop().call_soon(self._advance),
         )
         self._check_upload()
-        if self._on_body and request.version == "1.1" and _expects_continue(request):
+        if self._on_body is then and request.version == "1.1" and _expects_continue(request):
             self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._advance()
 
@@ -110,8 +93,8 @@ class Connection(asyncio.BufferedProtocol):
             self.transport.abort()
 
     def _advance(self) -> None:
-        """Does whatever can be done now. Handlers may cause a call from inside, which is left."""
-        if self._advancing:
+        """Serves what can be served now, and then reads on, waits or closes."""
+        if self._advancing:  # A handler has replied at once, and the loop below carries on.
             return
         self._advancing, queued = True, self._parser.requests
         if self._on_body:
@@ -154,6 +137,10 @@ class Connection(asyncio.BufferedProtocol):
         if self._closing or self.transport.is_closing():
             return
         end = b"connection: close\r\n\r\n" if last else b"\r\n"
+        if len(body) > FREE_BYTES:
+            # The transport keeps all of a reply until its last byte has left, so all of it counts.
+            self._large_reply_bytes = len(body)
+            self.transport.set_write_buffer_limits(0)
         date = self._shared.date_line
         self.transport.write(b"".join((_STATUS_LINES[status], date, header_lines, end, body)))
         if last:
@@ -183,9 +170,11 @@ class Connection(asyncio.BufferedProtocol):
             queued.pop()
 
     def _count_stalled_bytes(self) -> None:
-        size = self._parser.memory() + self.transport.get_write_buffer_size()
+        size = self._parser.memory()
+        if not self._writable:
+            size += max(self._large_reply_bytes, self.transport.get_write_buffer_size())
         if size > FREE_BYTES:
-            self._shared.stalls.hold(self.transport.abort, size)
+            self._shared.stalls.hold(self.transport.abort, size - FREE_BYTES)
         else:
             self._shared.stalls.release(self.transport.abort)
         self._stalled = size > FREE_BYTES
@@ -211,7 +200,8 @@ class Connection(asyncio.BufferedProtocol):
         except DuecallError as error:
             self._end_input(error)
         self._advance()
-        if self._parser.head_bytes or self._parser.requests or self._stalled:
+        parser = self._parser
+        if parser.head_bytes or parser.unfinished or parser.requests or self._stalled:
             self._count_stalled_bytes()
 
     def eof_received(self) -> bool:
@@ -227,7 +217,7 @@ class Connection(asyncio.BufferedProtocol):
         self._count_stalled_bytes()
 
     def resume_writing(self) -> None:
-        self._writable = True
+        self._writable, self._large_reply_bytes = True, 0
         self._count_stalled_bytes()
         asyncio.get_running_loop().call_soon(self._advance)
 

@@ -2,15 +2,15 @@
 
 import hashlib
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from urllib.parse import parse_qsl
 
 import msgspec
 from starlette.requests import Request
-from starlette.types import Receive
 
 from duecall.api.connection.asgi import READ_BODY
 from duecall.api.reading.decoding import unknown
-from duecall.errors import BadRequest, PayloadTooLarge
+from duecall.errors import BadRequest
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -27,10 +27,9 @@ def split_headers(
     own: dict[str, str] = {}
     others = []
     for header in headers:
-        if header[0][:4] not in (b"ttr-", b"ttr_"):
+        if (name := _own_name(header[0])) is None:
             others.append(header)
             continue
-        name = header[0].decode("latin-1")
         if name not in known:
             raise unknown("header", name, known)
         try:
@@ -42,6 +41,12 @@ def split_headers(
                 raise BadRequest.at(name, "it was sent twice, with different values")
             own[name] += f",{value}"
     return own, others
+
+
+@lru_cache(maxsize=256)
+def _own_name(name: bytes) -> str | None:
+    """Returns the name as text if it is meant for duecall. Callers repeat a few names."""
+    return name.decode("latin-1") if name.startswith((b"ttr-", b"ttr_")) else None
 
 
 def read_query(query: bytes, known: Collection[str]) -> dict[str, str]:
@@ -61,14 +66,6 @@ def read_query(query: bytes, known: Collection[str]) -> dict[str, str]:
 async def body_of(request: Request, most: int, project_id: int = 0) -> bytes:
     """Returns a body of at most `most` bytes, which counts against the project's share of room."""
     body: bytes = await request.scope[READ_BODY](most, project_id)
-    return body
-
-
-async def read_body(headers: RawHeaders, receive: Receive, most: int) -> bytes:
-    """Returns a form's body. The dashboard is moving to `body_of`."""
-    body: bytes = (await receive())["body"]
-    if len(body) > most:
-        raise PayloadTooLarge.at("body", f"it has over {most:,} bytes, the most that is accepted")
     return body
 
 
