@@ -1,6 +1,7 @@
 """Executions: those that have ended, merged with those in flight."""
 
 from base64 import b64encode
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import fields
@@ -21,8 +22,9 @@ from duecall.shapes.executions import (
 from duecall.shapes.queries import ExecutionFilter, Paging
 from duecall.store.ledger import Ledger
 from duecall.store.reads.definitions import instant
+from duecall.store.reads.pages import fill_page
 from duecall.store.search import filters
-from duecall.store.search.index_walk import page, read_cursor
+from duecall.store.search.index_walk import read_cursor
 from duecall.store.tables import jobs, running
 
 
@@ -66,8 +68,8 @@ def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> 
         for attempt in running.of_project(db, project_id)
         if attempt.id < before and filters.matches_running(attempt, wanted, between)
     ]
-    ids, cursor = page(sorted(positions, reverse=True), paging)
-    return ExecutionPage(_executions(ledger, ids), cursor)
+    positions.sort(reverse=True)
+    return ExecutionPage(*fill_page(positions, paging, partial(_executions, ledger)))
 
 
 def list_for_job(
