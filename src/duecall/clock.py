@@ -3,6 +3,8 @@
 import mmap
 import time
 
+_MOST_DRIFT = 0.001
+
 
 class Clock:
     """The system's clock, until it is told to follow a database's.
@@ -14,16 +16,25 @@ class Clock:
 
     def __init__(self) -> None:
         self._offset = memoryview(mmap.mmap(-1, 8)).cast("d")
+        self._followed_at = 0.0
 
     def seconds(self) -> float:
         offset = self._offset[0]
         return time.monotonic() + offset if offset else time.time()
 
     def now(self) -> int:
-        """Unix milliseconds, rounded down."""
+        """Returns Unix milliseconds, rounded down."""
         return int(self.seconds() * 1000)
 
-    def follow(self, seconds: float | None) -> None:
-        """Take over a reading, if there is one. It is a little old, so this is never ahead."""
-        if seconds is not None:
-            self._offset[0] = seconds - time.monotonic()
+    def follow(self, seconds: float | None, age: float = 0) -> None:
+        """Takes over a database's time, if there is one, from a reading at most `age` seconds old.
+
+        Any reading is behind, so this clock is never ahead. If it already knew a later time that
+        the reading allows, it keeps that, less what the two clocks may have drifted since.
+        """
+        if seconds is None:
+            return
+        now = time.monotonic()
+        least, known = seconds - now, self._offset[0] - (now - self._followed_at) * _MOST_DRIFT
+        self._offset[0] = known if least < known < least + age else least
+        self._followed_at = now

@@ -5,8 +5,9 @@ from random import Random
 
 from duecall.domain.admission import ROUND, Admission
 from duecall.domain.gate import Gate, Gatekeeper
-from duecall.domain.lane import UNPARKED, Lane
+from duecall.domain.lane import UNPARKED, Entry, Lane
 from duecall.domain.policy import TagPolicies
+from duecall.domain.sender_room import Holding, SenderRoom
 from duecall.shapes.policies import TagPolicy
 
 NOW = 1_893_456_000_000
@@ -21,11 +22,14 @@ class Round:
             Lane(n, f"https://{n}.example", tags, "inherited", "applies", min(times))
             for n, (tags, times) in enumerate(queues)
         ]
-        entries = [[(at, at) for at in sorted(times)] for _, times in queues]
+        entries = [
+            [Entry(n, at, at) for at in sorted(times)] for n, (_, times) in enumerate(queues)
+        ]
         self.gates = {name: Gate(name) for lane in self.lanes for name in keeper.gates_of(lane)}
         admission = Admission(keeper, self.lanes, self.gates, [])
-        admitted = admission.admit({n.id: entries[n.id][:count] for n, count in admission.wanted()})
-        self.started = [[at for at, _ in admitted.get(lane.id, ())] for lane in self.lanes]
+        heads = {lane.id: entries[lane.id][:count] for lane, count in admission.wanted()}
+        admitted = admission.admit(heads, SenderRoom(room), Holding())
+        self.started = [[e.due_at for e in admitted.get(lane.id, ())] for lane in self.lanes]
 
 
 def random_queues(random, tag_lists):

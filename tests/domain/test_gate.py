@@ -3,9 +3,10 @@ from random import Random
 
 import pytest
 
-from duecall.domain.gate import CAPACITY, OUTAGE, Gate, Gatekeeper, project_room
+from duecall.domain.gate import CAPACITY, OUTAGE, Gate, Gatekeeper
 from duecall.domain.lane import Lane
 from duecall.domain.policy import TagPolicies
+from duecall.domain.sender_room import project_room
 from duecall.domain.waiting import waiting_on
 from duecall.shapes.policies import RateLimit, TagPolicy
 from duecall.shapes.triggers import WaitingOn

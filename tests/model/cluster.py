@@ -1,5 +1,7 @@
 """Real nodes on one database, with every step that they take checked against the model."""
 
+from msgspec.structs import astuple
+
 from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.gate import OUTAGE
 from duecall.domain.when import LAST_INSTANT
@@ -56,23 +58,23 @@ class Cluster:
     def look(self, node):
         if len(self.nodes) > 1:
             with node.db.reading():
-                node.refresh_due_times(LAST_INSTANT)
+                node.timetable.update(projects.due_times(node.db, LAST_INSTANT))
 
     def end_all(self, ending):
         for node in self.nodes:
-            node.note_outcomes([outcome(*key, ending) for key in node.running_attempts])
+            node.note_outcomes([outcome(*key, ending) for key in node.attempts.running])
         self.settle()
 
     def step(self, node, batch=()):
         """`batch` holds (model, command, play). Returns whether any attempt started."""
-        if batch and node.ended_attempts and any(model.hold_ms for model in self.models):
+        if batch and node.attempts.ended and any(model.hold_ms for model in self.models):
             self.step(node)  # What the hold made of them is read from the rows, before calls act.
         self.look(node)
-        ended_attempts, now = list(node.ended_attempts), self.clock.now()
+        ended_attempts, now = list(node.attempts.ended), self.clock.now()
         touched = {model.project_id for model, _, _ in batch}
-        touched |= {flight.project_id for flight, _, _ in ended_attempts}
+        touched |= {ended.attempt.project_id for ended in ended_attempts}
         replies, claims = node.step([Call(model.project_id, c) for model, c, _ in batch])
-        assert not node.ended_attempts and len(node.running_attempts) <= IN_FLIGHT
+        assert not node.attempts.ended and len(node.attempts.running) <= IN_FLIGHT
         for model in self.models:
             before = self.tables.get(model)
             is_due = before and min(before.due_at or now + 1, before.timers_at or now + 1) <= now
@@ -88,9 +90,9 @@ class Cluster:
         ended_attempts = [
             ended_attempt
             for ended_attempt in ended_attempts
-            if ended_attempt[0].project_id == model.project_id
+            if ended_attempt.attempt.project_id == model.project_id
         ]
-        for flight, ended, at in ended_attempts:
+        for flight, ended, at in map(astuple, ended_attempts):
             if ended.failure == INTERRUPTED:
                 assert flight.node_id in [gone.node_id for gone in self.gone], "rescued too soon"
             job = model.note_outcomes(flight, ended, at)
@@ -134,7 +136,7 @@ class Cluster:
         tables = self.tables[model]
         if model.obstacle(job) or model.is_paced(job):
             return True
-        if all(len(node.running_attempts) >= IN_FLIGHT - 1 for node in self.nodes):
+        if all(len(node.attempts.running) >= IN_FLIGHT - 1 for node in self.nodes):
             return True
         (row,) = [row for row in tables.jobs if row.id == job.id]
         down_since = _down(tables).get(origin(job))

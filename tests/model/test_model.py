@@ -71,7 +71,7 @@ class History(RuleBasedStateMachine):
     def end_some_attempts(self, random):
         """Their outcomes wait for the node's next step. The other attempts are slow."""
         for node in self.cluster.nodes:
-            for key in list(node.running_attempts):
+            for key in list(node.attempts.running):
                 if random.random() < 0.6:
                     node.note_outcomes([outcome(*key, random.choice(_ENDINGS))])
 
@@ -86,7 +86,7 @@ class History(RuleBasedStateMachine):
         for _ in range(6):
             for node in self.cluster.nodes:
                 keys = random.sample(
-                    list(node.running_attempts), min(len(node.running_attempts), 2)
+                    list(node.attempts.running), min(len(node.attempts.running), 2)
                 )
                 node.note_outcomes([outcome(*key, random.choice((REFUSED, 503))) for key in keys])
             self.cluster.settle()
@@ -132,7 +132,7 @@ class History(RuleBasedStateMachine):
         cluster.step(cluster.nodes[0], batch)
         for _ in range(500):
             cluster.end_all(random.choice((200, 200, 500)))
-            if not any(node.running_attempts for node in cluster.nodes):
+            if not any(node.attempts.running for node in cluster.nodes):
                 if (due := cluster.next_due()) is None:
                     break
                 cluster.move_clock(due - cluster.clock.now())

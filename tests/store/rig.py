@@ -12,7 +12,6 @@ from duecall.domain.attempt import Failure, Outcome
 from duecall.domain.guard import Guard
 from duecall.domain.intake import Intake
 from duecall.engine.dispatcher import Dispatcher
-from duecall.engine.heartbeat import Heartbeat
 from duecall.settings import Settings
 from duecall.shapes.triggers import Item
 from duecall.store.commands import Call, Schedule
@@ -37,7 +36,7 @@ class StillClock(Clock):
     def now(self):
         return self.ms
 
-    def follow(self, seconds):
+    def follow(self, seconds, age=0):
         """The database's time is the real one, which tests have no use for."""
 
 
@@ -66,16 +65,15 @@ class Node(Dispatcher):
 
     def __init__(self, db, clock, **settings):
         super().__init__(db, Settings(**settings), clock, Random(0))
-        self._heartbeat = Heartbeat(self)
         self.beat()
+        self.heartbeat.lease = math.inf
 
     def beat(self, elapsed=0):
-        self._heartbeat.beat(elapsed)
-        self.lease = math.inf
+        super().beat(elapsed)
 
     def is_busy(self):
         due = self.next_due()
-        return bool(self.ended_attempts) or (due is not None and due <= self.clock.now())
+        return self.has_unfinished_work() or (due is not None and due <= self.clock.now())
 
 
 class Rig:

@@ -32,7 +32,7 @@ class Meter:
     def __init__(self, db, monkeypatch):
         self._db, self.work, self.costs = db, 0, {}
         if db.shared:
-            for name in ("reading", "writing"):
+            for name in ("reading", "writing", "writing_ahead"):
                 monkeypatch.setattr(db, name, self._counting_rows(getattr(db, name)))
         else:
             db.connection().set_progress_handler(self._count_steps, 10)
@@ -156,6 +156,8 @@ def test_work_does_not_grow_with_the_tables(rig, monkeypatch):
 
     def measure():
         hot_path(rig, meter)  # PostgreSQL reads the index entry of a deleted row one last time.
+        with rig.ledger() as ledger:
+            ledger.running.load_counts()
         lists(rig, meter, *hot_path(rig, meter))
         with meter("a deliberate walk"), rig.db.reading():
             rig.db.rows("SELECT 1 FROM generators WHERE last_at < 0")

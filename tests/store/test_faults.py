@@ -14,7 +14,7 @@ from tests.store.rig import Rig, outcome
 
 @pytest.fixture(autouse=True)
 def no_rest(monkeypatch):
-    monkeypatch.setattr("duecall.engine.dispatcher._REST_SECONDS", 0)
+    monkeypatch.setattr("duecall.engine.health._REST_SECONDS", 0)
 
 
 def statuses(rig):
@@ -26,20 +26,26 @@ def statuses(rig):
 @contextmanager
 def cut_off(db, committed, after=0):
     """A commit, the next unless `after` are let through first, gets no answer."""
-    real, passes = db.writing, iter(range(after))
+    passes = iter(range(after))
 
-    @contextmanager
-    def writing(*locks, **options):
-        cut = next(passes, None) is None
-        with real(*locks, **options) as time:
-            yield time
-            if cut and not committed:
+    def cutting(real):
+        @contextmanager
+        def writing(*locks, **options):
+            cut = next(passes, None) is None
+            with real(*locks, **options) as value:
+                yield value
+                if cut and not committed:
+                    raise Unavailable("The connection was lost")
+            if cut:
+                db.receive_commits(wait=True)
                 raise Unavailable("The connection was lost")
-        if cut:
-            raise Unavailable("The connection was lost")
+
+        return writing
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(db, "writing", writing)
+        # On SQLite the second is made of the first.
+        for name in ("writing", "writing_ahead") if db.shared else ("writing",):
+            patch.setattr(db, name, cutting(getattr(db, name)))
         yield
 
 

@@ -20,8 +20,8 @@ def test_the_migration_indexes_the_generators_that_exist(rig, db):
     expected = indexed(db)
     with db.writing():
         db.rows("UPDATE generators SET definition = ? WHERE id = ?", b"\xc1", made[0].id)
-        db.define("DROP TABLE generator_tags")
-        import_module("duecall.store.migrations.0020_generator_tags").upgrade(db)
+        db.rows("DELETE FROM generator_tags")
+        import_module("duecall.store.migrations.0022_fill_generator_tags").upgrade(db)
     assert (len(expected), indexed(db)) == (1099, expected)
 
 

@@ -15,10 +15,10 @@ def start_order(rig, random):
     order = []
     while True:
         order += sorted(attempt.scheduled_at for attempt in rig.sent[len(order) :])
-        if not rig.node.running_attempts and rig.node.next_due() is None:
+        if not rig.node.attempts.running and rig.node.next_due() is None:
             return order
         rig.node.note_outcomes(
-            [outcome(*key, 200) for key in rig.node.running_attempts if random.random() < 0.5]
+            [outcome(*key, 200) for key in rig.node.attempts.running if random.random() < 0.5]
         )
         rig.clock.ms += random.choice((0, 30))
         rig.step()

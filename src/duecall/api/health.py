@@ -10,7 +10,7 @@ from duecall.api.backend.access import Backend, Caller
 from duecall.api.replies import json_reply
 from duecall.errors import Unavailable
 from duecall.shapes.executions import Ok
-from duecall.store.commands import Inspect
+from duecall.store.commands import NODE, Inspect
 
 _ANSWER_SECONDS = 5
 
@@ -23,7 +23,7 @@ def health_routes(backend: Backend) -> list[Route]:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 await backend.query(lambda db: None)
-                report = await Caller(backend, 0).send(Inspect())
+                report = await Caller(backend, NODE).send(Inspect())
         except TimeoutError:
             why = f"The database or the engine did not answer within {_ANSWER_SECONDS} s"
             raise Unavailable(why) from None

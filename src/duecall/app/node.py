@@ -87,7 +87,7 @@ def run_node(
         grace = settings.grace_seconds if asked else _GRACE_AFTER_A_CRASH
         until = time.monotonic() + grace
         # While the attempts end, `/readyz` fails and calls are still taken.
-        loop.drain(grace, lambda: signals.count > 1 or not dispatcher.running_attempts)
+        loop.drain(grace, lambda: signals.count > 1 or not dispatcher.attempts.running)
         children.close_ports()
         left = max(until - time.monotonic(), _SECONDS_FOR_LAST_CALLS)
         loop.drain(left, lambda: signals.count > 1)

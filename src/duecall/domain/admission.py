@@ -1,33 +1,51 @@
-"""One round of claiming: which due jobs start, and where the other lanes wait."""
+"""One round of claiming: which due jobs start, and where the other lanes wait.
+
+A round has a few lanes, and the gates on their routes. It reads the first jobs of each lane, puts
+them in one line, and lets each through that finds room at all of its gates. Lanes take turns in
+that line, so a long one cannot crowd out a short one. Behind a tag's or an outage's gate the line
+goes by age instead. Then each lane that is still due parks on the first gate that is shut.
+
+For example, the tag `a` allows two at once and has none running. One lane with that tag has jobs
+due at 1, 2 and 5, another has one due at 3, and a third without the tag has one due at 4. The jobs
+at 1, 2 and 4 start. The first two lanes park on `a`, which remembers 3 as its oldest time, and they
+are not read again until an attempt ends.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
-from duecall.domain.gate import WIDE_OPEN, Gate, Gatekeeper
-from duecall.domain.lane import UNPARKED, Lane
+from duecall.domain.gate import CAPACITY, RECHECK_MS, WIDE_OPEN, Gate, Gatekeeper
+from duecall.domain.lane import UNPARKED, Entry, Lane
+from duecall.domain.sender_room import SMALL_JOB_BYTES, Fit, Holding, SenderRoom, project_room
 from duecall.domain.when import LAST_INSTANT
 
 ROUND = 128
 """About how many jobs, lanes and gates one round deals with."""
 
-Entry = tuple[int, int]
-"""A waiting job: when it is due, and its id."""
+_EXPIRES_SOON_MS = 1000
+
+E = TypeVar("E", bound=Entry)
 
 
+@dataclass(slots=True)
 class _GateInRound:
-    """A gate during a round."""
+    """A gate, and what has gone through it in this round."""
 
-    __slots__ = ("gate", "horizon", "ordered", "passed", "room")
-
-    def __init__(self, gate: Gate, room: int) -> None:
-        self.gate, self.room, self.passed = gate, room, 0
-        self.ordered = gate.keeps_order and (room < WIDE_OPEN or gate.oldest is not None)
-        self.horizon = LAST_INSTANT
-        """A job that fell due after this would overtake one that the round has not seen."""
+    gate: Gate
+    room: int
+    by_age: bool
+    """It is short of room, and lets jobs through oldest first."""
+    horizon: int = LAST_INSTANT
+    """A job that fell due after this would overtake one that the round has not seen."""
+    passed: int = 0
+    turned_away: bool = False
+    """It had room, but a job could not use it."""
 
 
 class Admission:
-    """Ask `wanted` how many jobs to read from each lane, and hand those to `admit`.
+    """One round. Ask `wanted` how many jobs to read from each lane, and hand those to `admit`.
 
     The lanes and gates are changed in place. Afterwards each lane is unparked, or parked on a gate
     that has a time to be looked at again or waits for an event that will give it one.
@@ -38,106 +56,145 @@ class Admission:
         keeper: Gatekeeper,
         lanes: Sequence[Lane],
         gates: Mapping[str, Gate],
-        woken: Collection[str],
+        woken: Collection[str] = (),
         unseen_from: int = LAST_INSTANT,
     ) -> None:
-        self._keeper, self._lanes = keeper, lanes
-        self._gates = {
-            name: _GateInRound(gate, keeper.opening(gate).room) for name, gate in gates.items()
-        }
+        """`woken` names the gates whose parked lanes were read.
+
+        Due lanes that were not read are no older than `unseen_from`.
+        """
+        self._keeper, self._lanes = keeper, {lane.id: lane for lane in lanes}
+        self._gates: dict[str, _GateInRound] = {}
+        for name, gate in gates.items():
+            room = keeper.opening(gate).room
+            by_age = gate.keeps_order and (room < WIDE_OPEN or gate.oldest is not None)
+            self._gates[name] = _GateInRound(gate, room, by_age)
+            if by_age:
+                still_parked = gate.oldest if name in woken else None
+                self._gates[name].horizon = min(unseen_from, still_parked or LAST_INSTANT)
         self._routes = {
             lane.id: [self._gates[name] for name in keeper.gates_of(lane)] for lane in lanes
         }
         self._shares: dict[int, int] = {}
-        for name, gate_in_round in self._gates.items():
-            if gate_in_round.ordered:
-                still_parked = gate_in_round.gate.oldest if name in woken else None
-                gate_in_round.horizon = min(unseen_from, still_parked or LAST_INSTANT)
+        self._turned_away: set[int] = set()
 
-    def wanted(self) -> list[tuple[Lane, int]]:
-        """Each lane's share, and one more job, which says when the lane is due next."""
-        movable = [lane for lane in self._lanes if self._obstacle(lane) is None]
+    def wanted(self, size: int = ROUND) -> list[tuple[Lane, int]]:
+        """Returns each lane's share of `size` jobs, plus one that says when it is due next."""
+        movable = [lane for lane in self._lanes.values() if self._obstacle(lane) is None]
         movable.sort(key=lambda lane: lane.due_at or 0)
         for position, lane in enumerate(movable, 1):
             route = self._routes[lane.id]
             # Behind a policy the oldest lanes may own the whole round, so read deeper into those.
-            sharers = (
-                position if any(gate_in_round.ordered for gate_in_round in route) else len(movable)
-            )
-            self._shares[lane.id] = min(max(ROUND // sharers, 1), *[p.room for p in route])
+            sharers = position if any(stop.by_age for stop in route) else len(movable)
+            share = (size + self._keeper.ahead.get(lane.origin, 0)) // sharers
+            self._shares[lane.id] = min(max(share, 1), *[stop.room for stop in route])
         return [(lane, self._shares[lane.id] + 1) for lane in movable]
 
-    def admit(self, heads: Mapping[int, Sequence[Entry]]) -> dict[int, Sequence[Entry]]:
-        """The jobs that start now, by lane."""
-        taken = self._take(heads)
-        for lane in self._lanes:
+    def admit(
+        self, heads: Mapping[int, Sequence[E]], sender: SenderRoom, holding: Holding
+    ) -> dict[int, Sequence[E]]:
+        """Returns the jobs that start now, by lane, and takes their room out of `sender`."""
+        taken = self._take(heads, sender, holding)
+        for lane in self._lanes.values():
             if lane.id in self._shares:
                 rest = heads.get(lane.id, ())[taken[lane.id] :]
-                lane.due_at = rest[0][0] if rest else None
+                lane.due_at = rest[0].due_at if rest else None
             obstacle, lane.parked_on = self._obstacle(lane), UNPARKED
             if obstacle and lane.due_at is not None and lane.due_at <= self._keeper.now:
                 obstacle.park(lane, lane.due_at)
+        sender.slots -= taken.total()
         self._settle_gates(taken.total())
-        return {lane_id: heads[lane_id][:count] for lane_id, count in taken.items()}
+        oldest_first = sorted(taken, key=lambda n: (heads[n][0].due_at, heads[n][0].job_id))
+        return {lane_id: heads[lane_id][: taken[lane_id]] for lane_id in oldest_first}
 
-    def _take(self, heads: Mapping[int, Sequence[Entry]]) -> Counter[int]:
-        """Lanes take turns, except that those behind a policy go strictly by age."""
-        now, turns = self._keeper.now, []
+    def _line_up(self, heads: Mapping[int, Sequence[Entry]]) -> list[tuple[int, Entry]]:
+        """Returns the due jobs in the order in which they may start, each with its lane's rank."""
+        now, line = self._keeper.now, []
         for lane_id, entries in heads.items():
-            by_age = any(gate_in_round.ordered for gate_in_round in self._routes[lane_id])
-            turns += [
-                (1 if by_age else rank, due_at, job_id, rank, lane_id)
-                for rank, (due_at, job_id) in enumerate(entries)
-                if due_at <= now
+            by_age = any(stop.by_age for stop in self._routes[lane_id])
+            line += [
+                (1 if by_age else rank, entry.due_at, entry.job_id, rank, lane_id)
+                for rank, entry in enumerate(entries)
+                if entry.due_at <= now
             ]
-        turns.sort()
+        return [(rank, heads[lane_id][rank]) for _, _, _, rank, lane_id in sorted(line)]
+
+    def _take(
+        self, heads: Mapping[int, Sequence[Entry]], sender: SenderRoom, holding: Holding
+    ) -> Counter[int]:
+        """Lets jobs through their gates, and returns how many went from each lane."""
         taken = dict.fromkeys(heads, 0)
-        room = self._keeper.room // 2 + 1
-        for _, due_at, _, rank, lane_id in turns:
+        room = (project_room(sender.slots, holding.attempts) + 1) // 2
+        large_bytes = Counter(holding.large_bytes)
+        for rank, entry in self._line_up(heads):
+            lane_id = entry.lane_id
             if rank != taken[lane_id] or not room:
                 continue
             route = self._routes[lane_id]
-            for gate_in_round in route:
-                if gate_in_round.passed >= gate_in_round.room or due_at > gate_in_round.horizon:
+            for stop in route:
+                if stop.passed >= stop.room or entry.due_at > stop.horizon:
                     break
             else:
-                if rank < self._shares[lane_id]:
+                fit: Fit = "now" if rank < self._shares[lane_id] else "next batch"
+                if fit == "now" and (entry.size > SMALL_JOB_BYTES or entry.expires_at):
+                    fit = self._fit(entry, sender, large_bytes)
+                if fit == "now":
                     taken[lane_id] += 1
                     room -= 1
-                    for gate_in_round in route:
-                        gate_in_round.passed += 1
-                else:  # Only the size of the round stops this job: none may overtake it.
-                    for gate_in_round in route:
-                        if gate_in_round.ordered:
-                            gate_in_round.horizon = due_at
+                    for stop in route:
+                        stop.passed += 1
+                else:
+                    self._leave_waiting(entry, fit)
         return +Counter(taken)
 
+    def _fit(self, entry: Entry, sender: SenderRoom, large_bytes: Counter[str]) -> Fit:
+        """Says whether the sender can take a job that is large, or that cannot wait for a slot."""
+        keeper, origin = self._keeper, self._lanes[entry.lane_id].origin
+        large = entry.size > SMALL_JOB_BYTES
+        urgent = (entry.expires_at or LAST_INSTANT) < keeper.now + _EXPIRES_SOON_MS
+        if (large or urgent) and self._gates[CAPACITY + origin].passed >= keeper.free_slots(origin):
+            return "no room"
+        fit = sender.take_bytes(entry.size, large_bytes[origin]) if large else "now"
+        if large and fit == "now":
+            large_bytes[origin] += entry.size
+        return fit
+
+    def _leave_waiting(self, entry: Entry, fit: Fit) -> None:
+        """Notes that a job stays behind although its gates have room."""
+        if fit == "no room":
+            self._turned_away.add(entry.lane_id)
+            self._gates[CAPACITY + self._lanes[entry.lane_id].origin].turned_away = True
+            return
+        for stop in self._routes[entry.lane_id]:  # It goes next, so none may overtake it.
+            if stop.by_age:
+                stop.horizon = entry.due_at
+
     def _obstacle(self, lane: Lane) -> Gate | None:
-        """A gate that is shut, or at which a lane that has not queued yet finds older ones."""
-        for gate_in_round in self._routes[lane.id]:
-            gate = gate_in_round.gate
-            if gate_in_round.passed >= gate_in_round.room:
+        """Returns a gate that is shut, or where a lane that has not queued yet finds older ones."""
+        for stop in self._routes[lane.id]:
+            gate = stop.gate
+            if stop.passed >= stop.room or (stop.turned_away and lane.id in self._turned_away):
                 return gate
-            queued = (
-                gate_in_round.ordered and gate.oldest is not None and lane.parked_on == UNPARKED
-            )
-            if queued and (gate.oldest or 0) < (lane.due_at or 0):
+            newcomer = stop.by_age and gate.oldest is not None and lane.parked_on == UNPARKED
+            if newcomer and (gate.oldest or 0) < (lane.due_at or 0):
                 return gate
         return None
 
     def _settle_gates(self, started: int) -> None:
+        """Records the round in its gates, and sets when each is to be looked at again."""
         keeper = self._keeper
-        passed = Counter(
-            {name: gate_in_round.passed for name, gate_in_round in self._gates.items()}
-        )
+        passed = Counter({name: stop.passed for name, stop in self._gates.items()})
         keeper.running, keeper.room = passed + Counter(keeper.running), keeper.room - started
-        for gate_in_round in self._gates.values():
-            gate = gate_in_round.gate
-            if gate_in_round.passed:
-                keeper.stamp(gate, gate_in_round.passed)
+        for stop in self._gates.values():
+            gate = stop.gate
+            if stop.passed:
+                keeper.stamp(gate, stop.passed)
             if gate.oldest is None:
                 gate.due_at = gate.reason = None
+                continue
+            opening = keeper.opening(gate)
+            gate.reason = opening.reason
+            if stop.turned_away:
+                gate.due_at = keeper.now + RECHECK_MS
             else:
-                opening = keeper.opening(gate)
                 gate.due_at = keeper.now if opening.room else opening.reopens_at
-                gate.reason = opening.reason

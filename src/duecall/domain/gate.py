@@ -6,13 +6,13 @@ up whenever it is asked how far it is open.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from duecall.domain.lane import Lane
 from duecall.domain.policy import TagPolicies
-from duecall.shapes.policies import RateLimit, TagPolicy
+from duecall.shapes.policies import RateLimit
 from duecall.shapes.triggers import Reason
 
 # No tag has a space, so these names cannot be mistaken for one.
@@ -20,11 +20,15 @@ CAPACITY = "capacity "
 OUTAGE = "outage "
 
 WIDE_OPEN = 1 << 30
+RECHECK_MS = 250
+"""How soon to look again at a gate that others' attempts may open, which tell it nothing."""
 _RATE_STEP_MS = 25
 _RAMP_START, _RAMP_DOUBLES_MS, _RAMP_MS = 10, 3000, 33_000
 
 
 class Gate(Struct, gc=False):
+    """The stored state of one gate. The fields from `streak` on are an outage gate's alone."""
+
     name: str
     oldest: int | None = None
     """When the first lane that is parked here fell due. None if there is none."""
@@ -47,20 +51,24 @@ class Gate(Struct, gc=False):
 
     @property
     def keeps_order(self) -> bool:
-        """A policy lets jobs through oldest first. Capacity is shared between lanes instead."""
+        """Whether it lets jobs through oldest first. At a capacity gate lanes take turns."""
         return not self.name.startswith(CAPACITY)
 
     def park(self, lane: Lane, due_at: int) -> None:
+        """Makes a lane, which is due since that time, wait here."""
         lane.parked_on = self.name
         self.oldest = due_at if self.oldest is None else min(self.oldest, due_at)
 
 
 class Opening(Struct, gc=False):
+    """How far a gate is open at one instant."""
+
     room: int
     """How many jobs may start now."""
     reason: Reason | None = None
     """What stops the next one after those."""
     reopens_at: int | None = None
+    """When time alone gives it more room."""
 
 
 class Gatekeeper(Struct):
@@ -74,9 +82,11 @@ class Gatekeeper(Struct):
     """What this node's sender has free for the project."""
     per_origin: int
     now: int
+    ahead: dict[str, int] = {}
+    """By origin, how many jobs beyond `per_origin` may be claimed, to wait in the sender."""
 
     def gates_of(self, lane: Lane) -> list[str]:
-        """The gates that a lane has to pass, the one it should rather wait on first."""
+        """Returns the gates that a lane has to pass. It parks on the first that is shut."""
         names = self.limited_tags(lane)
         if self.hold_seconds and lane.hold == "applies":
             names.append(OUTAGE + lane.origin)
@@ -84,12 +94,21 @@ class Gatekeeper(Struct):
         return names
 
     def limited_tags(self, lane: Lane) -> list[str]:
-        return [tag for tag in lane.tags if _limits(self.policies.of(tag))]
+        return limited_tags(self.policies, lane.tags)
+
+    def must_start_at_once(self, lane: Lane) -> bool:
+        """Returns whether a limit or a probe counts on the lane's jobs starting when claimed."""
+        return lane.hold == "probe" or bool(self.limited_tags(lane))
+
+    def free_slots(self, origin: str) -> int:
+        """Returns how many more requests the project may have open to that origin."""
+        return max(self.per_origin - self.running.get(CAPACITY + origin, 0), 0)
 
     def opening(self, gate: Gate) -> Opening:
+        """Returns how far a gate is open now."""
         held = self.running.get(gate.name, 0)
         if gate.name.startswith(CAPACITY):
-            return self._share_of_sender(held)
+            return self._share_of_sender(gate.name.removeprefix(CAPACITY), held)
         if gate.name.startswith(OUTAGE):
             return self._outage(gate)
         policy = self.policies.of(gate.name)
@@ -103,6 +122,7 @@ class Gatekeeper(Struct):
         return paced
 
     def rate(self, gate: Gate) -> RateLimit | None:
+        """Returns a tag's rate limit, or the growing one of an origin that has just come back."""
         if gate.name.startswith(OUTAGE):
             since = max(self.now - gate.recovered_at, 0)
             ramping = gate.recovered_at and since < _RAMP_MS
@@ -111,18 +131,21 @@ class Gatekeeper(Struct):
         return policy.rate_limit if policy else None
 
     def stamp(self, gate: Gate, started: int) -> None:
+        """Notes in a gate that has a rate how many jobs started now."""
         if rate := self.rate(gate):
             gate.last_start, gate.last_count = self.now, started
             gate.keep_until = max(gate.keep_until, self.now + math.ceil(rate.per_seconds * 1000))
 
-    def _share_of_sender(self, held: int) -> Opening:
-        """An origin takes a slot only while more are free than it holds, so none fills them."""
+    def _share_of_sender(self, origin: str, held: int) -> Opening:
+        """Gives an origin a place only while more are free than it holds, so none fills them."""
+        most = self.per_origin + self.ahead.get(origin, 0)
         fair = max((self.room - held + 1) // 2, 0)
-        if self.per_origin - held <= fair:
-            return Opening(max(self.per_origin - held, 0), "capacity")
-        return Opening(fair, "capacity", self.now + 250)
+        if most - held <= fair:
+            return Opening(max(most - held, 0), "capacity")
+        return Opening(fair, "capacity", self.now + RECHECK_MS)
 
     def _outage(self, gate: Gate) -> Opening:
+        """Shuts the gate while the origin is down, until a probe is due or a hold runs out."""
         if gate.down_since is None or self.hold_seconds is None:
             return self._paced(gate, "outage")
         if gate.oldest is None:
@@ -131,7 +154,7 @@ class Gatekeeper(Struct):
         return Opening(0, "outage", min(gate.probe_at, held_since + self.hold_seconds * 1000))
 
     def _paced(self, gate: Gate, reason: Reason) -> Opening:
-        """Starts are spread evenly, in steps of one, or of a few when the rate is high.
+        """Spreads starts evenly, in steps of one, or of a few when the rate is high.
 
         Each start shuts the gate for window / (count - step + 1). In any window, all steps but the
         last have had their time, so they hold at most count - step starts, and the last adds step.
@@ -147,10 +170,11 @@ class Gatekeeper(Struct):
         return Opening(step, reason)
 
 
-def _limits(policy: TagPolicy | None) -> bool:
-    return policy is not None and bool(policy.paused or policy.rate_limit or policy.max_concurrency)
-
-
-def project_room(free: int, held: int) -> int:
-    """What a project may add to the sender. It leaves an eighth of what it holds to the others."""
-    return max(min((8 * free - held + 8) // 9, free), 0)
+def limited_tags(policies: TagPolicies, tags: Iterable[str]) -> list[str]:
+    """Returns the tags that have a gate: those with a pause, a rate or a concurrency limit."""
+    return [
+        tag
+        for tag in tags
+        if (policy := policies.of(tag))
+        and (policy.paused or policy.rate_limit or policy.max_concurrency)
+    ]

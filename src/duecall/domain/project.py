@@ -34,19 +34,19 @@ class Config(Struct, omit_defaults=True):
 
 class Project(Struct):
     id: int
-    name: str
-    plan: Plan
-    custom_limit: int | None
-    is_operator: bool
-    config: Config
-    pending_alert: PendingAlert
-    quota_used: int
-    quota_resets_at: int
-    last_id: int
-    policies_version: int
-    due_at: int | None
+    name: str = ""
+    plan: Plan = "free"
+    custom_limit: int | None = None
+    is_operator: bool = False
+    config: Config = field(default_factory=Config)
+    pending_alert: PendingAlert = field(default_factory=PendingAlert)
+    quota_used: int = 0
+    quota_resets_at: int = 0
+    last_id: int = 0
+    policies_version: int = 0
+    due_at: int | None = None
     """No job can be claimed before this."""
-    timers_at: int | None
+    timers_at: int | None = None
     """No sweep, expiry or alert is due before this."""
     events: list[Event] = field(default_factory=list)
     """What this transaction has reported. It is not stored."""

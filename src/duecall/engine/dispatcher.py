@@ -4,223 +4,187 @@ import logging
 import math
 import secrets
 import time
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from random import Random
 
 from duecall.clock import Clock
-from duecall.domain.attempt import Claim, Failure, Outcome
-from duecall.domain.gate import project_room
-from duecall.domain.project import earliest
-from duecall.engine.event_log import EventLog
-from duecall.errors import InternalError, Unavailable
+from duecall.domain.attempt import Claim, Outcome
+from duecall.engine.batch import Batch
+from duecall.engine.commits import Commits
+from duecall.engine.health import Health
+from duecall.engine.heartbeat import LOOK_AHEAD_MS, Beat, Heartbeat
+from duecall.engine.own_attempts import OwnAttempts
+from duecall.engine.timetable import Timetable
+from duecall.engine.waiting_calls import ReplyTo, WaitingCalls
+from duecall.errors import Unavailable
 from duecall.settings import Settings
-from duecall.store.commands import COMMIT_BUCKETS, Answer, Call, Inspect, NodeReport
+from duecall.store.answering import answer
+from duecall.store.commands import NODE, Answer, Call, NodeReport
 from duecall.store.drivers.base import Database
-from duecall.store.tables import projects
-from duecall.store.tables.running import EndedAttempt, RunningAttempt
-from duecall.store.writer import Done, Work, Writer, answer, refusal
+from duecall.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-_REST_SECONDS = 0.2
-_CALM_SECONDS = 2.0
-_PROJECTS_PER_BATCH = 128
-_NOT_RECORDED = Failure(
-    "unknown", "ERR_NOT_RECORDED", "The outcome could not be stored [ERR_NOT_RECORDED]"
-)
-
-_Committed = tuple[int, list[Answer], Claim | None]
-"""A project, the replies to its calls, and what was claimed for it."""
+_MOST_PROJECTS = 128
+"""In a batch, of each kind of work."""
 
 
 class Dispatcher:
-    """It does no waiting and no sending of its own, so that a test can drive it step by step."""
+    """One node's work. It does no sleeping and no sending, so that a test can drive it by steps."""
 
     def __init__(
         self, db: Database, settings: Settings, clock: Clock, random: Random | None = None
     ) -> None:
         self.db, self.settings, self.clock = db, settings, clock
         self.node_id = secrets.randbits(62)
-        self.running_attempts: dict[tuple[int, int], RunningAttempt] = {}
-        """This node's attempts, by project and execution, until they have ended."""
-        self.ended_attempts: list[EndedAttempt] = []
-        """Outcomes that are not written yet."""
-        self.lease = 0.0
-        """On `time.monotonic`: until then no other node can take this one for dead."""
         self.draining = False
-        self.trouble: Unavailable | None = None
-        self.in_doubt = False
-        """A commit that may have claimed jobs failed in a way that does not say if it did."""
-        self.event_log = EventLog()
-        self._writer = Writer(db, settings, clock, self.node_id, random or Random())
-        self._held: Counter[int] = Counter()
-        self._due_times_by_project: dict[int, tuple[int | None, int | None]] = {}
-        self._rest_until = 0.0
-        self._commits, self._commit_seconds = [0] * (len(COMMIT_BUCKETS) + 1), 0.0
+        """It claims no more."""
+        self.health = Health(settings.rescue_seconds)
+        self.heartbeat = Heartbeat(db, settings, clock, self.node_id)
+        self.attempts = OwnAttempts(settings.max_in_flight)
+        self.timetable = Timetable(self.attempts)
+        self.writer = Writer(db, settings, clock, random or Random())
+        self.commits = Commits(
+            db, self.writer, self.node_id, self.attempts, self.timetable, self.health
+        )
+        self._calls = WaitingCalls()
+        self._last_was_heavy = False
 
-    def refresh_due_times(self, until: int) -> None:
-        """In a transaction: learn of work that was there before this node, or came by another."""
-        for project_id, due_at, timers_at in projects.due_times(self.db, until):
-            self._due_times_by_project[project_id] = (due_at, timers_at)
+    def deliver_to(self, send: Callable[[list[Claim]], None]) -> None:
+        """Has `send` called after each batch is answered, with the attempts that may start now."""
 
-    def forget_distant_due_times(self, until: int) -> None:
-        """Each step reads it all. Only for a caller that will refresh it before `until`."""
-        entries = self._due_times_by_project.items()
-        self._due_times_by_project = {
-            project: ats for project, ats in entries if (earliest(*ats) or 0) <= until
-        }
+        def stamp_and_send(claims: list[Claim]) -> None:
+            for claim in claims:
+                claim.start_by = self.heartbeat.lease
+            send(claims)
 
-    def next_due(self) -> int | None:
-        """When `step` has something to do, if no call or outcome comes first."""
-        return min((at for at, _ in self._due_times()), default=None)
+        self.commits.on_settled = stamp_and_send
 
-    def seconds_to_wait(self) -> float:
-        due = 0 if self.ended_attempts else self.next_due()
-        wait = math.inf if due is None else due / 1000 - self.clock.seconds()
-        return max(wait, self._rest_until - time.monotonic(), 0)
+    def note_calls(self, calls: Sequence[Call], reply_to: ReplyTo) -> None:
+        """Takes calls in. Those to the node itself are answered at once."""
+        if inspections := [call for call in calls if call.project_id == NODE]:
+            reply_to(NODE, [self.report()] * len(inspections))
+            calls = [call for call in calls if call.project_id != NODE]
+        self._calls.add(calls, reply_to)
 
     def note_outcomes(self, outcomes: Iterable[Outcome]) -> None:
-        now = self.clock.now()
-        for outcome in outcomes:
-            if flight := self.running_attempts.pop(
-                (outcome.project_id, outcome.execution_id), None
-            ):
-                self._held[flight.project_id] -= 1
-                self.ended_attempts.append((flight, outcome, max(now, flight.started_at)))
+        self.attempts.end(outcomes, self.clock.now())
+
+    def advance(self) -> None:
+        """Settles the batches whose commits have ended, and starts another if there is room."""
+        self.commits.settle(wait=False)
+        if self.commits.has_room() and (batch := self._gather()):
+            self.commits.start(batch)
 
     def step(self, calls: Sequence[Call] = ()) -> tuple[list[Answer], list[Claim]]:
-        """One batch. Returns a reply to each call, in order, and the attempts to send now."""
-        batch = self._gather(calls)
-        replies: defaultdict[int, list[Answer]] = defaultdict(list)
-        claims = []
-        try:
-            for project_id, some, claim in self._commit(batch):
-                replies[project_id] += some
-                if claim:
-                    claims.append(claim)
-        except Unavailable as error:
-            # Recording twice is harmless, so outcomes wait for the next try. Calls are not tried
-            # again, since they may have been stored.
-            self.ended_attempts += [
-                ended_attempt for work in batch.values() for ended_attempt in work.ended_attempts
-            ]
-            for project_id, work in batch.items():
-                replies[project_id] += [refusal(error)] * len(work.calls)
-        queues = {project_id: iter(some) for project_id, some in replies.items()}
-        return [
-            self._report() if type(call.command) is Inspect else next(queues[call.project_id])
-            for call in calls
-        ], claims
+        """Does one batch, or as many as the calls need, and waits for it.
 
-    def fail(self, error: Unavailable) -> None:
-        if self.trouble is None:
-            log.error("%s", error)
-        self.trouble, self._rest_until = error, time.monotonic() + _REST_SECONDS
+        Returns an answer to each call, in order, and the attempts to send now.
+        """
+        answers: defaultdict[int, list[Answer]] = defaultdict(list)
+        claims: list[Claim] = []
+        self.deliver_to(claims.extend)
+        self.note_calls(calls, lambda project_id, some: answers[project_id].extend(some))
+        while True:
+            self.advance()
+            self.commits.settle(wait=True)
+            if not self._calls:
+                in_turn = {project_id: iter(some) for project_id, some in answers.items()}
+                return [next(in_turn[call.project_id]) for call in calls], claims
 
-    def recover(self) -> None:
-        """A heartbeat may still fit on a full disk, so all must have been well for a while."""
-        if self.trouble is not None and time.monotonic() > self._rest_until + _CALM_SECONDS:
-            log.info("The database works again")
-            self.trouble = None
+    def next_due(self) -> int | None:
+        """Returns when there is something to do, if no call or outcome comes first."""
+        return self.timetable.next_due() if self._is_claiming() else None
+
+    def seconds_to_wait(self) -> float:
+        """Returns how long `advance` has nothing to start, if nothing arrives."""
+        if not self.commits.has_room():
+            return math.inf
+        if self._calls:
+            return 0
+        due = 0 if self.attempts.ended else self.next_due()
+        wait = math.inf if due is None else due / 1000 - self.clock.seconds()
+        return max(wait, self.health.rest_until - time.monotonic(), 0)
+
+    def has_unfinished_work(self) -> bool:
+        """Returns whether a call or an outcome has yet to be committed."""
+        return bool(self._calls or self.attempts.ended or self.commits)
 
     def _is_claiming(self) -> bool:
-        return not self.draining and time.monotonic() < self.lease
+        return not self.draining and time.monotonic() < self.heartbeat.lease
 
-    def _due_times(self) -> Iterator[tuple[int, int]]:
-        free = self.settings.max_in_flight - len(self.running_attempts)
-        for project_id, (due_at, timers_at) in (
-            self._due_times_by_project.items() if self._is_claiming() else ()
-        ):
-            if not project_room(free, self._held[project_id]):
-                due_at = None
-            if (at := earliest(due_at, timers_at)) is not None:
-                yield at, project_id
+    def _gather(self) -> Batch:
+        """Returns the next batch. Heavy calls take turns with everything else."""
+        if self._last_was_heavy and (batch := self._gather_light()):
+            self._last_was_heavy = False
+            return batch
+        heavy = self._calls.take_heavy()
+        self._last_was_heavy = heavy is not None
+        return Batch(groups=[heavy]) if heavy else self._gather_light()
 
-    def _gather(self, calls: Sequence[Call]) -> dict[int, Work]:
-        batch: defaultdict[int, Work] = defaultdict(Work)
-        for call in calls:
-            if type(call.command) is not Inspect:
-                batch[call.project_id].calls.append(call)
-        for ended_attempt in self.ended_attempts:
-            batch[ended_attempt[0].project_id].ended_attempts.append(ended_attempt)
-        self.ended_attempts = []
+    def _gather_light(self) -> Batch:
+        ended = self.attempts.take_ended(_MOST_PROJECTS)
+        batch = Batch(ended, self._calls.take_light(_MOST_PROJECTS))
         if self._is_claiming():
-            now, by_need = self.clock.now(), self._held.__getitem__
-            due = sorted((project for at, project in self._due_times() if at <= now), key=by_need)
-            for project_id in {*batch, *due[:_PROJECTS_PER_BATCH]}:
-                batch[project_id].held = self._held[project_id]
-            return {project_id: batch[project_id] for project_id in sorted(batch, key=by_need)}
+            ids = batch.project_ids().union(self.timetable.due(self.clock.now())[:_MOST_PROJECTS])
+            batch.claiming = sorted(ids, key=lambda number: self.attempts.holdings[number].attempts)
         return batch
 
-    def _commit(self, batch: dict[int, Work]) -> Iterator[_Committed]:
-        if not batch:
+    def tick(self) -> None:
+        """Makes a heartbeat, or looks for work from other nodes, if it is time to."""
+        if time.monotonic() < self.heartbeat.next_at:
             return
-        if self.trouble and time.monotonic() < self._rest_until:
-            raise Unavailable(self.trouble.message)
         try:
-            yield from self._write(batch)
-        except Unavailable:
-            raise
-        except Exception:
-            # It was rolled back. Piece by piece, the fault fails nothing but itself.
-            for project_id, work in batch.items():
-                pieces = [
-                    Work(ended_attempts=[ended_attempt]) for ended_attempt in work.ended_attempts
-                ]
-                pieces += [Work(calls=[call]) for call in work.calls]
-                for piece in [*pieces, Work(held=work.held)]:
-                    yield self._write_alone(project_id, piece)
-
-    def _write_alone(self, project_id: int, piece: Work) -> _Committed:
-        try:
-            return self._write({project_id: piece})[0]
-        except Unavailable:
-            raise
-        except Exception:
-            log.exception("A change could not be made")
-        for flight, outcome, at in piece.ended_attempts:
-            if outcome.failure != _NOT_RECORDED:
-                bare = Outcome(project_id, flight.id, outcome.duration_ms, failure=_NOT_RECORDED)
-                self.ended_attempts.append((flight, bare, at))
-        if piece.held is not None:
-            self._due_times_by_project.pop(project_id, None)  # The next heartbeat brings it back.
-        fault = InternalError("The call failed inside duecall, and changed nothing")
-        return project_id, [refusal(fault) for _ in piece.calls], None
-
-    def _write(self, batch: dict[int, Work]) -> list[_Committed]:
-        began = time.perf_counter()
-        try:
-            done = self._writer.commit(
-                batch, self.settings.max_in_flight - len(self.running_attempts)
-            )
+            if (elapsed := self.heartbeat.seconds_watched()) is not None:
+                self.beat(elapsed)
+                self.timetable.forget_beyond(self.clock.now() + LOOK_AHEAD_MS)
+            else:
+                self.look()
         except Unavailable as error:
-            self.in_doubt = True
-            self.fail(error)
-            raise
-        seconds = time.perf_counter() - began
-        self._commits[bisect_left(COMMIT_BUCKETS, seconds)] += 1
-        self._commit_seconds += seconds
-        return [self._follow_up(result) for result in done.values()]
+            self.health.note_outage(error)
+            self.heartbeat.start_over()
 
-    def _follow_up(self, done: Done) -> _Committed:
-        project = done.project
-        if project.due_at is None and project.timers_at is None:
-            self._due_times_by_project.pop(project.id, None)
-        else:
-            self._due_times_by_project[project.id] = (project.due_at, project.timers_at)
-        if done.claim:
-            done.claim.start_by = self.lease
-            self.running_attempts.update(
-                {(project.id, flight.id): flight for flight in done.running_attempts}
-            )
-            self._held[project.id] += len(done.running_attempts)
-        self.event_log.note(project.name, project.events)
-        return project.id, done.replies, done.claim
+    def look(self) -> None:
+        """Learns of work that other nodes have made due."""
+        self.commits.settle(wait=True)
+        self.timetable.update(self.heartbeat.look())
 
-    def _report(self) -> Answer:
-        healthy = self.trouble is None and self._is_claiming()
+    def beat(self, elapsed: float) -> None:
+        """Makes one heartbeat, `elapsed` seconds after the last, and acts on what it finds."""
+        self.commits.settle(wait=True)
+        durable = self.health.outage is not None  # Only that shows whether the disk works again.
+        beat = self.heartbeat.beat(elapsed, durable=durable, with_own=self.commits.in_doubt)
+        self.commits.in_doubt, self.writer.ledgers.has_peers = False, self.heartbeat.has_peers
+        self.act_on(beat, elapsed)
+        self.health.review()
+        self.commits.event_log.summarise()
+
+    def act_on(self, beat: Beat, elapsed: float) -> None:
+        """Notes what is due, and rescues the attempts that nobody else will finish."""
+        self.timetable.update(beat.due_times)
+        lost = beat.orphans + self.attempts.overdue(elapsed, self.settings.rescue_seconds)
+        if lost:
+            log.warning("Rescuing %d interrupted attempts", len(lost))
+        self.attempts.interrupt(lost, self.clock.now())
+        self.attempts.return_unknown(beat.own, self.clock.now())
+
+    def interrupt_all(self) -> None:
+        """Records this node's attempts in flight as interrupted, and claims no more."""
+        self.draining = True
+        self.commits.settle(wait=True)
+        self.attempts.interrupt(self.attempts.running.values(), self.clock.now())
+        while self.attempts.ended and not self.health.is_resting():
+            self.step()
+
+    def report(self) -> Answer:
+        """Returns the answer to `Inspect`."""
+        health = self.health
         return answer(
-            NodeReport(healthy, len(self.running_attempts), self._commits, self._commit_seconds)
+            NodeReport(
+                healthy=health.outage is None and health.stall is None and self._is_claiming(),
+                in_flight=len(self.attempts.running),
+                commits=health.commits,
+                commit_seconds=health.commit_seconds,
+            )
         )

@@ -1,4 +1,4 @@
-"""What happens to projects, for an operator who has only the log. Never a line for each job."""
+"""Logs what happens to projects, for an operator who has only the log, but no single job."""
 
 import logging
 import time
@@ -13,6 +13,8 @@ _SPACING_SECONDS = 60
 
 
 class EventLog:
+    """Logs outages as they come, and dead letters as a count for each project, once a minute."""
+
     def __init__(self) -> None:
         self._dead_letters: Counter[str] = Counter()
         self._quiet_until = 0.0
@@ -28,6 +30,7 @@ class EventLog:
                 self._dead_letters[project] += event.count or 0
 
     def summarise(self) -> None:
+        """Logs the dead letters that were counted, unless it has done so in the last minute."""
         if self._dead_letters and time.monotonic() >= self._quiet_until:
             for project, count in self._dead_letters.items():
                 log.warning("Jobs became dead letters", extra={"project": project, "count": count})

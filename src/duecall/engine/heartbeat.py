@@ -1,136 +1,177 @@
-"""Showing that this node is alive, and rescuing attempts that nobody else will finish."""
+"""Showing that this node is alive, and noticing that another is not."""
 
-import logging
+import math
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from duecall.domain.attempt import INTERRUPTED, Outcome
+from duecall.clock import Clock
 from duecall.domain.when import LAST_INSTANT
-from duecall.engine.dispatcher import Dispatcher
 from duecall.errors import Unavailable
-from duecall.store.tables import nodes, running
+from duecall.settings import Settings
+from duecall.store.drivers import connect
+from duecall.store.drivers.base import Database
+from duecall.store.tables import nodes, projects, running
+from duecall.store.tables.projects import DueTimes
 from duecall.store.tables.running import RunningAttempt
 
-log = logging.getLogger(__name__)
-
+LOOK_AHEAD_MS = 3000
 _BEAT_SECONDS = 1.0
 _LOOK_SECONDS = 0.02
-_LOOK_AHEAD_MS = 3000
 _LEASE_SHARE = 0.8
+_LONGEST_BUSY_SECONDS = 60
+
+
+@dataclass
+class Beat:
+    """What a heartbeat found."""
+
+    due_times: list[DueTimes]
+    """Of the projects with work due soon. The first beat has those of all projects."""
+    orphans: list[RunningAttempt]
+    """The attempts of nodes that are gone."""
+    own: list[RunningAttempt]
+    """The attempts that are stored as this node's, if they were asked for."""
+
+
+@dataclass
+class _Silence:
+    """For how many seconds another node's count of beats has stood still."""
+
+    beats: int
+    seconds: float = 0
 
 
 class Heartbeat:
-    """No clock is compared with another here.
+    """Counts up this node's beats, and removes a node whose count it has watched stand still.
 
-    A node is dead when this one has itself watched its count of beats stand still for long enough.
-    So a clock that is stepped, or a database that was away, makes nobody look dead.
+    No clock is compared with another. So a clock that is stepped, or a database that was away,
+    makes nobody look dead.
     """
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher, self._db = dispatcher, dispatcher.db
-        self._patience = dispatcher.settings.rescue_seconds
-        self._period = min(_BEAT_SECONDS, self._patience / 5)
-        self._silences: dict[int, tuple[int, float]] = {}
-        self._ages: dict[tuple[int, int], float] = {}
+    def __init__(self, db: Database, settings: Settings, clock: Clock, node_id: int) -> None:
+        self._db, self._settings, self._clock, self._node_id = db, settings, clock, node_id
+        self._period = min(_BEAT_SECONDS, settings.rescue_seconds / 5)
+        self._silences: dict[int, _Silence] = {}
         self._last_beat = self._next_beat = self._next_look = 0.0
+        self.lease = 0.0
+        """On `time.monotonic`. Until then no other node can take this one for dead."""
+
+    @property
+    def has_peers(self) -> bool:
+        return bool(self._silences)
 
     @property
     def next_at(self) -> float:
-        """On `time.monotonic`."""
+        """When to `beat` or to `look` next, on `time.monotonic`."""
         return min(self._next_beat, self._next_look) if self._silences else self._next_beat
 
-    def tick(self) -> None:
+    def seconds_watched(self) -> float | None:
+        """Returns the time since the last beat, or None if the next is not due.
+
+        A node that was frozen itself watched nobody meanwhile, so a long gap counts as a short one.
+        """
         now = time.monotonic()
-        if now < self.next_at:
-            return
-        try:
-            if now >= self._next_beat:
-                # If this node was frozen itself, it watched nobody in the meantime.
-                self.beat(min(now - self._last_beat, 3 * self._period))
-                self._dispatcher.forget_distant_due_times(
-                    self._dispatcher.clock.now() + _LOOK_AHEAD_MS
-                )
-            else:
-                self._look()
-        except Unavailable as error:
-            self._dispatcher.fail(error)
-            self._silences, self._next_beat = {}, time.monotonic() + self._period / 4
+        return min(now - self._last_beat, 3 * self._period) if now >= self._next_beat else None
 
-    def beat(self, elapsed: float) -> None:
-        """One heartbeat, that many seconds after the last."""
-        dispatcher, db, began = self._dispatcher, self._db, time.monotonic()
-        with db.writing(durable=dispatcher.trouble is not None) as database_time:
-            dispatcher.clock.follow(database_time)
-            self._bury(nodes.beat(db, dispatcher.node_id), elapsed)
-            orphans = running.orphaned(db)
-            own = running.of_node(db, dispatcher.node_id) if dispatcher.in_doubt else []
-            soon = dispatcher.clock.now() + _LOOK_AHEAD_MS
-            dispatcher.refresh_due_times(soon if self._last_beat else LAST_INSTANT)
+    def beat(self, elapsed: float, *, durable: bool, with_own: bool) -> Beat:
+        """Makes one beat, `elapsed` seconds after the last."""
+        db, clock, began = self._db, self._clock, time.monotonic()
+        until = clock.now() + LOOK_AHEAD_MS if self._last_beat else LAST_INSTANT
+        with db.writing_ahead((), durable=durable, on_time=clock.follow) as commit:
+            found: list[Any] = db.together(
+                partial(self._beat_and_find_orphans, elapsed),
+                partial(projects.due_times, db, until),
+                partial(running.of_node, db, self._node_id) if with_own else list,
+            )
+        db.receive_commits(wait=True)
+        if commit.error:
+            raise commit.error
         self._last_beat, self._next_beat = began, began + self._period
-        dispatcher.lease, dispatcher.in_doubt = began + self._patience * _LEASE_SHARE, False
-        dispatcher.recover()
-        dispatcher.event_log.summarise()
-        self._rescue(orphans, own, elapsed)
+        self._extend_lease(began)
+        orphans, due_times, own = found
+        return Beat(due_times, orphans, own)
 
-    def leave(self) -> None:
-        """Whatever this node still has running is rescued by the next to look."""
-        with self._db.writing():
-            nodes.remove(self._db, self._dispatcher.node_id)
+    def _beat_and_find_orphans(self, elapsed: float) -> list[RunningAttempt]:
+        db = self._db
+        found: list[Any] = db.together(
+            partial(nodes.beat, db, self._node_id), partial(running.orphaned, db)
+        )
+        others, orphans = found
+        return running.orphaned(db) if self._remove_dead(others, elapsed) else list(orphans)
 
-    def _look(self) -> None:
-        """Other nodes' calls make work due too. Asking is cheaper than NOTIFY's global lock."""
-        self._next_look = time.monotonic() + _LOOK_SECONDS
-        with self._db.reading():
-            self._dispatcher.refresh_due_times(self._dispatcher.clock.now() + _LOOK_AHEAD_MS)
-
-    def _bury(self, others: dict[int, int], elapsed: float) -> None:
+    def _remove_dead(self, others: dict[int, int], elapsed: float) -> bool:
+        """Deletes the nodes that have been silent too long, and returns whether there were any."""
         silences = {}
         for node_id, beats in sorted(others.items()):
-            before, silent = self._silences.get(node_id, (None, 0.0))
-            silent = silent + elapsed if beats == before else 0.0
+            before = self._silences.get(node_id)
+            silent = before.seconds + elapsed if before and before.beats == beats else 0.0
             # A database that is not shared has one server, so any other node is an earlier boot.
-            if silent >= self._patience or not self._db.shared:
+            if silent >= self._settings.rescue_seconds or not self._db.shared:
                 nodes.remove(self._db, node_id, beats)
             else:
-                silences[node_id] = (beats, silent)
+                silences[node_id] = _Silence(beats, silent)
         self._silences = silences
+        return len(silences) < len(others)
 
-    def _rescue(
-        self, orphans: list[RunningAttempt], own: list[RunningAttempt], elapsed: float
-    ) -> None:
-        dispatcher, now = self._dispatcher, self._dispatcher.clock.now()
-        self._ages = {key: self._ages.get(key, 0) + elapsed for key in dispatcher.running_attempts}
-        stuck = [
-            flight
-            for key, flight in dispatcher.running_attempts.items()
-            if self._ages[key] > flight.timeout_ms / 1000 + self._patience + elapsed
-        ]
-        if orphans or stuck:
-            log.warning("Rescuing %d interrupted attempts", len(orphans) + len(stuck))
-        dispatcher.note_outcomes(interrupted(flight, now) for flight in stuck)
-        dispatcher.ended_attempts += [
-            (f, interrupted(f, now), max(now, f.started_at)) for f in orphans
-        ]
-        # A commit that seemed to fail claimed these, so the sender never got them.
-        known = {
-            *dispatcher.running_attempts,
-            *((f.project_id, f.id) for f, _, _ in dispatcher.ended_attempts),
-        }
-        dispatcher.ended_attempts += [
-            (flight, Outcome(flight.project_id, flight.id, 0, unsent=True), now)
-            for flight in own
-            if (flight.project_id, flight.id) not in known
-        ]
+    def _extend_lease(self, beat_began: float) -> None:
+        seconds = self._settings.rescue_seconds * _LEASE_SHARE if self._db.shared else math.inf
+        self.lease = max(self.lease, beat_began + seconds)
 
+    def look(self) -> list[DueTimes]:
+        """Returns what is due soon, which other nodes' calls may have made so.
 
-def interrupt_all(dispatcher: Dispatcher) -> None:
-    """A node's last step: record its attempts in flight as interrupted, and claim no more."""
-    now, dispatcher.draining = dispatcher.clock.now(), True
-    dispatcher.note_outcomes(
-        [interrupted(flight, now) for flight in dispatcher.running_attempts.values()]
-    )
-    dispatcher.step()
+        Asking is cheaper than the global lock that NOTIFY takes. A distant database is asked less
+        often, so that this takes no more than a tenth of the time.
+        """
+        db, clock, began = self._db, self._clock, time.monotonic()
+        with db.writing_ahead((), durable=False, on_time=clock.follow):
+            due_times = projects.due_times(db, clock.now() + LOOK_AHEAD_MS)
+        self._next_look = began + max(_LOOK_SECONDS, 10 * (time.monotonic() - began))
+        return due_times
 
+    def start_over(self) -> None:
+        """Forgets what it has watched, after an outage of the database, and beats again soon."""
+        self._silences, self._next_beat = {}, time.monotonic() + self._period / 4
 
-def interrupted(flight: RunningAttempt, now: int) -> Outcome:
-    duration_ms = max(now - flight.started_at, 0)
-    return Outcome(flight.project_id, flight.id, duration_ms, failure=INTERRUPTED)
+    def leave(self) -> None:
+        """Deletes this node's row. Whatever it still has running is rescued by the next to look."""
+        with self._db.writing():
+            nodes.remove(self._db, self._node_id)
+
+    @contextmanager
+    def kept_up_while_busy(self) -> Iterator[None]:
+        """Runs a thread that beats while the node computes too long to do so itself.
+
+        A node that is blocked uses no processor time, and one in an endless loop runs out of the
+        minute that it is given. Both fall silent, and are rescued.
+        """
+        stopping = threading.Event()
+
+        def stand_in() -> None:
+            with connect(self._settings.database) as db:
+                used = time.process_time()
+                while not stopping.wait(self._period):
+                    now, before, used = time.monotonic(), used, time.process_time()
+                    is_overdue = self._period < now - self._next_beat < _LONGEST_BUSY_SECONDS
+                    if is_overdue and used - before > self._period / 20:
+                        self._beat_once(db)
+
+        if self._db.shared:
+            threading.Thread(target=stand_in, name="heartbeat", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopping.set()
+
+    def _beat_once(self, db: Database) -> None:
+        began = time.monotonic()
+        with suppress(Unavailable):
+            with db.writing(durable=False):
+                is_known = nodes.bump(db, self._node_id)
+            if is_known:
+                self._extend_lease(began)

@@ -134,10 +134,15 @@ class StopSweep(Command[None]):
     id: int
 
 
+PRUNED_AT_ONCE = 200
+
+
 class Prune(Command[bool]):
     """One small batch of retention. Returns whether there is more to do."""
 
     returns = bool
+    most: int = PRUNED_AT_ONCE
+    """How many rows of each kind it may delete."""
 
 
 class NodeReport(Struct):
@@ -151,8 +156,12 @@ class NodeReport(Struct):
 COMMIT_BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
 
 
+NODE = 0
+"""Stands for the project in a call to the node itself."""
+
+
 class Inspect(Command[NodeReport]):
-    """Answered by the engine itself, for no project."""
+    """Asks `NODE` how it is doing."""
 
     returns = NodeReport
 
@@ -169,3 +178,10 @@ class Call(Struct, array_like=True, omit_defaults=True):
 
 Answer = tuple[int, bytes]
 """An HTTP status, and in MessagePack what the command returns or, unless it is 200, a message."""
+
+
+class Answers(Struct, array_like=True, gc=False):
+    """The answers to a project's next few calls. Projects may overtake each other."""
+
+    project_id: int
+    answers: list[Answer]

@@ -1,7 +1,9 @@
-"""One project during one transaction."""
+"""One project, as operations see and change it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import Any, cast
 
 from duecall.domain.gate import Gatekeeper
 from duecall.domain.generator import Generator
@@ -9,61 +11,103 @@ from duecall.domain.job import Job
 from duecall.domain.policy import TagPolicies
 from duecall.settings import Settings
 from duecall.shapes.policies import Retry
-from duecall.store.drivers.base import Database
-from duecall.store.tables import policies, projects, running
+from duecall.store.drivers.base import Database, T
+from duecall.store.tables import policies
 from duecall.store.tables.declarations import Declarations
+from duecall.store.tables.first_replies import FirstReplies
 from duecall.store.tables.gates import Gates
 from duecall.store.tables.generators import Generators
 from duecall.store.tables.jobs import Jobs
+from duecall.store.tables.lanes import Lanes
+from duecall.store.tables.projects import ProjectRow
 from duecall.store.tables.queue import Queue
+from duecall.store.tables.running import Running
 from duecall.store.tables.tallies import Tallies
 
 
 class Ledger:
-    """Operations change the objects that they find here, and later ones see those changes.
+    """A project's rows as plain objects, which operations change and later ones see changed.
 
-    `flush` writes them all with a few set-based statements. An operation that asks the database a
-    question of its own flushes first.
+    No operation writes those changes. The ledger does, in a few set-based statements, when the
+    transaction closes and before any statement that goes through `db`. So SQL never sees less than
+    the objects say.
     """
 
-    def __init__(self, db: Database, project_id: int, now: int, settings: Settings) -> None:
-        self.db, self.now, self.settings = db, now, settings
-        self.project = projects.load(db, project_id)
-        self._stored = projects.state(self.project)
+    def __init__(
+        self, db: Database, project_id: int, now: int, settings: Settings, *, read: bool = True
+    ) -> None:
+        """Reads the project's row, unless the caller does so with `row.read`."""
+        self.now, self.settings = now, settings
+        self._db, self._undoable = db, False
+        self.db = cast(Database, _FlushFirst(db, self._flush))
+        self.row = ProjectRow(db, project_id)
+        self.project = project = self.row.project
         self.tallies = Tallies(db, project_id)
-        self.queue = Queue(db, self.project, self.tallies)
-        self.jobs = Jobs(db, self.project, self.queue, self.tallies)
+        self.lanes = Lanes(db, self.db, project)
+        self.gates = Gates(db, self.db, project)
+        self.queue = Queue(db, self.db, project_id, self.lanes, self.tallies)
+        self.running = Running(db, project_id)
+        self.jobs = Jobs(db, project, self.queue, self.running, self.tallies)
         self.generators = Generators(db, project_id)
-        self.gates = Gates(db, self.project)
         self.declarations = Declarations(db, project_id)
+        self.first_replies = FirstReplies(db, project_id)
+        if read:
+            self.row.read()
 
     @property
     def policies(self) -> TagPolicies:
-        return policies.current(self.db, self.project)
+        return policies.current(self._db, self.project)
 
     def retry_policy(self, own: Retry | None, tags: Iterable[str]) -> Retry:
+        """Returns the policy that applies to a trigger with that policy of its own, and tags."""
         return self.policies.retry(own, tags, self.project.config.retry).policy
 
     def gatekeeper(self, room: int) -> Gatekeeper:
-        in_flight = running.by_gate(self.db, self.project.id)
-        hold_seconds, per_origin = self.project.config.hold_seconds, self.settings.max_per_origin
-        return Gatekeeper(self.policies, hold_seconds, in_flight, room, per_origin, self.now)
+        """Returns what decides how far the gates are open, given that much room in the sender."""
+        return Gatekeeper(
+            policies=self.policies,
+            hold_seconds=self.project.config.hold_seconds,
+            running=self.running.by_gate(),
+            room=room,
+            per_origin=self.settings.max_per_origin,
+            now=self.now,
+        )
 
     def next_id(self) -> int:
         return self.project.next_id(self.now)
 
-    def load_ahead(self, keys: list[str], ids: list[int]) -> None:
-        """Fetch, in a few queries, the triggers that operations are about to ask for one by one."""
-        generators = self.generators.load_keys(keys) + self.generators.load(ids)
-        self.jobs.load_keys(keys)
-        jobs = self.jobs.load([*ids, *(g.pending_id for g in generators if g.pending_id)])
-        self.generators.load_for(jobs)
+    def together(self, *queries: Callable[[], T]) -> list[T]:
+        """Runs functions that change no object, in shared round trips. Returns their results."""
+        return self.db.together(*queries)
+
+    def load_ahead(
+        self,
+        keys: Sequence[str] = (),
+        job_ids: Sequence[int] = (),
+        generator_ids: Sequence[int] = (),
+    ) -> None:
+        """Reads at once the triggers that operations are about to ask for one by one.
+
+        A generator comes with its pending instance, and an instance with its generator.
+        """
+        found: list[Any] = self._db.together(
+            partial(self.jobs.load_keys, keys),
+            partial(self.jobs.load, job_ids),
+            partial(self.generators.load_keys, keys),
+            partial(self.generators.load, generator_ids),
+        )
+        keyed_jobs, jobs, keyed_generators, generators = found
+        pending = [g.pending_id for g in keyed_generators + generators if g.pending_id]
+        self._db.together(
+            partial(self.jobs.load, pending), partial(self.generators.load_for, keyed_jobs + jobs)
+        )
 
     def trigger(self, number: int) -> Job | Generator | None:
+        """Returns the job or the generator with that id."""
         return self.jobs.get(number) or self.generators.get(number)
 
     def holder(self, key: str) -> Job | Generator | None:
-        """The trigger that an edit by this key would change."""
+        """Returns the trigger that an edit by this key would change."""
         for generator in self.generators.under_key(key):
             return generator
         for job in self.jobs.under_key(key):
@@ -72,34 +116,77 @@ class Ledger:
         return None
 
     def key_held_by(self, trigger: Job | Generator) -> str | None:
-        """An instance, or a job that was replayed, carries a key without holding it."""
+        """Returns the trigger's key if it holds it. An instance or a replay only carries one."""
         key = trigger.trigger.custom_key
         return key if key is not None and self.holder(key) is trigger else None
 
+    def has_due_jobs(self) -> bool:
+        """Returns whether a claim may find something, counting what has just been stored."""
+        self._flush()
+        return self.project.due_at is not None and self.project.due_at <= self.now
+
+    def has_due_timers(self) -> bool:
+        """Returns whether a timer of the project is due, counting what has just been stored."""
+        self._flush()
+        return self.project.timers_at is not None and self.project.timers_at <= self.now
+
     @contextmanager
     def all_or_nothing(self, dry_run: bool) -> Iterator[None]:
-        """Changes to triggers inside this are dropped if it raises, or is a dry run."""
-        self.flush()
-        keep = False
+        """Drops the changes to triggers that are made inside it, if it raises or is a dry run.
+
+        They stay in memory meanwhile, so nothing inside it can use `db`.
+        """
+        self._flush()
+        keep, self._undoable = False, True
         try:
             yield
             keep = not dry_run
         finally:
-            if keep:
-                self.flush()
-            else:
-                self.jobs.forget()
-                self.generators.forget()
-                self.declarations.forget()
+            self._undoable = False
+            if not keep:
+                self._forget_triggers()
 
-    def flush(self) -> None:
+    @contextmanager
+    def deleting_rows(self) -> Iterator[None]:
+        """Lets SQL delete rows, and then forgets the objects that may stand for them."""
+        yield
+        self._flush()
+        self._forget_triggers()
+        self.gates.forget()
+        self.row.note_change()
+
+    def _forget_triggers(self) -> None:
+        self.jobs.forget()
+        self.generators.forget()
+        self.declarations.forget()
+
+    def _flush(self) -> None:
+        """Writes what has changed. Jobs go first, since their changes move lanes."""
+        if self._undoable:
+            raise RuntimeError("Changes that may be dropped cannot be written for a query to see")
         self.jobs.flush(self.now)
         self.generators.flush()
         self.declarations.flush()
-        self.gates.flush()
+        if self.lanes.flush() | self.gates.flush() | self.running.take_changed():
+            self.row.note_change()
 
     def close(self) -> None:
-        self.flush()
+        """Writes all that the transaction changed, and readies the ledger for another."""
+        self._flush()
+        self.first_replies.flush()
         self.tallies.flush()
-        if (state := projects.state(self.project)) != self._stored:
-            projects.save(self.db, self.project.id, state)
+        self.row.flush()
+        self._forget_triggers()
+        self.lanes.close()
+        self.gates.close()
+
+
+class _FlushFirst:
+    """Stands for a database, and has the ledger write its changes before each use."""
+
+    def __init__(self, db: Database, flush: Callable[[], None]) -> None:
+        self._db, self._flush = db, flush
+
+    def __getattr__(self, name: str) -> Any:
+        self._flush()
+        return getattr(self._db, name)

@@ -6,19 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
 
-from msgspec.structs import replace
-
 from duecall.api.backend.access import unpack
 from duecall.clock import Clock
 from duecall.domain.attempt import Claim
 from duecall.domain.project import earliest
 from duecall.engine.dispatcher import Dispatcher
-from duecall.engine.heartbeat import Heartbeat, interrupt_all
+from duecall.engine.heartbeat import Beat
 from duecall.errors import Forbidden, Unavailable
 from duecall.settings import Settings
-from duecall.store.commands import Answer, Call, Inspect, Prune
+from duecall.store.commands import NODE, Answer, Call, Prune
 from duecall.store.drivers import connect
-from duecall.store.writer import answer, refusal
 from duecall.testing.network import Network
 
 _MOST_IDLE_STEPS = 10_000
@@ -36,15 +33,18 @@ class StillClock(Clock):
     def now(self) -> int:
         return self.ms
 
-    def follow(self, seconds: float | None) -> None:
-        """A database's time is not the test's."""
+    def follow(self, seconds: float | None, age: float = 0) -> None:
+        """Does nothing, since a database's time is not the test's."""
 
 
-class _Unaware(Dispatcher):
-    """It knows only the projects that call it, so the others in a database are left alone."""
+class _OneProjectDispatcher(Dispatcher):
+    """Leaves alone the other projects of a database, which it would hear of from its heartbeat."""
 
-    def refresh_due_times(self, until: int) -> None:
-        pass
+    project_id: int
+
+    def act_on(self, beat: Beat, elapsed: float) -> None:
+        own = [attempt for attempt in beat.orphans if attempt.project_id == self.project_id]
+        super().act_on(Beat(due_times=[], orphans=own, own=[]), elapsed)
 
 
 class Engine:
@@ -60,16 +60,16 @@ class Engine:
         self._boot()
 
     def answer(self, call: Call) -> Answer:
-        inspecting = type(call.command) is Inspect
-        if call.project_id != self._project_id and not inspecting:
-            return refusal(Forbidden("The test kit changes no project but its own"))
+        """Makes a call, and sends nothing."""
+        if call.project_id not in (self._project_id, NODE):
+            return Forbidden("The test kit changes no project but its own").pack()
         with self._lock:
             dispatcher = self._dispatcher
-            dispatcher.draining = True  # So it claims nothing, but also reports itself unwell.
+            if call.project_id == NODE:
+                return dispatcher.report()
+            dispatcher.draining = True
             (reply,), _ = dispatcher.step([call])
             dispatcher.draining = False
-        if inspecting:
-            return answer(replace(unpack(Inspect(), reply), healthy=dispatcher.trouble is None))
         return reply
 
     def run_until(self, end: int) -> None:
@@ -94,40 +94,37 @@ class Engine:
     def close(self) -> None:
         """Leaves no attempt running, for the next server on this database to find."""
         with self._lock:
-            interrupt_all(self._dispatcher)
+            self._dispatcher.interrupt_all()
             self._halt()
 
     def _halt(self) -> None:
         self._network.close()
         with self._dispatcher.db, suppress(Unavailable):
-            self._heartbeat.leave()
+            self._dispatcher.heartbeat.leave()
 
     def _boot(self) -> None:
         db = connect(self._settings.database)
+        dispatcher = _OneProjectDispatcher(db, self._settings, self._clock, self._random)
+        dispatcher.project_id = self._project_id
         # A test needs nothing to outlive a power cut, and would spend most of its time on that.
-        writing = db.writing
-        db.writing = lambda locks=(), *, durable=True: writing(locks, durable=False)  # type: ignore[method-assign]
-        self._dispatcher = dispatcher = _Unaware(db, self._settings, self._clock, self._random)
-        self._heartbeat = Heartbeat(dispatcher)
-        self._heartbeat.beat(0)
-        dispatcher.lease = math.inf
-        dispatcher.ended_attempts = [
-            ended_attempt
-            for ended_attempt in dispatcher.ended_attempts
-            if ended_attempt[0].project_id == self._project_id
-        ]
+        dispatcher.writer.syncs = False
+        dispatcher.beat(0)
+        dispatcher.heartbeat.lease = math.inf
+        self._dispatcher = dispatcher
         self._prune()
 
     def _next_event(self) -> int | None:
         with self._lock:
+            if self._dispatcher.has_unfinished_work():
+                return self._clock.ms
             return earliest(self._dispatcher.next_due(), self._network.next_ending())
 
     def _step(self) -> Sequence[Claim]:
         with self._lock:
             self._dispatcher.note_outcomes(self._network.ended_by(self._clock.ms))
             _, claims = self._dispatcher.step()
-            if self._dispatcher.trouble:
-                raise self._dispatcher.trouble
+            if outage := self._dispatcher.health.outage:
+                raise outage
         return claims
 
     def _prune(self) -> None:

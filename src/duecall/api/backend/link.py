@@ -1,14 +1,14 @@
 """A web worker's end of its socket to the writer."""
 
 import asyncio
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import cast
 
 from duecall.channel import Unframer, frame
 from duecall.errors import Unavailable
 from duecall.settings import MIB
-from duecall.store.commands import Answer, Call
+from duecall.store.commands import Answer, Answers, Call
 
 OnAnswer = Callable[[Answer], None]
 
@@ -18,24 +18,29 @@ _WORTH_SENDING = 32
 
 
 class Link(asyncio.Protocol):
-    """Sends together the calls made in one turn of the event loop. They are answered in order."""
+    """Sends together the calls made in one turn of the event loop.
+
+    Each project's calls are answered in order.
+    """
 
     def __init__(self, most_waiting: int, on_lost: Callable[[], None]) -> None:
         self._most_waiting, self._on_lost = most_waiting, on_lost
         self._loop = asyncio.get_running_loop()
-        self._unframer: Unframer[Answer] = Unframer(Answer)
+        self._unframer: Unframer[Answers] = Unframer(Answers)
         self._outbox: list[Call] = []
-        self._waiting: deque[OnAnswer] = deque()
+        self._waiting: defaultdict[int, deque[OnAnswer]] = defaultdict(deque)
+        self._unanswered = 0
         self._backed_up = False
 
     def submit(self, call: Call, then: OnAnswer) -> None:
         """Sends a call, and later gives `then` its answer. Raises `Unavailable` if overloaded."""
-        if self._backed_up or len(self._waiting) >= self._most_waiting:
+        if self._backed_up or self._unanswered >= self._most_waiting:
             raise Unavailable("The server is overloaded, and did not take the call")
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox.append(call)
-        self._waiting.append(then)
+        self._waiting[call.project_id].append(then)
+        self._unanswered += 1
         if len(self._outbox) == _WORTH_SENDING:
             self._flush()
 
@@ -49,8 +54,13 @@ class Link(asyncio.Protocol):
         self._transport.set_write_buffer_limits(_MOST_UNSENT_BYTES)
 
     def data_received(self, data: bytes) -> None:
-        for answer in self._unframer.feed(data):
-            self._waiting.popleft()(answer)
+        for some in self._unframer.feed(data):
+            waiting = self._waiting[some.project_id]
+            self._unanswered -= len(some.answers)
+            for answer in some.answers:
+                waiting.popleft()(answer)
+            if not waiting:
+                del self._waiting[some.project_id]
 
     def pause_writing(self) -> None:
         self._backed_up = True

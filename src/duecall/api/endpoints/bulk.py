@@ -15,9 +15,8 @@ from duecall.domain.ids import public_id
 from duecall.errors import BadRequest, PayloadTooLarge
 from duecall.shapes.base import Input, written
 from duecall.shapes.triggers import Bulk, Change, Changes, Declare, Item, Move, Operation, Reference
-from duecall.store.commands import Answer, ApplyBulk, Call, DeclareScope, Result
+from duecall.store.commands import Answer, ApplyBulk, DeclareScope, Result
 from duecall.store.ledger import Ledger
-from duecall.store.tables.first_replies import FirstReplies
 
 _NO_CHANGES = ApplyBulk(upserts=[], cancels=[], moves=[], dry_run=True)
 """Stands for a call that could not be read, where only the type of its reply matters."""
@@ -67,10 +66,7 @@ async def _apply(
 
 
 def _first_reply(ledger: Ledger, caller: Caller) -> Answer | None:
-    key = caller.idempotency_key or ""
-    call = Call(caller.project_id, _NO_CHANGES, key, caller.fingerprint)
-    replies = FirstReplies(ledger.db, caller.project_id, [call], ledger.now)
-    return replies.first_reply(key, caller.fingerprint)
+    return ledger.first_replies.find(caller.idempotency_key or "", caller.fingerprint, ledger.now)
 
 
 def _read_bulk(caller: Caller, body: bytes) -> ApplyBulk:

@@ -11,7 +11,7 @@ from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.shapes.executions import ErrorKind
 from duecall.shapes.triggers import JobStatus, Reason
-from duecall.store.commands import COMMIT_BUCKETS, Inspect, NodeReport
+from duecall.store.commands import COMMIT_BUCKETS, NODE, Inspect, NodeReport
 from duecall.store.ledger import Ledger
 from duecall.store.reads import stats
 from duecall.store.reads.backlog import backlog, origins_down
@@ -31,7 +31,7 @@ _OUTCOMES = ("succeeded", "http_error", *get_args(ErrorKind))
 @endpoint("GET", "/metrics")
 async def get_metrics(caller: Caller) -> Response:
     """Read the project's series for Prometheus. The first project also sees the node's own."""
-    text = await caller.read(_written, await caller.send(Inspect()))
+    text = await caller.read(_written, await Caller(caller.backend, NODE).send(Inspect()))
     return Response(text, 200, {"cache-control": "no-store"}, "text/plain; version=0.0.4")
 
 

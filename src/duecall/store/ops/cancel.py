@@ -8,7 +8,6 @@ from duecall.errors import Gone, NotFound
 from duecall.store.commands import Cancel, Named
 from duecall.store.ledger import Ledger
 from duecall.store.ops import recur
-from duecall.store.tables.custom_keys import newest_ids
 
 
 def cancel(ledger: Ledger, command: Cancel) -> None:
@@ -79,10 +78,4 @@ def stop(ledger: Ledger, trigger: Job | Generator) -> bool:
 
 def once_held(ledger: Ledger, keys: list[str]) -> dict[str, Job | Generator]:
     """Returns, for each key that was ever used, its newest generator or else its newest job."""
-    found: dict[str, Job | Generator] = {}
-    ledger.jobs.load(newest_ids(ledger.db, ledger.project.id, "jobs", keys))
-    ledger.generators.load(newest_ids(ledger.db, ledger.project.id, "generators", keys))
-    for key in keys:
-        if last := ledger.generators.newest_loaded(key) or ledger.jobs.newest_loaded(key):
-            found[key] = last
-    return found
+    return {**ledger.jobs.newest_under(keys), **ledger.generators.newest_under(keys)}

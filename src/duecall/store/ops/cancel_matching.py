@@ -16,7 +16,6 @@ def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
 
     Returns how many active generators match, and refuses if their fate has not been chosen.
     """
-    ledger.flush()
     db, search = ledger.db, selection.generators()
     generators = search.count(db) if search else 0
     if generators and request.recurring is None:
@@ -61,7 +60,6 @@ def intercept(ledger: Ledger, sweep: Sweep, claimed: list[int]) -> set[int]:
         jobs = ledger.jobs.load(claimed)
         generator_ids = generators.among(ledger.db, [j.generator_id or 0 for j in jobs])
         caught |= {job.id for job in jobs if job.generator_id in generator_ids}
-    ledger.jobs.load_unplaced(caught)
     _stop_generators(ledger, sweep, generator_ids)
     _stop_jobs(ledger, sweep, caught)
     return caught

@@ -1,123 +1,208 @@
 """Claiming: moving due jobs from the queue to this node's sender."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
-from duecall.domain.admission import ROUND, Admission, Entry
+from duecall.domain.admission import ROUND, Admission
 from duecall.domain.attempt import Attempt, Claim
 from duecall.domain.gate import Gate, Gatekeeper
-from duecall.domain.lane import Lane
+from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
-from duecall.store.drivers.base import Row
+from duecall.domain.sender_room import Holding, SenderRoom, project_room
 from duecall.store.ledger import Ledger
-from duecall.store.ops import hold, recur, sweep
-from duecall.store.tables import running
+from duecall.store.ops import hold, recur, rezone, sweep
+from duecall.store.tables.queue import Candidate
 from duecall.store.tables.running import RunningAttempt
 
 _NEWEST_LANES = 16
 
 
-def claim(ledger: Ledger, node_id: int, room: int) -> tuple[Claim | None, list[RunningAttempt]]:
-    """One round. If more is due, the project's `due_at` says so."""
-    woken = ledger.gates.due(ledger.now, ROUND)
-    if hold.tend(ledger, woken):
-        ledger.flush()
-        woken = ledger.gates.due(ledger.now, ROUND)
-    keeper = ledger.gatekeeper(room)
-    due, unseen_from = _due_lanes(ledger, keeper)
-    lanes = _unpark(ledger, keeper, woken) + due
-    names = [gate.name for gate in woken]
-    gates = ledger.gates.load(names + [name for lane in lanes for name in keeper.gates_of(lane)])
-    admission = Admission(keeper, lanes, gates, set(names), unseen_from)
-    before = [(lane.due_at, lane.parked_on) for lane in lanes]
-    admitted = admission.admit(ledger.queue.heads(admission.wanted()))
-    ledger.queue.take(admitted)
-    ledger.queue.save(
-        n for n, was in zip(lanes, before, strict=True) if (n.due_at, n.parked_on) != was
+@dataclass(slots=True)
+class Claimant:
+    """The node that claims, as one project meets it in one batch."""
+
+    node_id: int
+    sender: SenderRoom
+    """Shared by all projects of the batch."""
+    holding: Holding
+    round_size: int = ROUND
+    ahead: Mapping[str, int] = field(default_factory=dict)
+    """By origin, how many jobs it would like beyond the free slots."""
+
+
+@dataclass(slots=True)
+class Claimed:
+    """The same attempts twice: as the sender takes them, and as the store remembers them."""
+
+    claim: Claim
+    attempts: list[RunningAttempt]
+
+
+@dataclass(slots=True)
+class _Due:
+    """What a round starts from."""
+
+    gates: list[Gate]
+    lanes: list[Lane]
+    unseen_from: int
+    """Due lanes that were not read are no older than this."""
+    next_at: int | None
+    """When a lane or a gate that was not read is due."""
+
+
+def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
+    """Runs one round, and returns what started. If more is due, the project's `due_at` says so."""
+    due = _find_due(ledger, node.round_size)
+    if hold.tend(ledger, due.gates):
+        due = _find_due(ledger, node.round_size)
+    keeper = ledger.gatekeeper(project_room(node.sender.slots, node.holding.attempts))
+    if node.ahead:  # Only a node that has an origin to itself can keep its limit in the sender.
+        shared = ledger.running.origins_of_other_nodes(node.node_id)
+        keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
+    lanes = _unpark(ledger, keeper, due, node.round_size) + due.lanes + _newest(ledger, keeper, due)
+    for lane in lanes if keeper.ahead else ():
+        if keeper.must_start_at_once(lane) or hold.is_single_attempt_lane(ledger, lane):
+            keeper.ahead.pop(lane.origin, None)
+
+    woken = {gate.name for gate in due.gates}
+    gates = ledger.gates.load([*woken, *(name for n in lanes for name in keeper.gates_of(n))])
+    free_slots = {lane.origin: keeper.free_slots(lane.origin) for lane in lanes}
+    admission = Admission(keeper, lanes, gates, woken, due.unseen_from)
+    candidates = ledger.queue.candidates(admission.wanted(node.round_size), ledger.now)
+    admitted = admission.admit(candidates, node.sender, node.holding)
+    ledger.project.due_at = earliest(
+        due.next_at,
+        *(lane.due_at for lane in lanes if lane.parked_on == UNPARKED),
+        *(gate.due_at for gate in gates.values()),
     )
-    claimed = _start(ledger, node_id, lanes, admitted) if admitted else (None, [])
-    ledger.flush()
-    ledger.project.due_at = earliest(*ledger.queue.next_due())
-    return claimed
+    by_id = {lane.id: lane for lane in lanes}
+    return _start(ledger, node.node_id, by_id, admitted, free_slots) if admitted else None
 
 
-def _unpark(ledger: Ledger, keeper: Gatekeeper, woken: list[Gate]) -> list[Lane]:
-    """From each gate, no more lanes than it has room for, so the rest are never even read."""
-    share = max(ROUND // max(len(woken), 1), 1)
-    counts = {gate.name: min(keeper.opening(gate).room, share) for gate in woken}
-    parked = ledger.queue.parked_lanes({name: count + 1 for name, count in counts.items()})
+def _find_due(ledger: Ledger, most: int) -> _Due:
+    """Reads the gates and the unparked lanes that have been due longest."""
+    now = ledger.now
+    found: list[Any] = ledger.together(
+        partial(ledger.gates.due, now, most),
+        partial(ledger.lanes.due, now, most),
+        partial(ledger.queue.first_due_after, now),
+        ledger.running.load_counts,
+    )
+    gates, lanes, later, _ = found
+    more_gates = gates[-1].due_at if len(gates) == most else None
+    more_lanes = lanes[-1].due_at if len(lanes) == most else None
+    return _Due(gates, lanes, more_lanes or now, earliest(later, more_gates, more_lanes))
+
+
+def _unpark(ledger: Ledger, keeper: Gatekeeper, due: _Due, most: int) -> list[Lane]:
+    """Returns from each due gate as many lanes as it has room for. The rest are not even read."""
+    share = max(most // max(len(due.gates), 1), 1)
+    counts = {gate.name: min(keeper.opening(gate).room, share) for gate in due.gates}
+    parked = ledger.lanes.parked({name: count + 1 for name, count in counts.items()})
     lanes = []
-    for gate in woken:
+    for gate in due.gates:
         found, count = parked[gate.name], counts[gate.name]
         lanes += found[:count]
         gate.oldest = found[count].due_at if len(found) > count else None
     return lanes
 
 
-def _due_lanes(ledger: Ledger, keeper: Gatekeeper) -> tuple[list[Lane], int]:
-    """The oldest, and from when on there may be others.
-
-    A few of the newest come too, lest a million lanes on their way to a gate hide them.
-    """
-    lanes = ledger.queue.due_lanes(ledger.now, ROUND)
-    if len(lanes) < ROUND:
-        return lanes, ledger.now
-    seen = {lane.id for lane in lanes}
-    newest = ledger.queue.due_lanes(ledger.now, _NEWEST_LANES, "DESC")
-    free = [lane for lane in newest if lane.id not in seen and not keeper.limited_tags(lane)]
-    return lanes + free, lanes[-1].due_at or 0
+def _newest(ledger: Ledger, keeper: Gatekeeper, due: _Due) -> list[Lane]:
+    """Returns a few of the newest due lanes, which a million older ones could otherwise hide."""
+    if due.next_at is None or due.next_at > ledger.now:
+        return []
+    seen = {lane.id for lane in due.lanes}
+    newest = ledger.lanes.due(ledger.now, _NEWEST_LANES, "DESC")
+    return [lane for lane in newest if lane.id not in seen and not keeper.limited_tags(lane)]
 
 
 def _start(
-    ledger: Ledger, node_id: int, lanes: list[Lane], admitted: Mapping[int, Sequence[Entry]]
-) -> tuple[Claim | None, list[RunningAttempt]]:
-    project, now, policies = ledger.project, ledger.now, ledger.policies
-    rows = _startable(ledger, [job_id for entries in admitted.values() for _, job_id in entries])
-    number = project.next_ids(len(rows), now)
-    attempts, running_attempts, lateness = [], [], []
-    for lane in lanes:
-        if lane.id not in admitted:
-            continue
-        once, timeout = hold.is_single_attempt_lane(ledger, lane), policies.timeout_ms(lane.tags)
-        shared = (node_id, lane.origin, lane.tag_list, lane.hold, once, timeout, now)
-        for due_at, job_id in admitted[lane.id]:
-            if row := rows.get(job_id):
-                _, _, _, at, attempt, cause, key, definition, body = row
-                attempts.append(
-                    Attempt(number, job_id, attempt, at, timeout, once, definition, body)
+    ledger: Ledger,
+    node_id: int,
+    lanes: Mapping[int, Lane],
+    admitted: Mapping[int, Sequence[Candidate]],
+    free_slots: dict[str, int],
+) -> Claimed | None:
+    """Moves the admitted jobs from the queue to `running`, but for those that end instead."""
+    project, now = ledger.project, ledger.now
+    candidates = [candidate for some in admitted.values() for candidate in some]
+    if ended := _end_or_advance(ledger, candidates):
+        candidates = [candidate for candidate in candidates if candidate.job_id not in ended]
+    if not candidates:
+        return None
+    ledger.queue.read_large(candidates)
+    number = project.next_ids(len(candidates), now)
+    to_send, to_remember = [], []
+    for lane_id, some in admitted.items():
+        lane, some = lanes[lane_id], [job for job in some if job.job_id not in ended]
+        once = hold.is_single_attempt_lane(ledger, lane)
+        timeout_ms = ledger.policies.timeout_ms(lane.tags)
+        slots = free_slots[lane.origin]
+        free_slots[lane.origin] -= len(some)
+        for position, job in enumerate(some):
+            to_send.append(
+                Attempt(
+                    execution_id=number,
+                    job_id=job.job_id,
+                    number=job.attempts + 1,
+                    scheduled_at=job.scheduled_at,
+                    timeout_ms=timeout_ms,
+                    once=once,
+                    definition=job.definition,
+                    body=job.body,
+                    origin=lane.origin,
+                    ahead=position >= slots,
                 )
-                running_attempts.append(
-                    RunningAttempt(job_id, project.id, number, *shared, at, attempt, cause, key)
+            )
+            to_remember.append(
+                RunningAttempt(
+                    job_id=job.job_id,
+                    project_id=project.id,
+                    id=number,
+                    node_id=node_id,
+                    origin=lane.origin,
+                    tag_list=lane.tag_list,
+                    hold=lane.hold,
+                    once=once,
+                    timeout_ms=timeout_ms,
+                    started_at=now,
+                    scheduled_at=job.scheduled_at,
+                    attempt=job.attempts + 1,
+                    triggered_by=job.triggered_by,
+                    custom_key=job.custom_key,
                 )
-                lateness.append(now - due_at)
-                number += 1
-    if not running_attempts:
-        return None, []
-    running.add(ledger.db, running_attempts)
-    ledger.tallies.count_lateness(lateness, now)
-    return Claim(project.id, tuple(project.config.secrets.values()), attempts), running_attempts
+            )
+            number += 1
+    ledger.jobs.start_attempts(candidates, to_remember)
+    ledger.tallies.count_lateness([now - candidate.due_at for candidate in candidates], now)
+    secrets = tuple(project.config.secrets.values())
+    return Claimed(Claim(project.id, secrets, to_send), to_remember)
 
 
-def _startable(ledger: Ledger, ids: list[int]) -> dict[int, Row]:
-    """What it takes to send them. Only instances and jobs that can expire need a closer look."""
-    sql = """
-        SELECT id, generator_id, expires_at, scheduled_at, attempts + 1, triggered_by, custom_key,
-               definition, body
-        FROM jobs WHERE id IN ? AND project_id = ?
+def _end_or_advance(ledger: Ledger, candidates: list[Candidate]) -> set[int]:
+    """Ends the jobs that are cancelled or expired, and returns the ids of all that do not start.
+
+    It also has each instance's generator plan the next. Other jobs need not be loaded.
     """
-    if cancelled := sweep.intercept(ledger, ids):
-        ids = [number for number in ids if number not in cancelled]
-    rows = {row[0]: row for row in ledger.db.rows(sql, ids, ledger.project.id)}
-    special = [n for n, row in rows.items() if row[1] or (row[2] and row[2] < ledger.now)]
-    if special:
-        jobs = ledger.jobs.load_unplaced(special).values()
-        ledger.generators.load_for(jobs)
-        for job in jobs:
-            recur.skip_ahead(ledger, job)
-            if job.has_expired(ledger.now):
-                job.finish("expired", ledger.now)
-                del rows[job.id]
-            else:
-                job.running = True
-                rows[job.id] = (*rows[job.id][:3], job.scheduled_at, *rows[job.id][4:])
-            recur.advance(ledger, job)
-    return rows
+    now = ledger.now
+    ended = sweep.intercept(ledger, [candidate.job_id for candidate in candidates])
+    ended |= rezone.intercept(ledger, [c.job_id for c in candidates if c.job_id not in ended])
+    special = {
+        c.job_id: c
+        for c in candidates
+        if (c.generator_id or (c.expires_at and c.expires_at < now)) and c.job_id not in ended
+    }
+    if not special:
+        return ended
+    generator_ids = [c.generator_id for c in special.values() if c.generator_id]
+    ledger.load_ahead((), list(special), generator_ids)
+    for job in ledger.jobs.load(special):
+        recur.skip_ahead(ledger, job)
+        if job.has_expired(now):
+            job.finish("expired", now)
+            ended.add(job.id)
+        special[job.id].scheduled_at = job.scheduled_at
+        recur.advance(ledger, job)
+    return ended

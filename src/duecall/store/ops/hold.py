@@ -16,7 +16,6 @@ from duecall.domain.lane import Lane
 from duecall.domain.retry import is_single_attempt
 from duecall.store.ledger import Ledger
 from duecall.store.tables import executions
-from duecall.store.tables.custom_keys import newest_ids
 from duecall.store.tables.running import EndedAttempt
 
 _LANES_TO_FIND_A_PROBE = 2000
@@ -34,14 +33,17 @@ def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> tuple[set
 
     Returns the executions that cost no attempt: those among these, and earlier ones to refund.
     """
-    ended_attempts = [
-        (attempt, outcome, at)
-        for attempt, outcome, at in ended_attempts
-        if not outcome.unsent and outcome.failure != INTERRUPTED and attempt.tag_list != ALERT_TAG
+    telling = [
+        ended
+        for ended in ended_attempts
+        if not ended.outcome.unsent
+        and ended.outcome.failure != INTERRUPTED
+        and ended.attempt.tag_list != ALERT_TAG
     ]
-    gates = ledger.gates.load(OUTAGE + attempt.origin for attempt, _, _ in ended_attempts)
+    gates = ledger.gates.load(OUTAGE + ended.attempt.origin for ended in telling)
     now, free, openers = ledger.now, set(), []
-    for attempt, outcome, _ in ended_attempts:
+    for ended in telling:
+        attempt, outcome = ended.attempt, ended.outcome
         gate, verdict = gates[OUTAGE + attempt.origin], outage.verdict(outcome)
         straggler = attempt.started_at < gate.recovered_at  # It belongs to an outage that is over.
         if verdict != "down":
@@ -102,8 +104,7 @@ def _may_try_again(ledger: Ledger, job: Job, execution_id: int) -> bool:
         if generator is None or generator.status == "cancelled":
             return False
     if (key := job.trigger.custom_key) is not None:
-        ledger.jobs.load(newest_ids(ledger.db, ledger.project.id, "jobs", [key]))
-        newest = ledger.jobs.newest_loaded(key) or job
+        newest = ledger.jobs.newest_under([key]).get(key, job)
         of_same_rule = job.generator_id is not None and newest.generator_id == job.generator_id
         if newest.id > execution_id and not of_same_rule:
             return False
@@ -116,7 +117,7 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
     for gate in down:
         probing = gate.probe_at <= ledger.now
         wanted = _LANES_TO_FIND_A_PROBE if probing else ROUND
-        lanes = ledger.queue.parked_lanes({gate.name: wanted})[gate.name]
+        lanes = ledger.lanes.parked({gate.name: wanted})[gate.name]
         if probing:
             _let_out(ledger, _choose_probe(ledger, gate, lanes), "probe")
             outage.plan_probe(gate, ledger.now)
@@ -152,7 +153,7 @@ def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
 
 def _due_by(ledger: Ledger, lanes: list[Lane], count: int, at: int) -> list[int]:
     heads = ledger.queue.heads((lane, max(count // len(lanes), 1)) for lane in lanes)
-    return [job_id for entries in heads.values() for due_at, job_id in entries if due_at <= at]
+    return [entry.job_id for entries in heads.values() for entry in entries if entry.due_at <= at]
 
 
 def _let_out(ledger: Ledger, ids: list[int], hold: Hold) -> None:

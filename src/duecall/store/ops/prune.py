@@ -1,6 +1,8 @@
 """Retention, in batches small enough not to make a job late."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from duecall.domain.ids import first_id_at
 from duecall.domain.job import FINISHED
@@ -9,43 +11,52 @@ from duecall.store.commands import Prune
 from duecall.store.ledger import Ledger
 from duecall.store.tables import executions, jobs, tallies
 
-_BATCH = 200
 _STATS_KEPT_MS = 8 * DAY_MS
+_OLD_TALLIES = "project_id = ? AND kind = ? AND bucket > 0 AND bucket < ?"
 
 
-def prune(ledger: Ledger, _: Prune) -> bool:
-    ledger.flush()
-    now = ledger.now
+def prune(ledger: Ledger, command: Prune) -> bool:
+    """Deletes a few of each kind of row that is past its time. Returns whether there are more."""
+    now, most = ledger.now, command.most
     cutoff = now - round(ledger.settings.keep_days * DAY_MS)
-    counts = [
-        _jobs(ledger, cutoff, now - round(ledger.settings.keep_dead_days * DAY_MS)),
-        _rows(ledger, "generators", "id", "finished_at <= ?", cutoff),
-        _rows(ledger, "first_replies", "key", "expires_at <= ?", now),
-        _rows(ledger, "gates", "name", "oldest IS NULL AND keep_until <= ?", now),
-        _rows(ledger, "sweeps", "id", "due_at IS NULL AND id < ?", first_id_at(cutoff)),
-    ]
+    dead_cutoff = now - round(ledger.settings.keep_dead_days * DAY_MS)
+
+    def rows(table: str, key: str, condition: str, bound: int) -> Callable[[], int]:
+        return partial(_rows, ledger, most, table, key, condition, bound)
+
+    with ledger.deleting_rows():
+        counts = ledger.together(
+            partial(_jobs, ledger, most, cutoff, dead_cutoff),
+            rows("generators", "id", "finished_at <= ?", cutoff),
+            rows("first_replies", "key", "expires_at <= ?", now),
+            rows("gates", "name", "oldest IS NULL AND keep_until <= ?", now),
+            rows("sweeps", "id", "due_at IS NULL AND id < ?", first_id_at(cutoff)),
+            rows("recent_cancels", "name", "cancelled_at <= ?", min(cutoff, dead_cutoff)),
+            partial(_fold_tallies, ledger, tallies.OUTCOME),
+            partial(_fold_tallies, ledger, tallies.LATENESS),
+        )
+        _drop_tallies(ledger)
     ledger.db.release_space()
-    more = max(counts) >= _BATCH
-    if not more:
-        _tallies(ledger)
-    return more
+    return max(counts) >= most
 
 
-def _rows(ledger: Ledger, table: str, key: str, condition: str, bound: int) -> int:
+def _rows(ledger: Ledger, most: int, table: str, key: str, condition: str, bound: int) -> int:
+    """Deletes rows that meet a condition with one parameter, and returns how many."""
     sql = f"SELECT {key}, project_id FROM {table} WHERE project_id = ? AND {condition} LIMIT ?"
-    rows = ledger.db.rows(sql, ledger.project.id, bound, _BATCH)
+    rows = ledger.db.rows(sql, ledger.project.id, bound, most)
     ledger.db.delete(table, f"{key}, project_id", rows)
     return len(rows)
 
 
-def _jobs(ledger: Ledger, cutoff: int, dead_cutoff: int) -> int:
+def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
+    """Deletes finished jobs with their executions and tags, and returns how many."""
     db, project_id = ledger.db, ledger.project.id
     sql = """
         SELECT id FROM jobs WHERE project_id = ? AND status = ? AND finished_at <= ?
         ORDER BY finished_at LIMIT ?
     """
-    wanted = [(project_id, s, dead_cutoff if s == "dead" else cutoff, _BATCH) for s in FINISHED]
-    ids = [number for (number,) in db.each(sql, wanted)][:_BATCH]
+    wanted = [(project_id, s, dead_cutoff if s == "dead" else cutoff, most) for s in FINISHED]
+    ids = [number for (number,) in db.each(sql, wanted)][:most]
     if not ids:
         return 0
     old = jobs.fetch(db, project_id, ids)
@@ -61,15 +72,17 @@ def _jobs(ledger: Ledger, cutoff: int, dead_cutoff: int) -> int:
     return len(ids)
 
 
-def _tallies(ledger: Ledger) -> None:
-    """Old outcomes and lateness fold into bucket 0, so that their totals never go down."""
+def _fold_tallies(ledger: Ledger, kind: str) -> int:
+    """Adds old tallies to bucket 0, so that their totals never go down. None are left over."""
+    sql = f"DELETE FROM tallies WHERE {_OLD_TALLIES} RETURNING name, count"
+    old = ledger.db.rows(sql, ledger.project.id, kind, ledger.now - _STATS_KEPT_MS)
+    ledger.tallies.add(kind, 0, old)
+    return 0
+
+
+def _drop_tallies(ledger: Ledger) -> None:
+    """Deletes old counts of failing origins, and the hours in which no job is due any more."""
     db, project_id, cutoff = ledger.db, ledger.project.id, ledger.now - _STATS_KEPT_MS
-    sql = """
-        DELETE FROM tallies WHERE project_id = ? AND kind = ? AND bucket > 0 AND bucket < ?
-        RETURNING name, count
-    """
-    for kind in (tallies.OUTCOME, tallies.LATENESS):
-        ledger.tallies.add(kind, 0, db.rows(sql, project_id, kind, cutoff))
-    db.rows(sql, project_id, tallies.FAILING, cutoff)
+    db.rows(f"DELETE FROM tallies WHERE {_OLD_TALLIES}", project_id, tallies.FAILING, cutoff)
     sql = "DELETE FROM tallies WHERE project_id = ? AND kind = ? AND count = 0"
     db.rows(sql, project_id, tallies.DUE)

@@ -1,19 +1,36 @@
 """Recording how attempts ended, and deciding what follows a failure."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
 
 from duecall.domain.alerts import ALERT_TAG
-from duecall.domain.attempt import INTERRUPTED
+from duecall.domain.attempt import INTERRUPTED, Outcome
+from duecall.domain.gate import CAPACITY, OUTAGE, limited_tags
 from duecall.domain.job import Job
 from duecall.domain.retry import next_attempt_at
 from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
 from duecall.store.ops import hold
-from duecall.store.tables import executions, running, tallies
+from duecall.store.tables import executions, tallies
 from duecall.store.tables.executions import FailedAttempt
-from duecall.store.tables.running import EndedAttempt
+from duecall.store.tables.running import EndedAttempt, RunningAttempt
+
+
+def reads_for(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> list[Callable[[], object]]:
+    """Returns functions that read ahead what `record` will need, to be run together."""
+    if not ended_attempts:
+        return []
+    attempts = [ended.attempt for ended in ended_attempts]
+    origins = {attempt.origin for attempt in attempts}
+    gates = [kind + origin for origin in origins for kind in (CAPACITY, OUTAGE)]
+    failed = [ended.attempt.job_id for ended in ended_attempts if not _succeeded(ended.outcome)]
+    return [
+        partial(ledger.running.still_there, attempts),
+        partial(ledger.gates.load, gates),
+        partial(ledger.jobs.load, failed),
+    ]
 
 
 def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Random) -> None:
@@ -21,47 +38,50 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
 
     It is safe to repeat, and to do late: only an attempt that is still running counts.
     """
-    db, project, now = ledger.db, ledger.project, ledger.now
-    counting = running.remove(db, project.id, [attempt for attempt, _, _ in ended_attempts])
-    ended_attempts = list({n[0].id: n for n in ended_attempts if n[0].id in counting}.values())
-    places = {(attempt.origin, attempt.tag_list) for attempt, _, _ in ended_attempts}
-    ledger.gates.wake_for_room({name for p in places for name in running.gate_names(*p)}, now)
-    free, openers = (
-        hold.observe(ledger, ended_attempts) if project.config.hold_seconds else (set(), [])
-    )
+    by_id = {ended.attempt.id: ended for ended in ended_attempts}
+    counting = ledger.running.still_there([ended.attempt for ended in by_id.values()])
+    ended_attempts = [ended for number, ended in by_id.items() if number in counting]
+    _make_room(ledger, [ended.attempt for ended in ended_attempts])
+    holds = ledger.project.config.hold_seconds
+    free, openers = hold.observe(ledger, ended_attempts) if holds else (set(), [])
 
     successes: list[EndedAttempt] = []
     others: list[EndedAttempt] = []
-    for ended_attempt in ended_attempts:
-        outcome = ended_attempt[1]
-        succeeded = outcome.failure is None and 200 <= (outcome.http_status or 0) <= 299
-        (successes if succeeded else others).append(ended_attempt)
-    ledger.jobs.complete(
-        [attempt.job_id for attempt, _, _ in successes if attempt.attempt == 1],
-        [attempt.job_id for attempt, _, _ in successes if attempt.attempt > 1],
-        now,
+    for ended in ended_attempts:
+        (successes if _succeeded(ended.outcome) else others).append(ended)
+    jobs = ledger.jobs.end_attempts(
+        [ended.attempt for ended in successes], [ended.attempt for ended in others], ledger.now
     )
-    jobs = ledger.jobs.load_unplaced(attempt.job_id for attempt, _, _ in others)
     failures = []
-    for ended_attempt in others:
-        attempt, outcome, _ = ended_attempt
-        job = jobs[attempt.job_id]
-        if not outcome.unsent:
-            failures.append(_fail(ledger, job, ended_attempt, attempt.id in free, random))
+    for ended in others:
+        job = jobs[ended.attempt.job_id]
+        if not ended.outcome.unsent:
+            failures.append(_fail(ledger, job, ended, ended.attempt.id in free, random))
         elif job.cancelling:
-            job.finish("cancelled", now)
-    executions.add(db, successes, failures, ledger.settings.connect_timeout_ms)
+            job.finish("cancelled", ledger.now)
+    executions.add(ledger.db, successes, failures, ledger.settings.connect_timeout_ms)
     _tally(ledger, len(successes), failures)
-    ledger.flush()
     if openers:
         hold.refund(ledger, openers)
 
 
+def _succeeded(outcome: Outcome) -> bool:
+    return outcome.failure is None and 200 <= (outcome.http_status or 0) <= 299
+
+
+def _make_room(ledger: Ledger, attempts: list[RunningAttempt]) -> None:
+    """Wakes the gates in which those attempts took up room."""
+    tags = {tag for tag_list in {a.tag_list for a in attempts} for tag in tag_list.split()}
+    names = limited_tags(ledger.policies, tags)
+    names += [CAPACITY + origin for origin in {attempt.origin for attempt in attempts}]
+    ledger.gates.wake_for_room(names, ledger.now)
+
+
 def _fail(
-    ledger: Ledger, job: Job, ended_attempt: EndedAttempt, free: bool, random: Random
+    ledger: Ledger, job: Job, ended: EndedAttempt, free: bool, random: Random
 ) -> FailedAttempt:
     """Retries or finishes a job after a failure. A `free` one costs it no attempt."""
-    attempt, outcome, failed_at = ended_attempt
+    attempt, outcome, failed_at = ended.attempt, ended.outcome, ended.ended_at
     job.attempts += 1
     job.hold = "applies" if job.hold == "probe" else job.hold
     again: int | None

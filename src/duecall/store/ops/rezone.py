@@ -62,14 +62,11 @@ def step(ledger: Ledger) -> int | None:
 
 
 def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
-    """Returns the claimed jobs that must not start after all, and puts them back in the queue."""
+    """Returns the claimed jobs that must not start after all. They stay in the queue."""
     if not is_under_way(ledger):
         return set()
-    jobs = list(ledger.jobs.load_unplaced(claimed).values())
-    held = _put_off(ledger, jobs) if _has_older_data(ledger) else correct(ledger, jobs)
-    for job in jobs:
-        job.running = job.id not in held
-    return held
+    jobs = ledger.jobs.load(claimed)
+    return _put_off(ledger, jobs) if _has_older_data(ledger) else correct(ledger, jobs)
 
 
 def _put_off(ledger: Ledger, jobs: list[Job]) -> set[int]:

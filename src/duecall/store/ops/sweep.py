@@ -91,7 +91,6 @@ def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
 
 def _step(ledger: Ledger, sweep: Sweep) -> None:
     """Acts on as many matches as the rate allows at once, and sets the time of the next step."""
-    ledger.flush()
     rate, done_before = sweep.request.rate_per_second or math.inf, sweep.done
     most = max(int(min(rate * _STEP_MS / 1000, _MOST_PER_STEP)), 1)
     act = replay.step if sweep.action == "replay" else cancel_matching.step

@@ -15,7 +15,6 @@ def run_timers(ledger: Ledger) -> None:
     ledger.project.timers_at = None
     for timer in (_expire, rezone.step, recur.resume, sweep.step, _alert):
         ledger.project.run_timers_by(timer(ledger))
-    ledger.flush()
 
 
 def _expire(ledger: Ledger) -> int | None:

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from duecall.domain.gate import project_room
 from duecall.domain.ids import private_id, public_id
+from duecall.domain.sender_room import project_room
 from duecall.domain.waiting import waiting_on
 from duecall.errors import NotFound
 from duecall.shapes.base import Instant
@@ -69,7 +69,7 @@ def _jobs(ledger: Ledger, ids: list[int]) -> list[Job]:
 def _reasons(ledger: Ledger, lane_ids: list[int]) -> dict[int, WaitingOn]:
     if not lane_ids:
         return {}
-    lanes = ledger.queue.lanes(lane_ids)
+    lanes = ledger.lanes.load(lane_ids)
     keeper = ledger.gatekeeper(project_room(ledger.settings.max_in_flight, 0))
     gates = ledger.gates.load(name for lane in lanes for name in keeper.gates_of(lane))
     return {lane.id: waiting_on(keeper, lane, gates) for lane in lanes}

@@ -20,7 +20,9 @@ class Declarations:
 
     def forget(self) -> None:
         self._dropped: list[tuple[str, int]] = []
-        self._put: list[Row] = []
+        self._replaced: dict[str, Row | None] = {}
+        """The new row under each key, or None if that has been dropped again."""
+        self._put_as: dict[str, int] = {}
 
     def of_scope(self, scope: str) -> dict[str, Declaration]:
         sql = """
@@ -36,11 +38,15 @@ class Declarations:
 
     def put(self, scope: str, key: str, declared: Declaration) -> None:
         values = (declared.trigger_id, declared.scheduled_at, pack_trigger(declared.trigger))
-        self._put.append((key, self._project_id, scope, *values))
+        self._replaced[key] = (key, self._project_id, scope, *values)
+        self._put_as[key] = declared.trigger_id
 
     def drop(self, key: str, trigger_id: int) -> None:
         """Forgets a key's declaration, if it was declared as that trigger."""
-        self._dropped.append((key, trigger_id))
+        if key not in self._replaced:
+            self._dropped.append((key, trigger_id))
+        elif self._put_as[key] == trigger_id:
+            self._replaced[key] = None
 
     def flush(self) -> None:
         if self._dropped:
@@ -50,7 +56,10 @@ class Declarations:
             """
             wanted = [(key, self._project_id, number) for key, number in self._dropped]
             self._db.delete("declarations", "custom_key, project_id", self._db.each(sql, wanted))
-        if self._put:
+        if self._replaced:
+            gone = [(key, self._project_id) for key, row in self._replaced.items() if row is None]
+            self._db.delete("declarations", "custom_key, project_id", gone)
+            rows = [row for row in self._replaced.values() if row is not None]
             columns = "scope, trigger_id, scheduled_at, definition"
-            self._db.upsert("declarations", "custom_key, project_id", columns, self._put)
+            self._db.upsert("declarations", "custom_key, project_id", columns, rows)
         self.forget()

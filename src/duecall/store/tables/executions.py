@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from duecall.domain.attempt import Outcome
 from duecall.shapes.executions import ErrorKind
 from duecall.shapes.triggers import JobStatus
 from duecall.store.drivers.base import Database, Row
-from duecall.store.tables.running import EndedAttempt, RunningAttempt
+from duecall.store.tables.running import EndedAttempt
 
 _COMMON = (
     "id, project_id, job_id, custom_key, attempt, triggered_by, scheduled_at, started_at,"
@@ -21,12 +20,9 @@ _OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message
 OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
 
 
-class FailedAttempt(Struct, gc=False):
+class FailedAttempt(EndedAttempt):
     """A failed attempt, what became of its job, and when that is tried again."""
 
-    attempt: RunningAttempt
-    outcome: Outcome
-    finished_at: int
     job_status: JobStatus
     next_attempt_at: int | None
 
@@ -64,7 +60,8 @@ def add(
 ) -> None:
     """Inserts an execution, with its tags, for each attempt."""
 
-    def common(attempt: RunningAttempt, outcome: Outcome, finished_at: int) -> Row:
+    def common(ended: EndedAttempt, status: str, job_status: JobStatus) -> Row:
+        attempt, outcome = ended.attempt, ended.outcome
         return (
             attempt.id,
             attempt.project_id,
@@ -74,7 +71,7 @@ def add(
             attempt.triggered_by,
             attempt.scheduled_at,
             attempt.started_at,
-            finished_at,
+            ended.ended_at,
             outcome.duration_ms,
             attempt.timeout_ms,
             connect_timeout_ms,
@@ -82,18 +79,20 @@ def add(
             outcome.response_headers,
             outcome.response_body,
             1 if outcome.response_truncated else None,
+            status,
+            job_status,
         )
 
-    db.insert("executions", _COMMON, [(*common(*s), "succeeded", "completed") for s in successes])
+    db.insert("executions", _COMMON, [common(s, "succeeded", "completed") for s in successes])
     rows = []
     for failed in failures:
-        dead_at = failed.finished_at if failed.job_status == "dead" else None
+        dead_at = failed.ended_at if failed.job_status == "dead" else None
         why = failed.outcome.failure
         error = (why.kind, why.code, why.message) if why else (None, None, None)
-        start = common(failed.attempt, failed.outcome, failed.finished_at)
-        rows.append((*start, "failed", failed.job_status, failed.next_attempt_at, dead_at, *error))
+        start = common(failed, "failed", failed.job_status)
+        rows.append((*start, failed.next_attempt_at, dead_at, *error))
     db.insert("executions", f"{_COMMON}, {_OF_A_FAILURE}", rows)
-    attempts = [attempt for attempt, _, _ in successes] + [failed.attempt for failed in failures]
+    attempts = [ended.attempt for ended in (*successes, *failures)]
     tags = [(a.project_id, tag, a.id) for a in attempts if a.tag_list for tag in a.tag_list.split()]
     db.insert("execution_tags", "project_id, tag, id", tags)
 

@@ -9,72 +9,105 @@ from duecall.domain.project import Project
 from duecall.store.drivers.base import Database, Row
 
 _STATE = ", ".join(Gate.__struct_fields__[1:])
+_MOST_KEPT = 64
 
 
 class Gates:
-    def __init__(self, db: Database, project: Project) -> None:
-        self._db, self._project = db, project
+    """A project's gates as objects, one for each. `flush` writes what was changed in them.
+
+    A few are kept for the next transaction, which then need not read them.
+    """
+
+    def __init__(self, db: Database, flushed_db: Database, project: Project) -> None:
+        self._db, self._flushed_db, self._project = db, flushed_db, project
         self._known: dict[str, Gate] = {}
-        self._stored: dict[str, Row] = {}
+        self._stored: dict[str, Row | None] = {}
+        """The row, if it has one, of each gate that this transaction has handed out."""
 
     def load(self, names: Iterable[str]) -> dict[str, Gate]:
+        """Returns the gates with those names. One that has no row is blank."""
         names = set(names)
-        if missing := list(names - self._known.keys()):
-            self._select("name IN ?", missing)
-        return {name: self._known.get(name) or self._blank(name) for name in names}
+        if missing := [name for name in names if name not in self._known]:
+            self._select(self._db, "name IN ?", missing)
+        return {name: self._watch(self._known.get(name) or Gate(name)) for name in names}
 
     def due(self, now: int, limit: int) -> list[Gate]:
-        return self._select("due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
+        """Returns the gates whose parked lanes are to be looked at by now, earliest first."""
+        return self._select(self._flushed_db, "due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
 
     def starting_with(self, prefix: str) -> list[Gate]:
-        return self._select("name >= ? AND name < ?", *name_range(prefix))
+        """Returns the stored gates whose names start with `prefix`."""
+        return self._select(self._flushed_db, "name >= ? AND name < ?", *name_range(prefix))
 
-    def _blank(self, name: str) -> Gate:
-        gate = self._known[name] = Gate(name)
+    def _select(self, db: Database, condition: str, *params: object) -> list[Gate]:
+        sql = f"SELECT name, {_STATE} FROM gates WHERE project_id = ? AND {condition}"
+        return [self._watch(Gate(*row)) for row in db.rows(sql, self._project.id, *params)]
+
+    def _watch(self, read: Gate) -> Gate:
+        """Returns the one object for that gate, and has `flush` look at it."""
+        gate = self._known.setdefault(read.name, read)
+        if gate.name not in self._stored:
+            self._stored[gate.name] = _row(gate)
         return gate
 
-    def _select(self, condition: str, *params: object) -> list[Gate]:
-        sql = f"SELECT name, {_STATE} FROM gates WHERE project_id = ? AND {condition}"
-        rows = self._db.rows(sql, self._project.id, *params)
-        for row in rows:
-            if row[0] not in self._known:
-                self._known[row[0]], self._stored[row[0]] = Gate(*row), row
-        return [self._known[row[0]] for row in rows]
-
     def wake_for_room(self, names: Iterable[str], now: int) -> None:
-        """Attempts behind these gates have ended."""
-        waiting = "name IN ? AND reason IN ('concurrency', 'capacity')"
-        self._wake(waiting, [list(names)], now)
+        """Makes those gates due that were shut for lack of room, since attempts have ended."""
+        for gate in self.load(names).values():
+            if gate.reason in ("concurrency", "capacity"):
+                gate.due_at = now
 
     def wake_for_policy(self, tag: str, now: int) -> None:
-        if tag.endswith("*"):
-            self._wake("name >= ? AND name < ? AND oldest IS NOT NULL", name_range(tag[:-1]), now)
-        else:
-            self._wake("name = ? AND oldest IS NOT NULL", [tag], now)
-
-    def _wake(self, condition: str, params: Iterable[object], now: int) -> None:
-        self.flush()
-        sql = f"UPDATE gates SET due_at = ? WHERE project_id = ? AND {condition} RETURNING 1"
-        if self._db.rows(sql, now, self._project.id, *params):
+        """Makes the gates of a tag or a pattern due, since its policy has changed."""
+        first, end = name_range(tag[:-1]) if tag.endswith("*") else (tag, tag + " ")
+        sql = """
+            UPDATE gates SET due_at = ?
+            WHERE project_id = ? AND name >= ? AND name < ? AND oldest IS NOT NULL RETURNING name
+        """
+        woken = self._flushed_db.rows(sql, now, self._project.id, first, end)
+        for (name,) in woken:
+            if gate := self._known.get(name):
+                gate.due_at = now
+        if woken:
             self._project.claim_by(now)
 
-    def flush(self) -> None:
-        if not self._known:
-            return
+    def flush(self) -> bool:
+        """Writes the changes, and returns whether there were any."""
         project_id, kept, emptied = self._project.id, [], []
-        for name, gate in self._known.items():
-            if gate.oldest is None and not gate.keep_until:
-                if name in self._stored:
-                    emptied.append((name, project_id))
-            elif (row := astuple(gate)) != self._stored.get(name):
+        for name, stored in self._stored.items():
+            gate = self._known[name]
+            if (row := _row(gate)) == stored:
+                continue
+            self._stored[name] = row
+            if row is None:
+                emptied.append((name, project_id))
+            else:
                 kept.append((project_id, *row))
-                if gate.due_at is not None:
-                    self._project.claim_by(gate.due_at)
+                self._project.claim_by(gate.due_at)
+        if not (kept or emptied):
+            return False
         self._db.upsert("gates", "project_id, name", _STATE, kept)
         self._db.delete("gates", "name, project_id", emptied)
-        self._known, self._stored = {}, {}
+        return True
+
+    def close(self) -> None:
+        """Ends a transaction that was flushed. A gate without a row is blank again."""
+        if len(self._known) > _MOST_KEPT:
+            self.forget()
+        for name, stored in self._stored.items():
+            if stored is None:
+                self._known[name] = Gate(name)
+        self._stored.clear()
+
+    def forget(self) -> None:
+        self._known.clear()
+        self._stored.clear()
+
+
+def _row(gate: Gate) -> Row | None:
+    """Returns the gate's row, or None if it has nothing to remember."""
+    return None if gate.oldest is None and not gate.keep_until else astuple(gate)
 
 
 def name_range(prefix: str) -> tuple[str, str]:
-    """Every name that starts with `prefix` lies between these."""
+    """Returns two names between which lies every name that starts with `prefix`."""
     return prefix, prefix + "\U0010ffff"

@@ -19,13 +19,19 @@ _state = attrgetter(*names(_STATE))
 
 def fetch(db: Database, project_id: int, ids: list[int], bodies: bool = True) -> list[Generator]:
     """Returns the generators with those ids, in no order."""
-    sql = f"""
-        SELECT id, custom_key, definition, {"body" if bodies else "NULL"}, created_at, {_STATE}
-        FROM generators WHERE id IN ? AND project_id = ?
-    """
+    sql = f"{_select(bodies)} WHERE id IN ? AND project_id = ?"
+    return _generators(db.rows(sql, ids, project_id))
+
+
+def _select(bodies: bool) -> str:
+    body = "body" if bodies else "NULL"
+    return f"SELECT id, custom_key, definition, {body}, created_at, {_STATE} FROM generators"
+
+
+def _generators(rows: list[Row]) -> list[Generator]:
     return [
         Generator(number, read_trigger(definition, custom_key), *other_fields)
-        for number, custom_key, definition, *other_fields in db.rows(sql, ids, project_id)
+        for number, custom_key, definition, *other_fields in rows
     ]
 
 
@@ -40,30 +46,36 @@ def stalled_ids(db: Database, project_id: int, after_id: int, limit: int) -> lis
 
 
 class Generators(IdentityMap[Generator]):
+    """A project's generators."""
+
+    table = "generators"
+
     def load_for(self, jobs: Iterable[Job]) -> None:
+        """Loads the generators that made those jobs."""
         self.load(job.generator_id for job in jobs if job.generator_id)
 
     def _fetch(self, ids: list[int]) -> list[Generator]:
         return fetch(self._db, self._project_id, ids)
 
-    def _unfinished_ids(self, keys: list[str]) -> list[int]:
-        sql = "SELECT id FROM generators WHERE custom_key = ? AND project_id = ? AND status = ?"
-        wanted = [(key, self._project_id, "active") for key in keys]
-        return [number for (number,) in self._db.each(sql, wanted)]
+    def _fetch_unfinished(self, keys: list[str]) -> list[Generator]:
+        sql = f"{_select(bodies=True)} WHERE custom_key = ? AND project_id = ? AND status = ?"
+        return _generators(self._db.each(sql, [(key, self._project_id, "active") for key in keys]))
 
     def flush(self) -> None:
-        if self._known:
-            redefined, advanced = [], []
-            for stored, generator in self._changed():
-                if generator.trigger != stored.trigger:
-                    redefined.append(self._whole(generator))
-                else:
-                    advanced.append((generator.id, self._project_id, *_state(generator)))
-            self._db.insert("generators", f"{_KEY}, {_WHOLE}", [self._whole(g) for g in self._new])
-            self._db.update("generators", _KEY, _WHOLE, redefined)
-            self._db.update("generators", _KEY, _STATE, advanced)
-            generator_tags.follow(self._db, self._project_id, self._new, self._changed())
-        self.forget()
+        changed = list(self._changed())
+        if not (changed or self._new):
+            return
+        redefined, advanced = [], []
+        for stored, generator in changed:
+            if generator.trigger != stored.trigger:
+                redefined.append(self._whole(generator))
+            else:
+                advanced.append((generator.id, self._project_id, *_state(generator)))
+        self._db.insert("generators", f"{_KEY}, {_WHOLE}", [self._whole(g) for g in self._new])
+        self._db.update("generators", _KEY, _WHOLE, redefined)
+        self._db.update("generators", _KEY, _STATE, advanced)
+        generator_tags.follow(self._db, self._project_id, self._new, changed)
+        self._note_written(changed)
 
     def _whole(self, generator: Generator) -> Row:
         trigger = generator.trigger

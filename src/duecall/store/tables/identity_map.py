@@ -1,29 +1,33 @@
 """What jobs and generators have in common inside a transaction."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from typing import ClassVar, Generic, Literal, TypeVar
 
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
 from duecall.store.drivers.base import Database
+from duecall.store.tables.custom_keys import newest_ids
 
 T = TypeVar("T", Job, Generator)
 
 
 class IdentityMap(ABC, Generic[T]):
-    """Rows as plain objects: load them, change them, and `flush` writes the difference.
+    """Rows as plain objects, one for each. `flush` writes what was changed in them.
 
     Anything missing is fetched when it is asked for. Loading ahead only saves round trips.
     """
+
+    table: ClassVar[Literal["jobs", "generators"]]
 
     def __init__(self, db: Database, project_id: int) -> None:
         self._db, self._project_id = db, project_id
         self.forget()
 
     def forget(self) -> None:
+        """Drops all objects, with whatever changes have not been written."""
         self._known: dict[int, T | None] = {}
         self._stored: dict[int, T] = {}
         self._new: list[T] = []
@@ -34,21 +38,34 @@ class IdentityMap(ABC, Generic[T]):
     def _fetch(self, ids: list[int]) -> Iterable[T]: ...
 
     @abstractmethod
-    def _unfinished_ids(self, keys: list[str]) -> list[int]: ...
+    def _fetch_unfinished(self, keys: list[str]) -> Iterable[T]: ...
 
     def load(self, ids: Iterable[int]) -> list[T]:
-        ids = list(ids)
-        if missing := [number for number in ids if number not in self._known]:
-            self._known.update(dict.fromkeys(missing))
-            for found in self._fetch(missing):
-                self._known[found.id], self._stored[found.id] = found, copy.copy(found)
-                self.file(found)
-        return [item for number in ids if (item := self._known[number]) is not None]
+        """Returns those with these ids that exist."""
+        ids, known = list(ids), self._known
+        if missing := [number for number in ids if number not in known]:
+            self._adopt(self._fetch(missing))
+            for number in missing:
+                known.setdefault(number, None)
+        return [item for number in ids if (item := known[number]) is not None]
 
     def load_keys(self, keys: Iterable[str]) -> list[T]:
+        """Loads the unfinished ones under keys that are new to it, and returns them."""
         missing = list(set(keys) - self._keys_loaded)
+        found = self._adopt(self._fetch_unfinished(missing)) if missing else []
         self._keys_loaded.update(missing)
-        return self.load(self._unfinished_ids(missing)) if missing else []
+        return found
+
+    def _adopt(self, rows: Iterable[T]) -> list[T]:
+        """Returns the object for each row, which is the one in memory if there is one."""
+        items = []
+        for read in rows:
+            if (item := self._known.get(read.id)) is None:
+                item = self._known[read.id] = read
+                self._stored[read.id] = copy(read)
+                self.file(read)
+            items.append(item)
+        return items
 
     def get(self, number: int) -> T | None:
         if number not in self._known:
@@ -64,10 +81,15 @@ class IdentityMap(ABC, Generic[T]):
         items = self.load(sorted(self._ids_by_key[key]))
         return [i for i in items if i.finished_at is None and i.trigger.custom_key == key]
 
-    def newest_loaded(self, key: str) -> T | None:
-        """Returns the newest with that key among those in memory, finished or not."""
-        items = self.load(sorted(self._ids_by_key.get(key, ()), reverse=True))
-        return next((item for item in items if item.trigger.custom_key == key), None)
+    def newest_under(self, keys: Sequence[str]) -> dict[str, T]:
+        """Returns the newest under each key that has any, finished or not."""
+        self.load(newest_ids(self._db, self._project_id, self.table, keys))
+        return {
+            key: item
+            for key in keys
+            for item in self.load(sorted(self._ids_by_key.get(key, ())))
+            if item.trigger.custom_key == key
+        }
 
     def add(self, item: T) -> None:
         self._new.append(item)
@@ -84,3 +106,9 @@ class IdentityMap(ABC, Generic[T]):
         for number, stored in self._stored.items():
             if (item := self._known[number]) is not None and item != stored:
                 yield stored, item
+
+    def _note_written(self, changed: Iterable[tuple[T, T]]) -> None:
+        """Takes the new and the changed ones as they are now for what is stored."""
+        for item in [*self._new, *(item for _, item in changed)]:
+            self._stored[item.id] = copy(item)
+        self._new = []

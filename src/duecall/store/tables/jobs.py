@@ -1,11 +1,12 @@
 """The rows of jobs, and everything that has to follow when one changes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
 from duecall.domain.job import UNFINISHED, Job
+from duecall.domain.lane import Entry
 from duecall.domain.project import Project
 from duecall.domain.trigger import pack_trigger
 from duecall.domain.unreadable import read_trigger
@@ -14,6 +15,7 @@ from duecall.store.tables import executions
 from duecall.store.tables.identity_map import IdentityMap
 from duecall.store.tables.queue import Queue
 from duecall.store.tables.recent_cancels import RecentCancels
+from duecall.store.tables.running import Running, RunningAttempt
 from duecall.store.tables.tallies import Tallies
 
 _STATE = (
@@ -32,23 +34,34 @@ def is_running(job_id: str = "t.id") -> str:
     return f"((SELECT 1 FROM running r WHERE {same}) IS NOT NULL)"
 
 
+_SELECT = f"""
+    SELECT id + 0, definition, custom_key, created_at, {_STATE}, {is_running()} FROM jobs t
+"""
+
+
 def fetch(db: Database, project_id: int, ids: list[int]) -> list[Job]:
     """Returns those jobs without their bodies, in no order."""
-    sql = f"""
-        SELECT id, definition, custom_key, created_at, {_STATE}, {is_running()}
-        FROM jobs t WHERE id IN ? AND project_id = ?
-    """
+    return _jobs(db.rows(f"{_SELECT} WHERE id IN ? AND project_id = ?", ids, project_id))
+
+
+def _jobs(rows: list[Row]) -> list[Job]:
     return [
         Job(number, read_trigger(definition, key), *state)
-        for number, definition, key, *state in db.rows(sql, ids, project_id)
+        for number, definition, key, *state in rows
     ]
 
 
 class Jobs(IdentityMap[Job]):
-    def __init__(self, db: Database, project: Project, queue: Queue, tallies: Tallies) -> None:
+    """A project's jobs. It keeps each unfinished one in exactly one of `queue` and `running`."""
+
+    table = "jobs"
+
+    def __init__(
+        self, db: Database, project: Project, queue: Queue, running: Running, tallies: Tallies
+    ) -> None:
         self.recent_cancels = RecentCancels(db, project)
         super().__init__(db, project.id)
-        self._project, self._queue, self._tallies = project, queue, tallies
+        self._project, self._queue, self._running, self._tallies = project, queue, running, tallies
 
     def forget(self) -> None:
         super().forget()
@@ -65,10 +78,10 @@ class Jobs(IdentityMap[Job]):
     def _fetch(self, ids: list[int]) -> list[Job]:
         return fetch(self._db, self._project_id, ids)
 
-    def _unfinished_ids(self, keys: list[str]) -> list[int]:
-        sql = "SELECT id + 0 FROM jobs WHERE custom_key = ? AND project_id = ? AND status = ?"
+    def _fetch_unfinished(self, keys: list[str]) -> list[Job]:
+        sql = f"{_SELECT} WHERE custom_key = ? AND project_id = ? AND status = ?"
         wanted = [(key, self._project_id, status) for key in keys for status in UNFINISHED]
-        return [number for (number,) in self._db.each(sql, wanted)]
+        return _jobs(self._db.each(sql, wanted))
 
     def unfinished_of(self, generator_ids: list[int]) -> list[Job]:
         """Returns those generators' unfinished instances, oldest first."""
@@ -79,25 +92,51 @@ class Jobs(IdentityMap[Job]):
         ids.update(*(self._ids_by_generator[generator] for generator in generator_ids))
         return [job for job in self.load(sorted(ids)) if job.finished_at is None]
 
-    def load_unplaced(self, ids: Iterable[int]) -> dict[int, Job]:
-        """Loads jobs that were just taken out of `queue` or `running`, and need a new place."""
-        jobs = self.load(ids)
-        for job in jobs:
-            job.running, self._stored[job.id].running = False, True
-        return {job.id: job for job in jobs}
+    def start_attempts(self, entries: Sequence[Entry], attempts: Sequence[RunningAttempt]) -> None:
+        """Moves jobs from the queue to `running`. Those that are not in memory are not loaded."""
+        unloaded = []
+        for entry in entries:
+            if job := self._known.get(entry.job_id):
+                job.running = True
+            else:
+                unloaded.append(entry)
+        self._queue.remove(unloaded)
+        self._running.add(attempts)
 
-    def complete(self, first_tries: list[int], retries: list[int], now: int) -> None:
+    def end_attempts(
+        self, succeeded: Sequence[RunningAttempt], others: Sequence[RunningAttempt], now: int
+    ) -> dict[int, Job]:
+        """Takes jobs out of `running`, and completes those that succeeded.
+
+        Returns the others by id. They wait again, unless the caller finishes them.
+        """
+        jobs = {job.id: job for job in self.load(attempt.job_id for attempt in others)}
+        self._running.remove([*succeeded, *others])
+        for job in jobs.values():
+            job.running = False
+        unloaded = []
+        for attempt in succeeded:
+            if loaded := self._known.get(attempt.job_id):
+                loaded.running, loaded.attempts = False, loaded.attempts + 1
+                loaded.finish("completed", now)
+            else:
+                unloaded.append(attempt)
+        if unloaded:
+            self._complete(unloaded, now)
+        return jobs
+
+    def _complete(self, attempts: list[RunningAttempt], now: int) -> None:
         """Marks jobs as completed without loading them, since that is how most jobs end."""
-        if ids := first_tries + retries:
-            sql = """
-                UPDATE jobs
-                SET status = 'completed', finished_at = ?, attempts = attempts + 1, cancelling = 0
-                WHERE id IN ? AND project_id = ?
-            """
-            self._db.rows(sql, now, ids, self._project_id)
-            executions.copy_job_status(self._db, self._project_id, retries, "completed")
-            self._tallies.move("registered", "completed", len(first_tries))
-            self._tallies.move("retrying", "completed", len(retries))
+        sql = """
+            UPDATE jobs
+            SET status = 'completed', finished_at = ?, attempts = attempts + 1, cancelling = 0
+            WHERE id IN ? AND project_id = ?
+        """
+        self._db.rows(sql, now, [attempt.job_id for attempt in attempts], self._project_id)
+        retried = [attempt.job_id for attempt in attempts if attempt.attempt > 1]
+        executions.copy_job_status(self._db, self._project_id, retried, "completed")
+        self._tallies.move("registered", "completed", len(attempts) - len(retried))
+        self._tallies.move("retrying", "completed", len(retried))
 
     def flush(self, now: int) -> None:
         changed = list(self._changed())
@@ -107,8 +146,10 @@ class Jobs(IdentityMap[Job]):
             self._update(changed)
             self._retag(changed)
             self._follow_status(changed, now)
+            for job in [*self._new, *(job for _, job in changed)]:
+                job.body = None
+            self._note_written(changed)
         self.recent_cancels.flush(now)
-        self.forget()
 
     def _requeue(self, changed: list[tuple[Job, Job]], now: int) -> None:
         leaving = [stored for stored, _ in changed if stored.waiting]
@@ -145,7 +186,8 @@ class Jobs(IdentityMap[Job]):
                 row += (job.trigger.custom_key, pack_trigger(job.trigger))
             if job.body is not None:
                 columns, row = f"{columns}, body", (*row, job.body)
-            rows[columns].append(row)
+            if columns != _STATE or _state(job) != _state(stored):
+                rows[columns].append(row)
         for columns, alike in rows.items():
             self._db.update("jobs", "id, project_id", columns, alike)
 

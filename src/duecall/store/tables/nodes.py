@@ -1,15 +1,20 @@
-"""The rows of nodes."""
+"""The rows of nodes. Each boot of a server is one, and is alive while its count of beats grows."""
 
 from duecall.store.drivers.base import Database
 
 
 def beat(db: Database, node_id: int) -> dict[int, int]:
-    """Show that this node is alive. Returns the other nodes' counts of beats."""
+    """Counts a beat of this node, adding its row if need be. Returns the other nodes' counts."""
     again = "ON CONFLICT (id) DO UPDATE SET beats = nodes.beats + 1"
     db.insert("nodes", "id, beats", [(node_id, 0)], again)
     return dict(db.rows("SELECT id, beats FROM nodes WHERE id <> ?", node_id))
 
 
+def bump(db: Database, node_id: int) -> bool:
+    """Counts a beat of a node, and returns whether it still has its row."""
+    return bool(db.rows("UPDATE nodes SET beats = beats + 1 WHERE id = ? RETURNING 1", node_id))
+
+
 def remove(db: Database, node_id: int, beats: int | None = None) -> None:
-    """With `beats`, only if it still has not moved on from that count."""
+    """Deletes a node's row. With `beats`, it does so only if the count is still that."""
     db.rows("DELETE FROM nodes WHERE id = ? AND beats = coalesce(?, beats)", node_id, beats)

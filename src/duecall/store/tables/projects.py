@@ -1,9 +1,14 @@
 """The rows of projects, and the operator's changes to them."""
 
+import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import Any
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from duecall.domain.alerts import PendingAlert
 from duecall.domain.ids import new_project_id, public_id
@@ -16,6 +21,7 @@ from duecall.store.drivers.base import Database, Row, names
 _OPERATORS = "id, name, plan, custom_limit, is_operator"
 _COUNTERS = "quota_used, quota_resets_at, last_id, policies_version, due_at, timers_at"
 _WRITERS = f"config, pending_alert, {_COUNTERS}"
+_COLUMNS = f"{_OPERATORS}, {_WRITERS}"
 _counters = attrgetter(*names(_COUNTERS))
 ACCOUNTS_LOCK = 1
 """Taken, in place of a project's lock, to change projects, keys or users."""
@@ -36,15 +42,63 @@ class NewProject:
         return public_id(self.number, 0)
 
 
+class DueTimes(Struct, gc=False):
+    """When a project next has a job to claim, and a timer to run."""
+
+    project_id: int
+    due_at: int | None
+    timers_at: int | None
+
+
+class ProjectRow:
+    """A project's row. `project` is blank until `read`, so that other reads can go with that."""
+
+    def __init__(self, db: Database, project_id: int) -> None:
+        self._db = db
+        self.project = Project(project_id)
+        self.is_read = False
+        self.version = self.version_read = self.operator_changes = 0
+        self._stored: Row | None = None
+
+    def read(self) -> None:
+        sql = f"SELECT version, operator_changes, {_COLUMNS} FROM projects WHERE id = ?"
+        if not (rows := self._db.rows(sql, self.project.id)):
+            raise NotFound("Project not found")
+        self.version, self.operator_changes, *columns = rows[0]
+        for name, value in asdict(_project(columns)).items():
+            setattr(self.project, name, value)
+        self.is_read, self.version_read, self._stored = True, self.version, self._state()
+
+    def note_change(self) -> None:
+        """Has `flush` draw a new version, since rows that other nodes may keep have changed."""
+        self._stored = None
+
+    def flush(self) -> None:
+        if (state := self._state()) != self._stored:
+            # A random version cannot come round again, not even after a rollback.
+            self.version, self._stored = secrets.randbits(62), state
+            row = (self.project.id, self.version, *state)
+            self._db.update("projects", "id", f"version, {_WRITERS}", [row])
+
+    def _state(self) -> Row:
+        project = self.project
+        return (_pack(project.config), _pack(project.pending_alert), *_counters(project))
+
+
+def require_unchanged(db: Database, rows: Sequence[ProjectRow]) -> None:
+    """Makes the transaction fail with `Stale` if someone else has changed any of these projects."""
+    sql = "SELECT id FROM projects WHERE id = ? AND version = ? AND operator_changes = ?"
+    db.require_rows(sql, [(row.project.id, row.version, row.operator_changes) for row in rows])
+
+
 def load(db: Database, project_id: int) -> Project:
-    rows = db.rows(f"SELECT {_OPERATORS}, {_WRITERS} FROM projects WHERE id = ?", project_id)
-    if not rows:
-        raise NotFound("Project not found")
-    return _project(rows[0])
+    row = ProjectRow(db, project_id)
+    row.read()
+    return row.project
 
 
 def load_all(db: Database) -> list[Project]:
-    rows = db.rows(f"SELECT {_OPERATORS}, {_WRITERS} FROM projects ORDER BY name")
+    rows = db.rows(f"SELECT {_COLUMNS} FROM projects ORDER BY name")
     return [_project(row) for row in rows]
 
 
@@ -55,29 +109,20 @@ def named(db: Database, name: str) -> Project:
     return load(db, project_id)
 
 
-def _project(row: Row) -> Project:
+def _project(row: Sequence[Any]) -> Project:
     number, name, plan, limit, is_operator, config, pending_alert, *counters = row
     config, pending_alert = _unpack_config(config), _unpack_pending_alert(pending_alert)
     return Project(number, name, plan, limit, bool(is_operator), config, pending_alert, *counters)
-
-
-def state(project: Project) -> Row:
-    """The part of a project's row that the writer owns."""
-    return (_pack(project.config), _pack(project.pending_alert), *_counters(project))
-
-
-def save(db: Database, project_id: int, state: Row) -> None:
-    db.update("projects", "id", _WRITERS, [(project_id, *state)])
 
 
 def ids(db: Database) -> list[int]:
     return [number for (number,) in db.rows("SELECT id FROM projects")]
 
 
-def due_times(db: Database, until: int) -> list[Row]:
-    """The id, `due_at` and `timers_at` of each project that has something to do by then."""
+def due_times(db: Database, until: int) -> list[DueTimes]:
+    """Returns the times of each project that has something to do by then."""
     sql = "SELECT id, due_at, timers_at FROM projects WHERE due_at <= ? OR timers_at <= ?"
-    return db.rows(sql, until, until)
+    return [DueTimes(*row) for row in db.rows(sql, until, until)]
 
 
 def create_project(
@@ -88,13 +133,13 @@ def create_project(
 
 
 def create_first_project(db: Database) -> NewProject | None:
-    """The operator's own project, unless the database has one."""
+    """Creates the operator's own project, unless the database has one."""
     with db.writing([ACCOUNTS_LOCK]):
         return None if _any(db) else add_project(db, "default", "flex", None)
 
 
 def add_project(db: Database, name: str, plan: Plan | None, limit: int | None) -> NewProject:
-    """In the caller's transaction. The first project is the operator's own."""
+    """Adds a project and its first key, in the caller's transaction."""
     name, number = _checked(name), new_project_id()
     row = (
         number,
@@ -114,7 +159,11 @@ def add_project(db: Database, name: str, plan: Plan | None, limit: int | None) -
 
 
 def set_plan(db: Database, project_id: int, plan: Plan, limit: int | None) -> None:
-    db.update("projects", "id", "plan, custom_limit", [(project_id, plan, limit)])
+    sql = """
+        UPDATE projects SET plan = ?, custom_limit = ?, operator_changes = operator_changes + 1
+        WHERE id = ?
+    """
+    db.rows(sql, plan, limit, project_id)
 
 
 def _any(db: Database) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from duecall.domain.attempt import Outcome
 from duecall.domain.gate import CAPACITY
@@ -14,7 +15,7 @@ from duecall.store.drivers.base import Database
 
 
 class RunningAttempt(Struct, gc=False):
-    """A running execution, with all that recording a success needs."""
+    """An attempt in flight, with all that recording a success needs. `id` is its execution's."""
 
     job_id: int
     project_id: int
@@ -32,38 +33,84 @@ class RunningAttempt(Struct, gc=False):
     custom_key: str | None
 
 
-EndedAttempt = tuple[RunningAttempt, Outcome, int]
-"""An attempt, how it ended, and when."""
+class EndedAttempt(Struct, gc=False):
+    """An attempt whose outcome is known, and has yet to be recorded."""
+
+    attempt: RunningAttempt
+    outcome: Outcome
+    ended_at: int
+
 
 _COLUMNS = ", ".join(RunningAttempt.__struct_fields__)
-_row = attrgetter(*RunningAttempt.__struct_fields__)
+_node_origin_and_tags = attrgetter("node_id", "origin", "tag_list")
 
 
-def add(db: Database, running_attempts: Sequence[RunningAttempt]) -> None:
-    db.insert("running", _COLUMNS, list(map(_row, running_attempts)))
+class Running:
+    """A project's rows in `running`. What it has learnt of them serves the next transaction too."""
 
+    def __init__(self, db: Database, project_id: int) -> None:
+        self._db, self._project_id = db, project_id
+        self._is_there: dict[int, bool] = {}
+        """By execution."""
+        self._counts: Counter[tuple[int, str, str]] | None = None
+        """By node, origin and tags. None until they are asked for."""
+        self._changed = False
 
-def remove(db: Database, project_id: int, running_attempts: Sequence[RunningAttempt]) -> set[int]:
-    """The ids of those that were still there. The others were rescued, so they no longer count."""
-    sql = "DELETE FROM running WHERE job_id IN ? AND project_id = ? AND id + 0 IN ? RETURNING id"
-    rows = db.rows(
-        sql, [f.job_id for f in running_attempts], project_id, [f.id for f in running_attempts]
-    )
-    return {number for (number,) in rows}
+    def still_there(self, attempts: Sequence[RunningAttempt]) -> set[int]:
+        """Returns the ids of those that have a row. The others were recorded or rescued already."""
+        is_there = self._is_there
+        if unknown := [attempt for attempt in attempts if attempt.id not in is_there]:
+            sql = "SELECT id FROM running WHERE job_id IN ? AND project_id = ?"
+            rows = self._db.rows(sql, [attempt.job_id for attempt in unknown], self._project_id)
+            found = {number for (number,) in rows}
+            is_there.update({attempt.id: attempt.id in found for attempt in unknown})
+        return {attempt.id for attempt in attempts if is_there[attempt.id]}
 
+    def add(self, attempts: Sequence[RunningAttempt]) -> None:
+        self._db.insert("running", _COLUMNS, list(map(astuple, attempts)))
+        self._changed = True
+        self._is_there.update({attempt.id: True for attempt in attempts})
+        if self._counts is not None:
+            self._counts.update(map(_node_origin_and_tags, attempts))
 
-def by_gate(db: Database, project_id: int) -> Counter[str]:
-    sql = "SELECT origin, tag_list, count(*) FROM running WHERE project_id = ? GROUP BY 1, 2"
-    counts: Counter[str] = Counter()
-    for origin, tag_list, count in db.rows(sql, project_id):
-        for name in gate_names(origin, tag_list):
-            counts[name] += count
-    return counts
+    def remove(self, attempts: Sequence[RunningAttempt]) -> None:
+        """Deletes the rows of attempts that are `still_there`."""
+        rows = [(attempt.job_id, self._project_id) for attempt in attempts]
+        self._db.delete("running", "job_id, project_id", rows)
+        self._changed = True
+        for attempt in attempts:
+            del self._is_there[attempt.id]
+        if self._counts is not None:
+            self._counts -= Counter(map(_node_origin_and_tags, attempts))
 
+    def take_changed(self) -> bool:
+        """Returns whether rows were added or deleted since this was last asked."""
+        changed, self._changed = self._changed, False
+        return changed
 
-def gate_names(origin: str, tag_list: str) -> list[str]:
-    """The gates in which an attempt takes up room."""
-    return [CAPACITY + origin, *tag_list.split()]
+    def by_gate(self) -> Counter[str]:
+        """Returns how many attempts take up room in each gate."""
+        counts: Counter[str] = Counter()
+        for (_, origin, tag_list), count in self.load_counts().items():
+            counts[CAPACITY + origin] += count
+            for tag in tag_list.split():
+                counts[tag] += count
+        return counts
+
+    def origins_of_other_nodes(self, node_id: int) -> set[str]:
+        """Returns the origins at which any other node has an attempt."""
+        return {origin for node, origin, _ in self.load_counts() if node != node_id}
+
+    def load_counts(self) -> Counter[tuple[int, str, str]]:
+        """Counts the rows, the first time. No count is stored, so none can drift."""
+        if self._counts is None:
+            sql = """
+                SELECT node_id, origin, tag_list, count(*) FROM running WHERE project_id = ?
+                GROUP BY 1, 2, 3
+            """
+            rows = self._db.rows(sql, self._project_id)
+            self._counts = Counter({(node, origin, tags): n for node, origin, tags, n in rows})
+        return self._counts
 
 
 def of_project(db: Database, project_id: int) -> list[RunningAttempt]:
@@ -75,6 +122,7 @@ def of_node(db: Database, node_id: int) -> list[RunningAttempt]:
 
 
 def orphaned(db: Database) -> list[RunningAttempt]:
+    """Returns the attempts of nodes that have left, or were taken for dead."""
     return _select(db, "node_id NOT IN (SELECT id FROM nodes)")
 
 

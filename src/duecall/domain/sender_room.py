@@ -1,0 +1,69 @@
+"""How much a node's sender can take, and how that is shared between projects and origins."""
+
+from collections import Counter
+from typing import Literal
+
+from msgspec import Struct, field
+
+from duecall.settings import KIB, MIB
+
+SMALL_JOB_BYTES = 16 * KIB
+"""Jobs up to this size are bounded by their number alone."""
+
+MEMORY_BYTES = 96 * MIB
+"""The most that a node's larger jobs in flight may add up to."""
+
+BATCH_BYTES = 8 * MIB
+"""About the most that one batch reads or writes in bodies."""
+
+QUICK_MS = 50
+"""An origin that answers within this time frees slots faster than the store can refill them."""
+
+MOST_AHEAD = 1024
+"""The most jobs of a batch that may be claimed before the sender has a slot for them."""
+
+Fit = Literal["now", "next batch", "no room"]
+
+
+class SenderRoom(Struct):
+    """What one batch may still hand to the sender. Each claim takes its part out of it."""
+
+    slots: int
+    memory_bytes: int = MEMORY_BYTES
+    batch_bytes: int = BATCH_BYTES
+
+    def take_bytes(self, size: int, held_by_origin: int) -> Fit:
+        """Takes room for a large job if it fits, and says whether it did.
+
+        An origin gets memory only while more is free than it holds, so that none can fill it. A
+        job is never too large for a sender that has no other.
+        """
+        if size > self.memory_bytes - held_by_origin and self.memory_bytes < MEMORY_BYTES:
+            return "no room"
+        if self.batch_bytes <= 0:
+            return "next batch"
+        self.memory_bytes -= size
+        self.batch_bytes -= size
+        return "now"
+
+
+class Holding(Struct):
+    """What one project has in this node's sender."""
+
+    attempts: int = 0
+    large_bytes: Counter[str] = field(default_factory=Counter)
+    """By origin, the size of the jobs that are not small."""
+
+
+def project_room(free: int, held: int) -> int:
+    """Returns how many attempts a project may add. It leaves an eighth of what it holds free."""
+    return max(min((8 * free - held + 8) // 9, free), 0)
+
+
+def jobs_ahead(quick_outcomes: int, most: int) -> int:
+    """Returns how many jobs to claim for an origin beyond its slots.
+
+    They keep the slots busy while the next batch is written. The number follows what the origin
+    has just answered quickly, so it grows with a burst and vanishes when the origin slows down.
+    """
+    return min(2 * quick_outcomes, most)

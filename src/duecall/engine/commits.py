@@ -1,0 +1,160 @@
+"""The batches that are being written: their answers go out in order, once they have committed."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+
+from duecall.domain.attempt import Claim, Failure, Outcome
+from duecall.domain.ids import public_id
+from duecall.engine.batch import Batch
+from duecall.engine.event_log import EventLog
+from duecall.engine.health import Health
+from duecall.engine.own_attempts import OwnAttempts
+from duecall.engine.timetable import Timetable
+from duecall.errors import DuecallError, InternalError, Unavailable
+from duecall.store.drivers.base import Commit, Database, Stale
+from duecall.store.tables.running import EndedAttempt
+from duecall.store.writer import Writer
+
+log = logging.getLogger(__name__)
+
+_MOST_UNDER_WAY = 3
+_NOT_RECORDED = Failure(
+    "unknown", "ERR_NOT_RECORDED", "The outcome could not be stored [ERR_NOT_RECORDED]"
+)
+
+
+class Commits:
+    """Starts batches, and sees each through to its answers.
+
+    Across a network a batch is started while the ones before it still commit. One that fails is
+    dealt with when all have ended:
+
+    - If it was `Stale`, it is done again.
+    - If the database was unavailable, it may have committed. Its calls get a 503, and are not
+      repeated. Its outcomes wait for the next try, since recording twice is harmless.
+    - After any other error it is done again in halves, until only the faulty piece fails.
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        writer: Writer,
+        node_id: int,
+        attempts: OwnAttempts,
+        timetable: Timetable,
+        health: Health,
+    ) -> None:
+        self._db, self._writer, self._node_id = db, writer, node_id
+        self._attempts, self._timetable, self._health = attempts, timetable, health
+        self._under_way: deque[Batch] = deque()
+        self.on_settled: Callable[[list[Claim]], None] = lambda claims: None
+        self.event_log = EventLog()
+        self.claims_ahead = False
+        """The sender can hold jobs until a slot is free, so more than those may be claimed."""
+        self.in_doubt = False
+        """A commit that may have claimed jobs failed in a way that does not say if it did."""
+
+    def __bool__(self) -> bool:
+        return bool(self._under_way)
+
+    def has_room(self) -> bool:
+        return len(self._under_way) < _MOST_UNDER_WAY
+
+    def start(self, batch: Batch) -> None:
+        """Writes a batch, and does not wait for its commit."""
+        self._write(batch)
+        self._under_way.append(batch)
+        batch.commit.on_end = self._deliver_committed
+        self.settle(wait=False)
+
+    def settle(self, *, wait: bool) -> None:
+        """Deals with the batches that have ended. With `wait`, that is all of them."""
+        self._db.receive_commits(wait=wait)
+        self._deliver_committed()
+        if any(batch.commit.error for batch in self._under_way):
+            self._db.receive_commits(wait=True)
+            batches, self._under_way = self._under_way, deque()
+            for batch in batches:
+                if batch.commit.error:
+                    self._undo(batch)
+            for batch in batches:
+                self._finish(batch)
+
+    def _write(self, batch: Batch) -> None:
+        """Has the writer do a batch. Later ones count on its claims before it has committed."""
+        batch.began, batch.done = time.perf_counter(), {}
+        if self._health.is_resting():
+            batch.commit = Commit(ended=True, error=self._health.outage)
+            return
+        work = batch.work(self._node_id, self._attempts, self.claims_ahead)
+        try:
+            batch.done, batch.commit = self._writer.write(work)
+        except Exception as error:
+            batch.commit = Commit(ended=True, error=error)
+        for done in batch.done.values():
+            self._timetable.update([done.due_times])
+            if done.claimed:
+                self._attempts.start(done.claimed)
+
+    def _undo(self, batch: Batch) -> None:
+        self._writer.ledgers.forget(batch.project_ids())
+        for done in batch.done.values():
+            if done.claimed:
+                self._attempts.take_back(done.claimed)
+
+    def _deliver_committed(self) -> None:
+        under_way = self._under_way
+        while under_way and under_way[0].commit.ended and not under_way[0].commit.error:
+            self._deliver(under_way.popleft())
+
+    def _deliver(self, batch: Batch) -> None:
+        """Hands out the answers and the claims of a batch that has committed."""
+        self._health.note_commit(time.perf_counter() - batch.began)
+        for group in batch.groups:
+            answers, count = batch.done[group.project_id].answers, len(group.calls)
+            group.reply_to(group.project_id, answers[:count])
+            del answers[:count]
+        for done in batch.done.values():
+            self.event_log.note(done.project_name, done.events)
+        self.on_settled([done.claimed.claim for done in batch.done.values() if done.claimed])
+
+    def _finish(self, batch: Batch) -> None:
+        """Sees a batch that has ended through to its answers, with nothing else under way."""
+        error = batch.commit.error
+        if error is None:
+            self._deliver(batch)
+        elif isinstance(error, Unavailable):
+            if error is not self._health.outage:
+                self.in_doubt = True
+                self._health.note_outage(error)
+            self._attempts.ended += batch.ended
+            self._refuse(batch, error)
+        elif pieces := [batch] if isinstance(error, Stale) else batch.split():
+            for piece in pieces:
+                self._write(piece)
+                self._db.receive_commits(wait=True)
+                if piece.commit.error:
+                    self._undo(piece)
+                self._finish(piece)
+        else:
+            log.error("A change could not be made", exc_info=error)
+            self._give_up(batch)
+
+    def _give_up(self, piece: Batch) -> None:
+        """Fails one call, records one outcome in its barest form, or rests one project."""
+        for ended in piece.ended:
+            attempt, outcome = ended.attempt, ended.outcome
+            if outcome.failure != _NOT_RECORDED:
+                bare = Outcome(attempt.project_id, attempt.id, 0, failure=_NOT_RECORDED)
+                self._attempts.ended.append(EndedAttempt(attempt, bare, ended.ended_at))
+        for project_id in piece.claiming:
+            self._timetable.drop(project_id)  # The next heartbeat brings it back.
+            self._health.note_obstacle(f"claims fail for the project {public_id(project_id, 0)}")
+        self._refuse(piece, InternalError("The call failed inside duecall, and changed nothing"))
+
+    def _refuse(self, batch: Batch, error: DuecallError) -> None:
+        for group in batch.groups:
+            group.reply_to(group.project_id, [error.pack()] * len(group.calls))
+        self.on_settled([])

@@ -1,0 +1,70 @@
+"""Whether this node does its work, which `/readyz` reports and the log explains."""
+
+import logging
+import time
+from bisect import bisect_left
+
+from duecall.errors import Unavailable
+from duecall.store.commands import COMMIT_BUCKETS
+
+log = logging.getLogger(__name__)
+
+_REST_SECONDS = 0.2
+_CALM_SECONDS = 2.0
+
+
+class Health:
+    """Notes outages of the database, work that has stopped moving, and how long commits take."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self.outage: Unavailable | None = None
+        self.rest_until = 0.0
+        """On `time.monotonic`. Until then the database is not tried again."""
+        self.stall: str | None = None
+        """Why due work is not moving, once that has lasted too long."""
+        self._obstacles: dict[str, tuple[float, float]] = {}
+        """When each reason for a stall was first and last seen."""
+        self.commits = [0] * (len(COMMIT_BUCKETS) + 1)
+        self.commit_seconds = 0.0
+
+    def note_commit(self, seconds: float) -> None:
+        self.commits[bisect_left(COMMIT_BUCKETS, seconds)] += 1
+        self.commit_seconds += seconds
+
+    def note_outage(self, error: Unavailable) -> None:
+        if self.outage is None:
+            log.error("%s", error)
+        self.outage, self.rest_until = error, time.monotonic() + _REST_SECONDS
+
+    def is_resting(self) -> bool:
+        return self.outage is not None and time.monotonic() < self.rest_until
+
+    def note_obstacle(self, reason: str) -> None:
+        """Notes that due work could not move just now. The reason holds while it is repeated."""
+        now = time.monotonic()
+        first, _ = self._obstacles.get(reason, (now, now))
+        self._obstacles[reason] = first, now
+
+    def review(self) -> None:
+        """Ends an outage or a stall that is over, and starts a stall. Call it after a heartbeat.
+
+        A heartbeat may still fit on a full disk, so all must have been well for a while.
+        """
+        now = time.monotonic()
+        if self.outage is not None and now > self.rest_until + _CALM_SECONDS:
+            log.info("The database works again")
+            self.outage = None
+        seen = self._obstacles.items()
+        self._obstacles = {
+            r: (first, last) for r, (first, last) in seen if now - last < _CALM_SECONDS
+        }
+        lasting = (
+            r for r, (first, last) in self._obstacles.items() if last - first >= self._patience
+        )
+        stall = next(lasting, None)
+        if stall and not self.stall:
+            log.error("Due work has stopped moving", extra={"reason": stall})
+        elif self.stall and not stall:
+            log.info("Due work is moving again")
+        self.stall = stall

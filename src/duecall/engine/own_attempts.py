@@ -1,0 +1,111 @@
+"""This node's attempts, from when they are claimed until their outcomes are handed to a batch."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+
+from duecall.domain.attempt import INTERRUPTED, Outcome
+from duecall.domain.sender_room import (
+    BATCH_BYTES,
+    MEMORY_BYTES,
+    SMALL_JOB_BYTES,
+    Holding,
+    SenderRoom,
+)
+from duecall.store.ops.claim import Claimed
+from duecall.store.tables.running import EndedAttempt, RunningAttempt
+
+_MOST_PER_BATCH = 2048
+
+Key = tuple[int, int]
+"""An attempt's project and execution."""
+
+
+class OwnAttempts:
+    """Knows what the sender has, and so how much more it can take."""
+
+    def __init__(self, most_in_flight: int) -> None:
+        self._most_in_flight = most_in_flight
+        self.running: dict[Key, RunningAttempt] = {}
+        self.ended: deque[EndedAttempt] = deque()
+        """Those whose outcomes are not in a batch yet."""
+        self.holdings: defaultdict[int, Holding] = defaultdict(Holding)
+        """By project."""
+        self._large_sizes: dict[Key, int] = {}
+        self._ages: dict[Key, float] = {}
+
+    @property
+    def free_slots(self) -> int:
+        return self._most_in_flight - len(self.running)
+
+    def room(self) -> SenderRoom:
+        """Returns what the next batch may claim."""
+        return SenderRoom(self.free_slots, MEMORY_BYTES - sum(self._large_sizes.values()))
+
+    def start(self, claimed: Claimed) -> None:
+        project_id = claimed.claim.project_id
+        self.running.update({(project_id, attempt.id): attempt for attempt in claimed.attempts})
+        holding = self.holdings[project_id]
+        holding.attempts += len(claimed.attempts)
+        for attempt in claimed.claim.attempts:
+            if (size := len(attempt.definition) + len(attempt.body)) > SMALL_JOB_BYTES:
+                self._large_sizes[project_id, attempt.execution_id] = size
+                holding.large_bytes[attempt.origin] += size
+
+    def take_back(self, claimed: Claimed) -> None:
+        """Undoes `start`, for a batch that failed."""
+        for attempt in claimed.attempts:
+            self._release((attempt.project_id, attempt.id))
+
+    def end(self, outcomes: Iterable[Outcome], now: int) -> None:
+        """Notes outcomes. One for an attempt that has ended already is ignored."""
+        for outcome in outcomes:
+            if attempt := self._release((outcome.project_id, outcome.execution_id)):
+                self.ended.append(EndedAttempt(attempt, outcome, max(now, attempt.started_at)))
+
+    def _release(self, key: Key) -> RunningAttempt | None:
+        if attempt := self.running.pop(key, None):
+            holding = self.holdings[attempt.project_id]
+            holding.attempts -= 1
+            if self._large_sizes and (size := self._large_sizes.pop(key, 0)):
+                holding.large_bytes[attempt.origin] -= size
+            if not holding.attempts:
+                holding.large_bytes.clear()
+        return attempt
+
+    def take_ended(self, most_projects: int) -> list[EndedAttempt]:
+        """Returns the attempts that ended first, as many as one batch may record."""
+        taken: list[EndedAttempt] = []
+        projects, room = set(), BATCH_BYTES
+        while self.ended and room > 0 and len(taken) < _MOST_PER_BATCH:
+            projects.add(self.ended[0].attempt.project_id)
+            if len(projects) > most_projects:
+                break
+            taken.append(ended := self.ended.popleft())
+            room -= len(ended.outcome.response_body or b"")
+        return taken
+
+    def interrupt(self, attempts: Iterable[RunningAttempt], now: int) -> None:
+        """Ends attempts that nobody will finish, whether they are this node's or a dead one's."""
+        for attempt in list(attempts):
+            self._release((attempt.project_id, attempt.id))
+            duration_ms = max(now - attempt.started_at, 0)
+            outcome = Outcome(attempt.project_id, attempt.id, duration_ms, failure=INTERRUPTED)
+            self.ended.append(EndedAttempt(attempt, outcome, attempt.started_at + duration_ms))
+
+    def return_unknown(self, stored: Iterable[RunningAttempt], now: int) -> None:
+        """Ends as unsent the attempts that a commit claimed although it seemed to fail."""
+        known = {*self.running, *((e.attempt.project_id, e.attempt.id) for e in self.ended)}
+        self.ended += [
+            EndedAttempt(attempt, Outcome(attempt.project_id, attempt.id, 0, unsent=True), now)
+            for attempt in stored
+            if (attempt.project_id, attempt.id) not in known
+        ]
+
+    def overdue(self, elapsed: float, patience: float) -> list[RunningAttempt]:
+        """Ages the attempts by `elapsed` seconds, and returns those well past their timeouts."""
+        self._ages = {key: self._ages.get(key, 0) + elapsed for key in self.running}
+        return [
+            attempt
+            for key, attempt in self.running.items()
+            if self._ages[key] > attempt.timeout_ms / 1000 + patience + elapsed
+        ]

@@ -1,0 +1,55 @@
+"""When each project next has something to do, as far as this node knows."""
+
+from collections.abc import Iterable
+
+from duecall.domain.project import earliest
+from duecall.domain.sender_room import project_room
+from duecall.engine.own_attempts import OwnAttempts
+from duecall.store.tables.projects import DueTimes
+
+
+class Timetable:
+    """A project's jobs count only while the sender has room for it. Its timers always do."""
+
+    def __init__(self, attempts: OwnAttempts) -> None:
+        self._attempts = attempts
+        self._by_project: dict[int, DueTimes] = {}
+
+    def update(self, times: Iterable[DueTimes]) -> None:
+        for one in times:
+            if one.due_at is None and one.timers_at is None:
+                self.drop(one.project_id)
+            else:
+                self._by_project[one.project_id] = one
+
+    def drop(self, project_id: int) -> None:
+        self._by_project.pop(project_id, None)
+
+    def forget_beyond(self, until: int) -> None:
+        """Forgets projects with nothing due by `until`, because every batch scans this table."""
+        self._by_project = {
+            number: times
+            for number, times in self._by_project.items()
+            if (earliest(times.due_at, times.timers_at) or 0) <= until
+        }
+
+    def next_due(self) -> int | None:
+        """Returns the first time at which any project has something to do."""
+        return min(self._next_times().values(), default=None)
+
+    def due(self, now: int) -> list[int]:
+        """Returns the projects that have something to do, those with fewest attempts first."""
+        times, holdings = self._next_times(), self._attempts.holdings
+        due = [number for number, at in times.items() if at <= now]
+        return sorted(due, key=lambda number: (holdings[number].attempts, times[number]))
+
+    def _next_times(self) -> dict[int, int]:
+        free, holdings, found = self._attempts.free_slots, self._attempts.holdings, {}
+        for number, times in self._by_project.items():
+            at, timers_at = times.due_at, times.timers_at
+            held = holdings[number].attempts
+            if at is None or not (project_room(free, held) if held else free):
+                at = timers_at
+            if at is not None:
+                found[number] = at if timers_at is None else min(at, timers_at)
+        return found

@@ -1,0 +1,88 @@
+"""Answering a project's calls: each command goes to its operation, once for an idempotency key."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from duecall.domain.lane import key_of_trigger
+from duecall.errors import DuecallError, Unavailable
+from duecall.store import commands as c
+from duecall.store.commands import Answer, Call
+from duecall.store.ledger import Ledger
+from duecall.store.ops import bulk, cancel, configure, declare, prune, replay, schedule, sweep
+
+_OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
+    c.Schedule: schedule.schedule,
+    c.Cancel: cancel.cancel,
+    c.ApplyBulk: bulk.apply_bulk,
+    c.DeclareScope: declare.declare,
+    c.RunAgain: replay.run_again,
+    c.PatchRetryPolicy: configure.patch_retry_policy,
+    c.PatchTagPolicy: configure.patch_tag_policy,
+    c.DeleteTagPolicy: configure.delete_tag_policy,
+    c.SetHold: configure.set_hold,
+    c.SetAlerts: configure.set_alerts,
+    c.AddSecret: configure.add_secret,
+    c.DeleteSecret: configure.delete_secret,
+    c.StartReplay: sweep.start,
+    c.StartCancel: sweep.start,
+    c.StopSweep: sweep.stop,
+    c.Prune: prune.prune,
+}
+
+_pack = msgspec.msgpack.Encoder().encode
+
+
+def answer(value: object) -> Answer:
+    """Returns the answer to a call that succeeded."""
+    return 200, _pack(value)
+
+
+def reads_for(ledger: Ledger, calls: Sequence[Call]) -> list[Callable[[], object]]:
+    """Returns functions that read ahead what the calls will need, to be run together."""
+    keys, ids, triggers, idempotency_keys = [], [], [], []
+    for call in calls:
+        command = call.command
+        if call.idempotency_key is not None:
+            idempotency_keys.append(call.idempotency_key)
+        if type(command) is c.Schedule:
+            key, number = command.draft.trigger.custom_key, command.trigger_id
+            triggers.append(command.draft.trigger)
+        elif type(command) is c.Cancel:
+            key, number = command.trigger.custom_key, command.trigger.id
+        else:
+            continue
+        if key is not None:
+            keys.append(key)
+        if number:
+            ids.append(number)
+    reads: list[Callable[[], object]] = []
+    if keys or ids:
+        reads.append(partial(ledger.load_ahead, keys, ids, ids))
+    if idempotency_keys:
+        reads.append(partial(ledger.first_replies.load, idempotency_keys, ledger.now))
+    if triggers and (reads or not ledger.row.is_read):  # Alone, this can wait for the flush.
+        reads.append(partial(ledger.lanes.load_keys, set(map(key_of_trigger, triggers))))
+    return reads
+
+
+def answer_calls(ledger: Ledger, calls: Sequence[Call]) -> list[Answer]:
+    """Returns an answer to each call. A refusal undoes nothing, not even a charge of quota."""
+    first_replies, now, answers = ledger.first_replies, ledger.now, []
+    for call in calls:
+        key, command = call.idempotency_key, call.command
+        try:
+            if key is not None and (first := first_replies.find(key, call.fingerprint, now)):
+                answers.append(first)
+                continue
+            reply = answer(_OPERATIONS[type(command)](ledger, command))
+        except Unavailable:
+            raise
+        except DuecallError as error:
+            reply = error.pack()
+        if key is not None:
+            first_replies.keep(key, call.fingerprint, reply, now)
+        answers.append(reply)
+    return answers

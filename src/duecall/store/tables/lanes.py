@@ -1,0 +1,130 @@
+"""The rows of lanes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from msgspec.structs import astuple
+
+from duecall.domain.lane import UNPARKED, Lane, LaneKey, new_lane
+from duecall.domain.project import Project
+from duecall.store.drivers.base import Database, Row
+
+_COLUMNS = ", ".join(Lane.__struct_fields__)
+_MOST_KEPT = 64
+
+
+class _Position(NamedTuple):
+    """What can change in a lane's row. Without `due_at` the lane has no row."""
+
+    due_at: int | None
+    parked_on: str
+
+
+class Lanes:
+    """A project's lanes as objects, one for each. `flush` writes what was changed in them.
+
+    A few are kept for the next transaction, which then need not read them.
+    """
+
+    def __init__(self, db: Database, flushed_db: Database, project: Project) -> None:
+        self._db, self._flushed_db, self._project = db, flushed_db, project
+        self._by_id: dict[int, Lane] = {}
+        self._by_digest: dict[str, Lane | None] = {}
+        self._stored: dict[int, _Position] = {}
+        """How each lane that this transaction has handed out is stored."""
+
+    def load_keys(self, keys: Iterable[LaneKey]) -> None:
+        """Reads the lanes with those keys, unless they are known already."""
+        digests = {new_lane(key).digest() for key in keys}
+        if missing := [digest for digest in digests if digest not in self._by_digest]:
+            sql = f"SELECT {_COLUMNS} FROM lanes WHERE digest IN ? AND project_id = ?"
+            self._adopt(self._db.rows(sql, missing, self._project.id))
+            for digest in missing:
+                self._by_digest.setdefault(digest, None)
+
+    def find_or_make(self, keys: Iterable[LaneKey], now: int) -> dict[LaneKey, Lane]:
+        """Returns the lane for each key. One that did not exist is empty."""
+        blanks = {key: new_lane(key) for key in keys}
+        self.load_keys(blanks)
+        lanes = {}
+        for key, blank in blanks.items():
+            if (lane := self._by_digest[digest := blank.digest()]) is None:
+                blank.id = self._project.next_id(now)
+                lane = self._by_digest[digest] = self._by_id[blank.id] = blank
+            lanes[key] = self._watch(lane)
+        return lanes
+
+    def load(self, ids: Iterable[int]) -> list[Lane]:
+        """Returns the lanes with those ids that exist."""
+        ids = list(ids)
+        if missing := [number for number in ids if number not in self._by_id]:
+            sql = f"SELECT {_COLUMNS} FROM lanes WHERE id IN ? AND project_id = ?"
+            self._adopt(self._db.rows(sql, missing, self._project.id))
+        return [self._watch(self._by_id[number]) for number in ids if number in self._by_id]
+
+    def due(self, now: int, limit: int, order: Literal["ASC", "DESC"] = "ASC") -> list[Lane]:
+        """Returns the oldest or the newest of the lanes that are due and not parked."""
+        sql = f"""
+            SELECT {_COLUMNS} FROM lanes WHERE project_id = ? AND parked_on = ? AND due_at <= ?
+            ORDER BY due_at {order} LIMIT ?
+        """
+        return self._adopt(self._flushed_db.rows(sql, self._project.id, UNPARKED, now, limit))
+
+    def parked(self, limits: Mapping[str, int]) -> dict[str, list[Lane]]:
+        """Returns the oldest lanes that are parked on each gate, up to its limit."""
+        sql = f"""
+            SELECT {_COLUMNS} FROM lanes WHERE project_id = ? AND parked_on = ?
+            ORDER BY due_at LIMIT ?
+        """
+        wanted = [(self._project.id, name, limit) for name, limit in limits.items()]
+        lanes: dict[str, list[Lane]] = {name: [] for name in limits}
+        for lane in self._adopt(self._flushed_db.each(sql, wanted)) if wanted else ():
+            lanes[lane.parked_on].append(lane)
+        return lanes
+
+    def _adopt(self, rows: list[Row]) -> list[Lane]:
+        """Returns the object for each row, which is the one in memory if there is one."""
+        lanes = []
+        for row in rows:
+            read = Lane(*row)
+            if (lane := self._by_id.setdefault(read.id, read)) is read:
+                self._by_digest[lane.digest()] = lane
+            lanes.append(self._watch(lane))
+        return lanes
+
+    def _watch(self, lane: Lane) -> Lane:
+        if lane.id not in self._stored:
+            self._stored[lane.id] = _Position(lane.due_at, lane.parked_on)
+        return lane
+
+    def flush(self) -> bool:
+        """Writes the changes, and returns whether there were any. An empty lane loses its row."""
+        project = self._project
+        created, moved, emptied = [], [], []
+        for number, stored in self._stored.items():
+            lane = self._by_id[number]
+            if lane.due_at == stored.due_at and lane.parked_on == stored.parked_on:
+                continue
+            self._stored[number] = _Position(lane.due_at, lane.parked_on)
+            if lane.due_at is None:
+                emptied.append((number, project.id))
+                continue
+            if stored.due_at is None:
+                created.append((*astuple(lane), project.id, lane.digest()))
+            else:
+                moved.append((number, project.id, lane.due_at, lane.parked_on))
+            if lane.parked_on == UNPARKED:
+                project.claim_by(lane.due_at)
+        if not (created or moved or emptied):
+            return False
+        self._db.insert("lanes", f"{_COLUMNS}, project_id, digest", created)
+        self._db.update("lanes", "id, project_id", "due_at, parked_on", moved)
+        self._db.delete("lanes", "id, project_id", emptied)
+        return True
+
+    def close(self) -> None:
+        """Ends a transaction that was flushed."""
+        self._stored.clear()
+        if len(self._by_digest) > _MOST_KEPT:
+            self._by_id.clear()
+            self._by_digest.clear()
