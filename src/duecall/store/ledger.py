@@ -13,6 +13,7 @@ from duecall.settings import Settings
 from duecall.shapes.policies import Retry
 from duecall.store.drivers.base import Database, T
 from duecall.store.tables import policies
+from duecall.store.tables.bodies import Bodies
 from duecall.store.tables.declarations import Declarations
 from duecall.store.tables.first_replies import FirstReplies
 from duecall.store.tables.gates import Gates
@@ -47,8 +48,9 @@ class Ledger:
         self.gates = Gates(db, self.db, project)
         self.queue = Queue(db, self.db, project_id, self.lanes, self.tallies)
         self.running = Running(db, project_id)
-        self.jobs = Jobs(db, project, self.queue, self.running, self.tallies)
-        self.generators = Generators(db, project_id)
+        self.bodies = Bodies(db, project_id)
+        self.jobs = Jobs(db, project, self.queue, self.running, self.tallies, self.bodies)
+        self.generators = Generators(db, project_id, self.bodies)
         self.declarations = Declarations(db, project_id)
         self.first_replies = FirstReplies(db, project_id)
         if read:
@@ -173,6 +175,7 @@ class Ledger:
     def close(self) -> None:
         """Writes all that the transaction changed, and readies the ledger for another."""
         self._flush()
+        self.bodies.flush()
         self.first_replies.flush()
         self.tallies.flush()
         self.row.flush()

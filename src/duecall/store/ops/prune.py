@@ -27,7 +27,7 @@ def prune(ledger: Ledger, command: Prune) -> bool:
     with ledger.deleting_rows():
         counts = ledger.together(
             partial(_jobs, ledger, most, cutoff, dead_cutoff),
-            rows("generators", "id", "finished_at <= ?", cutoff),
+            partial(_generators, ledger, most, cutoff),
             rows("first_replies", "key", "expires_at <= ?", now),
             rows("gates", "name", "oldest IS NULL AND keep_until <= ?", now),
             rows("sweeps", "id", "due_at IS NULL AND id < ?", first_id_at(cutoff)),
@@ -45,6 +45,16 @@ def _rows(ledger: Ledger, most: int, table: str, key: str, condition: str, bound
     sql = f"SELECT {key}, project_id FROM {table} WHERE project_id = ? AND {condition} LIMIT ?"
     rows = ledger.db.rows(sql, ledger.project.id, bound, most)
     ledger.db.delete(table, f"{key}, project_id", rows)
+    return len(rows)
+
+
+def _generators(ledger: Ledger, most: int, cutoff: int) -> int:
+    """Deletes finished generators, and returns how many."""
+    sql = "SELECT id, shared_body FROM generators WHERE project_id = ? AND finished_at <= ? LIMIT ?"
+    shared_bodies = dict(ledger.db.rows(sql, ledger.project.id, cutoff, most))
+    rows = [(number, ledger.project.id) for number in shared_bodies]
+    ledger.db.delete("generators", "id, project_id", rows)
+    ledger.bodies.release(shared_bodies.values())
     return len(rows)
 
 
@@ -67,6 +77,7 @@ def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
         rows = [(project_id, tag, number) for number, job_id in pairs for tag in tags[job_id]]
         db.delete(table, "project_id, tag, id", rows)
     db.rows("DELETE FROM jobs WHERE id IN ? AND project_id = ?", ids, project_id)
+    ledger.bodies.release(job.trigger.body_digest.hex() for job in old if job.generator_id)
     gone = Counter(job.status for job in old)
     ledger.tallies.add(tallies.STATUS, 0, [(status, -count) for status, count in gone.items()])
     return len(ids)

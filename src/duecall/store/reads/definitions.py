@@ -1,6 +1,6 @@
 """Reads the fields that jobs and generators have in common in a reply."""
 
-from typing import Any
+from typing import Any, Literal
 
 from duecall.domain.generator import Generator as StoredGenerator
 from duecall.domain.ids import public_id
@@ -10,6 +10,7 @@ from duecall.shapes.base import Instant
 from duecall.shapes.fields import FIELDS
 from duecall.shapes.triggers import Definition
 from duecall.store.ledger import Ledger
+from duecall.store.tables import bodies
 
 _AS_WRITTEN = [field for field in FIELDS if field.attribute in Definition.__struct_fields__]
 
@@ -36,10 +37,11 @@ def definition_fields(ledger: Ledger, of: StoredJob | StoredGenerator) -> dict[s
     return fields
 
 
-def add_body(ledger: Ledger, shape: Definition, table: str, number: int) -> None:
+def add_body(
+    ledger: Ledger, shape: Definition, table: Literal["jobs", "generators"], number: int
+) -> None:
     """Reads a trigger's body into its reply: as text if it is UTF-8, and otherwise as Base64."""
-    sql = f"SELECT body FROM {table} WHERE id = ? AND project_id = ?"
-    body: bytes = ledger.db.value(sql, number, ledger.project.id)
+    body = bodies.read(ledger.db, ledger.project.id, table, number)
     try:
         shape.body = body.decode()
     except UnicodeDecodeError:

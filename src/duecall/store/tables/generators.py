@@ -9,11 +9,12 @@ from duecall.domain.trigger import pack_trigger
 from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import generator_tags
+from duecall.store.tables.bodies import Bodies
 from duecall.store.tables.identity_map import IdentityMap
 
 _KEY = "id, project_id"
 _STATE = "status, finished_at, pending_id, last_at, taken_out, planned"
-_WHOLE = f"created_at, custom_key, definition, body, {_STATE}"
+_WHOLE = f"created_at, custom_key, definition, body, shared_body, {_STATE}"
 _state = attrgetter(*names(_STATE))
 
 
@@ -50,6 +51,10 @@ class Generators(IdentityMap[Generator]):
 
     table = "generators"
 
+    def __init__(self, db: Database, project_id: int, bodies: Bodies) -> None:
+        super().__init__(db, project_id)
+        self._bodies = bodies
+
     def load_for(self, jobs: Iterable[Job]) -> None:
         """Loads the generators that made those jobs."""
         self.load(job.generator_id for job in jobs if job.generator_id)
@@ -69,6 +74,7 @@ class Generators(IdentityMap[Generator]):
         for stored, generator in changed:
             if generator.trigger != stored.trigger:
                 redefined.append(self._whole(generator))
+                self._bodies.release([stored.trigger.body_digest.hex()])
             else:
                 advanced.append((generator.id, self._project_id, *_state(generator)))
         self._db.insert("generators", f"{_KEY}, {_WHOLE}", [self._whole(g) for g in self._new])
@@ -85,6 +91,6 @@ class Generators(IdentityMap[Generator]):
             generator.created_at,
             trigger.custom_key,
             pack_trigger(trigger),
-            generator.body,
+            *self._bodies.place(trigger, generator.body),
             *_state(generator),
         )

@@ -12,6 +12,7 @@ from duecall.domain.trigger import pack_trigger
 from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import executions
+from duecall.store.tables.bodies import Bodies
 from duecall.store.tables.identity_map import IdentityMap
 from duecall.store.tables.queue import Queue
 from duecall.store.tables.recent_cancels import RecentCancels
@@ -57,11 +58,18 @@ class Jobs(IdentityMap[Job]):
     table = "jobs"
 
     def __init__(
-        self, db: Database, project: Project, queue: Queue, running: Running, tallies: Tallies
+        self,
+        db: Database,
+        project: Project,
+        queue: Queue,
+        running: Running,
+        tallies: Tallies,
+        bodies: Bodies,
     ) -> None:
         self.recent_cancels = RecentCancels(db, project)
         super().__init__(db, project.id)
         self._project, self._queue, self._running, self._tallies = project, queue, running, tallies
+        self._bodies = bodies
 
     def forget(self) -> None:
         super().forget()
@@ -160,7 +168,7 @@ class Jobs(IdentityMap[Job]):
             self._project.run_timers_by(min(expiries) + 1)
 
     def _insert(self, jobs: list[Job]) -> None:
-        project_id = self._project_id
+        project_id, place = self._project_id, self._bodies.place
         rows = [
             (
                 job.id,
@@ -168,12 +176,12 @@ class Jobs(IdentityMap[Job]):
                 job.created_at,
                 job.trigger.custom_key,
                 pack_trigger(job.trigger),
-                job.body,
+                *(place(job.trigger, job.body or b"") if job.generator_id else (job.body, None)),
                 *_state(job),
             )
             for job in jobs
         ]
-        columns = f"id, project_id, created_at, custom_key, definition, body, {_STATE}"
+        columns = f"id, project_id, created_at, custom_key, definition, body, shared_body, {_STATE}"
         self._db.insert("jobs", columns, rows)
         self._tallies.count_new([job.status for job in jobs])
 
@@ -185,7 +193,10 @@ class Jobs(IdentityMap[Job]):
                 columns += ", custom_key, definition"
                 row += (job.trigger.custom_key, pack_trigger(job.trigger))
             if job.body is not None:
-                columns, row = f"{columns}, body", (*row, job.body)
+                columns += ", body, shared_body"
+                row += self._bodies.place(job.trigger, job.body)
+                if stored.generator_id:
+                    self._bodies.release([stored.trigger.body_digest.hex()])
             if columns != _STATE or _state(job) != _state(stored):
                 rows[columns].append(row)
         for columns, alike in rows.items():

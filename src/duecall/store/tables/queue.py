@@ -9,6 +9,7 @@ from duecall.domain.project import earliest
 from duecall.domain.sender_room import SMALL_JOB_BYTES
 from duecall.shapes.executions import TriggeredBy
 from duecall.store.drivers.base import Database
+from duecall.store.tables.bodies import BODY, BODY_SIZE, JOIN_SHARED
 from duecall.store.tables.lanes import Lanes
 from duecall.store.tables.tallies import Tallies
 
@@ -17,7 +18,7 @@ _ENTRY = "lane_id, project_id, due_at, job_id"
 _FIRST_OF_A_LANE = """
     WHERE q.lane_id = ? AND q.project_id = ? AND q.due_at >= ? ORDER BY q.due_at, q.job_id LIMIT ?
 """
-_SIZE = "length(j.definition) + length(j.body)"
+_SIZE = f"length(t.definition) + {BODY_SIZE}"
 
 
 class Candidate(Entry):
@@ -101,13 +102,13 @@ class Queue:
     ) -> dict[int, list[Candidate]]:
         """Returns what `heads` does, and with it the jobs that are due, to save a round trip."""
         sql = f"""
-            SELECT q.lane_id, q.due_at, q.job_id, coalesce({_SIZE}, 0), j.expires_at,
-              j.generator_id, j.scheduled_at, j.attempts, j.triggered_by, j.custom_key,
-              CASE WHEN {_SIZE} <= {SMALL_JOB_BYTES} THEN j.definition END,
-              CASE WHEN {_SIZE} <= {SMALL_JOB_BYTES} THEN j.body END
+            SELECT q.lane_id, q.due_at, q.job_id, coalesce({_SIZE}, 0), t.expires_at,
+              t.generator_id, t.scheduled_at, t.attempts, t.triggered_by, t.custom_key,
+              CASE WHEN {_SIZE} <= {SMALL_JOB_BYTES} THEN t.definition END,
+              CASE WHEN {_SIZE} <= {SMALL_JOB_BYTES} THEN {BODY} END
             FROM queue q
-            LEFT JOIN jobs j ON q.due_at <= ? AND j.id = q.job_id AND j.project_id = q.project_id
-            {_FIRST_OF_A_LANE}
+            LEFT JOIN jobs t ON q.due_at <= ? AND t.id = q.job_id AND t.project_id = q.project_id
+            {JOIN_SHARED} {_FIRST_OF_A_LANE}
         """
         params = [(now, lane.id, self._project_id, lane.due_at, count) for lane, count in wanted]
         found: defaultdict[int, list[Candidate]] = defaultdict(list)
@@ -119,7 +120,10 @@ class Queue:
     def read_large(self, candidates: Iterable[Candidate]) -> None:
         """Fills in the definitions and bodies that `candidates` left out."""
         if large := {c.job_id: c for c in candidates if c.size > SMALL_JOB_BYTES}:
-            sql = "SELECT id, definition, body FROM jobs WHERE id IN ? AND project_id = ?"
+            sql = f"""
+                SELECT t.id, t.definition, {BODY} FROM jobs t {JOIN_SHARED}
+                WHERE t.id IN ? AND t.project_id = ?
+            """
             for number, definition, body in self._db.rows(sql, list(large), self._project_id):
                 large[number].definition, large[number].body = definition, body
 

@@ -1,0 +1,73 @@
+"""The larger bodies of recurring triggers, which a generator and its instances share.
+
+A body is filed under its digest, so an instance keeps the one that it was made with when its
+generator is edited. In memory such a generator has an empty body and a digest that says otherwise.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from duecall.domain.trigger import Trigger
+from duecall.store.drivers.base import Database
+
+_LARGEST_COPIED = 1024
+
+# Testing the row's own body first spares SQLite reading past a long one to the next column.
+JOIN_SHARED = """
+    LEFT JOIN bodies b
+      ON b.digest = CASE WHEN length(t.body) = 0 THEN t.shared_body END
+      AND b.project_id = t.project_id
+"""
+"""Joins a job or a generator `t` to its shared body, for `BODY` and `BODY_SIZE`."""
+BODY = "coalesce(b.body, t.body)"
+BODY_SIZE = "coalesce(length(b.body), length(t.body))"
+
+
+class BodyColumns(NamedTuple):
+    """What the row of a job or a generator holds of its body."""
+
+    body: bytes
+    shared_body: str | None
+
+
+class Bodies:
+    """A project's shared bodies. Each is deleted with the last row that uses it."""
+
+    def __init__(self, db: Database, project_id: int) -> None:
+        self._db, self._project_id = db, project_id
+        self._stored: set[str] = set()
+        self._released: set[str] = set()
+
+    def place(self, trigger: Trigger, body: bytes) -> BodyColumns:
+        """Returns the columns for a trigger's body, and stores that if it is to be shared."""
+        if not (trigger.recurring and trigger.body_digest) or 0 < len(body) <= _LARGEST_COPIED:
+            return BodyColumns(body, None)
+        digest = trigger.body_digest.hex()
+        if body and digest not in self._stored:
+            self._stored.add(digest)
+            row = (digest, self._project_id, body)
+            self._db.insert("bodies", "digest, project_id, body", [row], "ON CONFLICT DO NOTHING")
+        return BodyColumns(b"", digest)
+
+    def release(self, digests: Iterable[str | None]) -> None:
+        """Notes bodies that may have lost a user, for `flush` to look at."""
+        self._released.update(filter(None, digests))
+
+    def flush(self) -> None:
+        """Deletes the released bodies that no row uses."""
+        if self._released:
+            same = "shared_body = bodies.digest AND t.project_id = bodies.project_id LIMIT 1"
+            sql = f"""
+                DELETE FROM bodies WHERE digest IN ? AND project_id = ?
+                  AND (SELECT 1 FROM jobs t WHERE {same}) IS NULL
+                  AND (SELECT 1 FROM generators t WHERE {same}) IS NULL
+            """
+            self._db.rows(sql, list(self._released), self._project_id)
+        self._stored, self._released = set(), set()
+
+
+def read(db: Database, project_id: int, table: Literal["jobs", "generators"], number: int) -> bytes:
+    """Returns the body of a job or a generator that exists."""
+    sql = f"SELECT {BODY} FROM {table} t {JOIN_SHARED} WHERE t.id = ? AND t.project_id = ?"
+    body: bytes = db.value(sql, number, project_id)
+    return body
