@@ -15,6 +15,7 @@ from duecall.api.reading.incoming import body_of, fingerprint, read_query, split
 from duecall.api.replies import json_reply
 from duecall.errors import Unauthorized
 from duecall.settings import MIB
+from duecall.shapes.access import Role
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
@@ -35,6 +36,8 @@ class Endpoint:
     method: str
     path: str
     handler: Callable[..., Awaitable[Any]]
+    role: Role
+    """The lowest role that may call it."""
     idempotent: bool
     """It takes `ttr-idempotency-key`."""
     returns: Any = None
@@ -59,9 +62,11 @@ class Endpoint:
 ENDPOINTS: list[Endpoint] = []
 
 
-def endpoint(method: str, path: str, *, idempotent: bool = False) -> Callable[[F], F]:
+def endpoint(
+    method: str, path: str, *, role: Role = "admin", idempotent: bool = False
+) -> Callable[[F], F]:
     def register(handler: F) -> F:
-        ENDPOINTS.append(Endpoint(method, path, handler, idempotent))
+        ENDPOINTS.append(Endpoint(method, path, handler, role, idempotent))
         return handler
 
     return register
