@@ -174,6 +174,8 @@ class Call(Struct, array_like=True, omit_defaults=True):
     command: AnyCommand
     idempotency_key: str | None = None
     fingerprint: bytes = b""
+    actor: str = ""
+    """Who made the call, as `Access.actor` has it. It is empty for duecall's own calls."""
 
 
 Answer = tuple[int, bytes]
