@@ -5,15 +5,15 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from duecall.domain.notices import ALERT_TAG as ALERT_TAG
 from duecall.domain.trigger import Trigger
 from duecall.shapes.policies import Retry
 from duecall.wording import counted
 
-ALERT_TAG = "#alert"
-"""Marks the job that carries an alert. No caller can write a tag with `#`."""
-
 _SPACING_MS = 60_000
 _MOST_EVENTS = 50
+_MOST_NAMED = 5
+_GATHERING_MS = 1000
 _RETRY = Retry(max_attempts=5, initial_delay_seconds=60, retry_on="non_2xx")
 _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
@@ -45,6 +45,15 @@ class PendingAlert(Struct, omit_defaults=True):
     dead_letters: int = 0
     due_at: int | None = None
     sent_at: int = 0
+    named_ids: list[int] = []
+    """The execution ids of the first few dead letters."""
+
+    def add_dead_letter(self, execution_id: int, now: int) -> None:
+        """Counts a dead letter. The alert waits a moment, since they seldom come alone."""
+        self.dead_letters += 1
+        if len(self.named_ids) < _MOST_NAMED:
+            self.named_ids.append(execution_id)
+        self.tell_by(now + _GATHERING_MS)
 
     def add(self, event: Event, now: int) -> None:
         if len(self.events) < _MOST_EVENTS:
