@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from functools import wraps
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 from starlette.requests import Request
@@ -13,14 +14,15 @@ from duecall.api.backend.access import Backend, Caller
 from duecall.api.reading.decoding import from_json, from_text
 from duecall.api.reading.incoming import body_of, fingerprint, read_query, split_headers
 from duecall.api.replies import json_reply
+from duecall.domain.access import Access, require
 from duecall.errors import Unauthorized
 from duecall.settings import MIB
 from duecall.shapes.access import Role
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
-SessionAuth = Callable[[Request], Awaitable[int | None]]
-"""Gives the project that a dashboard session may act on, if the request has one."""
+SessionAuth = Callable[[Request], Awaitable[Access | None]]
+"""Gives a dashboard session's access to its open project, if the request has a session."""
 
 
 @dataclass
@@ -65,9 +67,19 @@ ENDPOINTS: list[Endpoint] = []
 def endpoint(
     method: str, path: str, *, role: Role = "admin", idempotent: bool = False
 ) -> Callable[[F], F]:
+    """Returns a decorator that registers a handler for callers with `role` or a higher one.
+
+    What it returns checks the role too, because the dashboard calls handlers directly.
+    """
+
     def register(handler: F) -> F:
+        @wraps(handler)
+        async def checked(caller: Caller, *args: object, **kwargs: object) -> object:
+            require(caller.role, role)
+            return await handler(caller, *args, **kwargs)
+
         ENDPOINTS.append(Endpoint(method, path, handler, role, idempotent))
-        return handler
+        return cast(F, checked)
 
     return register
 
@@ -87,19 +99,21 @@ class Dispatch:
         if endpoint.idempotent:
             known.append("ttr-idempotency-key")
         own, _ = split_headers(request.scope["headers"], known)
-        caller = Caller(self._backend, await self._project(request, own.pop("ttr-api-key", "")))
+        caller = Caller.of(self._backend, await self._access(request, own.pop("ttr-api-key", "")))
+        require(caller.role, endpoint.role)
         arguments = await self._arguments(endpoint, request, own, caller)
         value = await endpoint.handler(caller, **arguments)
         if isinstance(value, Response):
             return value
         return Response(status_code=204) if endpoint.returns is None else json_reply(value)
 
-    async def _project(self, request: Request, key: str) -> int:
+    async def _access(self, request: Request, key: str) -> Access:
+        """Returns the access of the request's key or, if it has none, of its session."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if key := key or (token.strip() if scheme.lower() == "bearer" else ""):
-            return await self._backend.project_of(key.encode())
-        if project_id := await self._session_auth(request):
-            return project_id
+            return await self._backend.keys.access_of(key.encode())
+        if access := await self._session_auth(request):
+            return access
         raise Unauthorized("Send an API key, as ttr-api-key or as Authorization: Bearer")
 
     async def _arguments(

@@ -10,6 +10,7 @@ from duecall.api.connection.parser import Request
 from duecall.api.connection.protocol import Connection
 from duecall.api.reading.schedule_call import Head, ScheduleReader, UnfinishedCall
 from duecall.api.replies import for_caller
+from duecall.domain.access import Access, require
 from duecall.domain.ids import public_id
 from duecall.errors import DuecallError
 from duecall.shapes.base import to_json, written
@@ -37,31 +38,38 @@ class ScheduleHandler:
         except Exception as error:
             _refuse(connection, error)
             return
-        if (lookup := backend.project_of(head.api_key)).done():
-            self._on_project(connection, head, lookup)
+        if (lookup := backend.keys.access_of(head.api_key)).done():
+            self._on_access(connection, head, lookup)
         else:
-            lookup.add_done_callback(partial(self._on_project, connection, head))
+            lookup.add_done_callback(partial(self._on_access, connection, head))
 
-    def _on_project(self, connection: Connection, head: Head, lookup: asyncio.Future[int]) -> None:
+    def _on_access(
+        self, connection: Connection, head: Head, lookup: asyncio.Future[Access]
+    ) -> None:
         try:
-            call = self._reader.read_call(head, lookup.result())
+            access = lookup.result()
+            require(access.role, "schedule")
+            call = self._reader.read_call(head, access.project_id)
         except Exception as error:
             _refuse(connection, error)
             return
         if call.takes_body:
             most = self._backend.settings.max_body_bytes
-            connection.read_body(most, call.project_id, partial(self._on_body, connection, call))
+            on_body = partial(self._on_body, connection, call, access.actor)
+            connection.read_body(most, call.project_id, on_body)
         else:
-            self._on_body(connection, call, b"")
+            self._on_body(connection, call, access.actor, b"")
 
     def _on_body(
-        self, connection: Connection, call: UnfinishedCall, body: bytes | DuecallError
+        self, connection: Connection, call: UnfinishedCall, actor: str, body: bytes | DuecallError
     ) -> None:
         if not isinstance(body, bytes):
             _refuse(connection, body)
             return
         try:
-            self._backend.submit(call.finish(body), partial(_reply, connection, call.project_id))
+            whole = call.finish(body)
+            whole.actor = actor
+            self._backend.submit(whole, partial(_reply, connection, call.project_id))
         except Exception as error:
             _refuse(connection, error)
 

@@ -17,7 +17,7 @@ from duecall.api.backend.link import Link
 from duecall.api.connection.server import Server
 from duecall.clock import Clock
 from duecall.dashboard.app import dashboard_routes
-from duecall.dashboard.protection import project_of_session
+from duecall.dashboard.protection import access_of_session
 from duecall.settings import Settings
 
 CLOSE_SIGNAL = signal.SIGUSR1
@@ -30,7 +30,7 @@ _THREAD_TURN_SECONDS = 0.001
 def web_server(backend: Backend, routes: Sequence[BaseRoute] = ()) -> Server:
     """Returns a server of the API, the dashboard and any other `routes`."""
     every_route = [*dashboard_routes(backend), *routes]
-    handler = create_handler(backend, every_route, partial(project_of_session, backend))
+    handler = create_handler(backend, every_route, partial(access_of_session, backend))
     return Server(handler, backend.settings)
 
 

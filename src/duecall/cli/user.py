@@ -2,12 +2,13 @@
 
 import json
 import sys
-from collections.abc import Callable
 
 import click
 
 from duecall.cli.project import changing, database_option, json_option
 from duecall.dashboard.passwords import hash_password
+from duecall.domain.access import ROLES
+from duecall.shapes.access import Role
 from duecall.store import open_database
 from duecall.store.accounts import sessions, users
 from duecall.store.drivers.base import Database
@@ -15,6 +16,13 @@ from duecall.store.tables import projects
 
 _stdin_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input, not a prompt."
+)
+_role_option = click.option(
+    "--role",
+    type=click.Choice(ROLES, case_sensitive=False),
+    default="admin",
+    show_default=True,
+    help="What they may do in the project.",
 )
 
 
@@ -26,16 +34,19 @@ def user() -> None:
 @user.command()
 @click.argument("email")
 @click.option("--project", "names", multiple=True, help="A project to give them. Repeatable.")
+@_role_option
 @_stdin_option
 @database_option
-def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str) -> None:
+def add(
+    email: str, names: tuple[str, ...], role: Role, password_stdin: bool, database: str
+) -> None:
     """Add a user."""
     users.checked_email(email)
     password_hash = _ask_password(password_stdin)
     with changing(database) as db:
         added = users.add(db, email, password_hash)
         for name in names:
-            users.grant(db, added.id, projects.named(db, name).id)
+            users.grant(db, added.id, projects.named(db, name).id, role)
         summary = _summary(db, added)
     click.echo(summary)
 
@@ -43,10 +54,11 @@ def add(email: str, names: tuple[str, ...], password_stdin: bool, database: str)
 @user.command()
 @click.argument("email")
 @click.argument("project")
+@_role_option
 @database_option
-def grant(email: str, project: str, database: str) -> None:
-    """Give a user a project."""
-    _change_access(users.grant, email, project, database)
+def grant(email: str, project: str, role: Role, database: str) -> None:
+    """Give a user a project, or change their role in it."""
+    _change_access(email, project, role, database)
 
 
 @user.command()
@@ -55,7 +67,7 @@ def grant(email: str, project: str, database: str) -> None:
 @database_option
 def revoke(email: str, project: str, database: str) -> None:
     """Take a project from a user. API keys that they made keep working."""
-    _change_access(users.revoke, email, project, database)
+    _change_access(email, project, None, database)
 
 
 @user.command()
@@ -91,19 +103,26 @@ def list_(database: str, as_json: bool) -> None:
     with open_database(database, create=False) as db, db.reading():
         found = users.listed(db)
         if as_json:
-            rows = [{"email": each.email, "projects": _project_names(db, each)} for each in found]
+            by_email = {each.email: _roles(db, each) for each in found}
+            rows = [
+                {"email": email, "projects": list(roles), "roles": roles}
+                for email, roles in by_email.items()
+            ]
             click.echo(json.dumps({"users": rows}))
             return
         for each in found:
             click.echo(_summary(db, each))
 
 
-def _change_access(
-    change: Callable[[Database, int, int], None], email: str, project: str, database: str
-) -> None:
+def _change_access(email: str, project: str, role: Role | None, database: str) -> None:
+    """Sets a user's role in a project, or with None takes the project away."""
     with changing(database) as db:
         found = users.named(db, email)
-        change(db, found.id, projects.named(db, project).id)
+        project_id = projects.named(db, project).id
+        if role is None:
+            users.revoke(db, found.id, project_id)
+        else:
+            users.grant(db, found.id, project_id, role)
         summary = _summary(db, found)
     click.echo(summary)
 
@@ -117,9 +136,13 @@ def _ask_password(from_stdin: bool) -> str:
     return hash_password(typed)
 
 
-def _project_names(db: Database, of: users.User) -> list[str]:
-    return list(users.projects_of(db, of.id).values())
+def _roles(db: Database, of: users.User) -> dict[str, Role]:
+    """Returns a user's role in each of their projects, by the project's name."""
+    return {each.project_name: each.role for each in users.memberships(db, of.id)}
 
 
 def _summary(db: Database, of: users.User) -> str:
-    return f"{of.email}: {', '.join(_project_names(db, of)) or 'no project'}"
+    listed = [
+        name if role == "admin" else f"{name} ({role})" for name, role in _roles(db, of).items()
+    ]
+    return f"{of.email}: {', '.join(listed) or 'no project'}"

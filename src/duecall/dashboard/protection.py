@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from duecall.api.backend.access import Backend
+from duecall.domain.access import Access
 from duecall.domain.forwarding import SESSION_COOKIE
 from duecall.errors import Forbidden
 from duecall.store.accounts import sessions
@@ -33,13 +34,13 @@ async def session_of(backend: Backend, request: Request) -> Session | None:
     return await backend.query(sessions.find, token, backend.clock.now()) if token else None
 
 
-async def project_of_session(backend: Backend, request: Request) -> int | None:
-    """Returns the open project of the request's session, which may then use the API."""
+async def access_of_session(backend: Backend, request: Request) -> Access | None:
+    """Returns what the request's session has in its open project, for a call to the API."""
     session = await session_of(backend, request)
     if session and request.method not in SAFE_METHODS:
         check_origin(request)
         check_token(session, request.headers.get(TOKEN_HEADER, ""))
-    return session.project_id if session else None
+    return session.access if session else None
 
 
 def is_https(request: Request) -> bool:

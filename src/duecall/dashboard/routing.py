@@ -14,17 +14,19 @@ from duecall.api.replies import for_caller
 from duecall.dashboard import protection
 from duecall.dashboard.phrases import LABELS
 from duecall.dashboard.visit import Visit
+from duecall.domain.access import require
 from duecall.domain.ids import private_id
 from duecall.errors import BadRequest, Unauthorized
 from duecall.settings import KIB
+from duecall.shapes.access import Role
 
 Handler = Callable[..., Awaitable[Response]]
 H = TypeVar("H", bound=Handler)
 
 SIGN_IN = "/ui/sign-in"
 
-Needs = Literal["nothing", "user", "project"]
-"""What a page needs: no session, a signed-in user, or also the project that it was loaded in."""
+Needs = Literal["nothing", "user"] | Role
+"""What a page needs: no session, a signed-in user, or a role in the project it was loaded in."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,14 @@ class Page:
             token = token or visit.form.get("csrf", "")
         if session and token is not None:
             protection.check_token(session, token, any_project=self.needs == "user")
+        if self.needs != "nothing" and self.needs != "user":
+            require(visit.caller.role, self.needs)
 
 
 PAGES: list[Page] = []
 
 
-def page(method: str, path: str, *, needs: Needs = "project") -> Callable[[H], H]:
+def page(method: str, path: str, *, needs: Needs = "admin") -> Callable[[H], H]:
     """Returns a decorator that registers a handler in `PAGES`."""
 
     def register(handler: H) -> H:

@@ -14,7 +14,9 @@ from duecall.api.reading.decoding import from_text
 from duecall.api.routing import field_names
 from duecall.dashboard.protection import csrf_token, is_https
 from duecall.dashboard.rendering import render
+from duecall.domain.access import allows
 from duecall.errors import Forbidden, Unauthorized
+from duecall.shapes.access import Role
 from duecall.shapes.queries import Paging
 from duecall.store.accounts.sessions import Session
 from duecall.store.reads.stats import job_counts
@@ -44,11 +46,15 @@ class Visit:
     @property
     def caller(self) -> Caller:
         """Returns a caller of the API for the project that is open."""
-        if (project_id := self.signed_in.project_id) is None:
+        if (access := self.signed_in.access) is None:
             raise Forbidden(
                 "You have no project yet. The operator can give you one with duecall user grant."
             )
-        return Caller(self.backend, project_id)
+        return Caller.of(self.backend, access)
+
+    def may(self, role: Role) -> bool:
+        """Returns whether the user has at least that role in the project that is open."""
+        return bool(self.session and self.session.access and allows(self.session.access.role, role))
 
     @property
     def by_htmx(self) -> bool:

@@ -10,6 +10,8 @@ from duecall.shapes.access import Role
 ROLES: tuple[Role, ...] = get_args(Role)
 """Every role, the lowest first."""
 
+_RANK = {role: rank for rank, role in enumerate(ROLES)}
+
 
 class Access(Struct, frozen=True, gc=False):
     """What an API key or a signed-in user has in one project."""
@@ -22,7 +24,7 @@ class Access(Struct, frozen=True, gc=False):
 
 def allows(role: Role, needed: Role) -> bool:
     """Returns whether `role` is `needed` or a higher one."""
-    return ROLES.index(role) >= ROLES.index(needed)
+    return _RANK[role] >= _RANK[needed]
 
 
 def require(role: Role, needed: Role) -> None:

@@ -1,6 +1,67 @@
-"""Roles, and the users who have one in a project."""
+"""Roles, and the keys and users that have one in a project."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from duecall.shapes.base import Id, Input, Instant, Shape, Text
 
 Role = Literal["read", "schedule", "admin"]
 """What a key or a user may do in a project. Each role includes those before it."""
+
+
+class KeyRequest(Input):
+    name: Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=256)] | None = None
+    role: Role = "admin"
+
+
+class Key(Shape):
+    id: Id
+    name: str | None
+    prefix: str
+    created_at: Instant
+    role: Role
+    last_used_at: Instant | None
+
+
+class NewKey(Key):
+    """The only reply that holds the key itself."""
+
+    key: str
+
+
+class KeyList(Shape):
+    keys: list[Key]
+
+
+class Member(Shape):
+    """A user of the dashboard who has access to the project."""
+
+    email: str
+    role: Role
+
+
+class Invitation(Member):
+    """An offer to become a member, whose link has not been used yet."""
+
+    expires_at: Instant
+
+
+class NewInvitation(Invitation):
+    """The only reply that holds the link. It is a path, which goes after the server's URL."""
+
+    link: str
+
+
+class MemberList(Shape):
+    members: list[Member]
+    invitations: list[Invitation]
+
+
+class RoleChange(Input):
+    role: Role
+
+
+class InvitationRequest(Input):
+    email: Text
+    role: Role

@@ -2,22 +2,23 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import msgspec
 
+from duecall.api.backend.key_lookups import KeyLookups
 from duecall.api.backend.link import OnAnswer
 from duecall.clock import Clock
+from duecall.domain.access import Access
 from duecall.domain.guard import Guard
 from duecall.domain.intake import Intake
-from duecall.errors import DuecallError, Unauthorized
+from duecall.errors import DuecallError
 from duecall.settings import Settings
-from duecall.store.accounts import keys
+from duecall.shapes.access import Role
 from duecall.store.commands import Answer, Call, Command
 from duecall.store.drivers import connect
 from duecall.store.drivers.base import Database
@@ -28,7 +29,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _READERS = 4
-_KEY_TRUSTED_SECONDS = 0.5
 
 
 class Backend:
@@ -40,32 +40,9 @@ class Backend:
         self.settings, self.clock, self.submit = settings, clock, submit
         self.guard = Guard(settings.allow_target)
         self.intake = Intake(settings, self.guard)
-        # Keys have a thread to themselves, so that slow pages cannot hold up `/schedule`.
-        self._readers, self._key_reader = ThreadPoolExecutor(_READERS), ThreadPoolExecutor(1)
+        self._readers = ThreadPoolExecutor(_READERS)
         self._connections: dict[int, Database] = {}
-        self._keys: dict[bytes, tuple[float, asyncio.Future[int]]] = {}
-
-    def project_of(self, key: bytes) -> asyncio.Future[int]:
-        """Returns a future of the key's project, which raises `Unauthorized` if it has none.
-
-        Calls with one key share a look-up, and briefly its result, so nobody may cancel it.
-        """
-        now = time.monotonic()
-        until, lookup = self._keys.get(key, (0.0, None))
-        if lookup is None or now >= until:
-            if len(self._keys) > 10_000:
-                self._keys.clear()
-            lookup = asyncio.get_running_loop().run_in_executor(self._key_reader, self._find, key)
-            self._keys[key[:256]] = (now + _KEY_TRUSTED_SECONDS, lookup)
-        return lookup
-
-    def _find(self, key: bytes) -> int:
-        db = self._connection()
-        with db.reading():
-            project_id = keys.project_of(db, key)
-        if project_id is None:
-            raise Unauthorized("Invalid API key")
-        return project_id
+        self.keys = KeyLookups(self._connection, self._readers, clock)
 
     async def query(
         self, read: Callable[Concatenate[Database, P], R], *args: P.args, **kwargs: P.kwargs
@@ -99,7 +76,7 @@ class Backend:
 
     def close(self) -> None:
         self._readers.shutdown()
-        self._key_reader.shutdown()
+        self.keys.close()
         for db in self._connections.values():
             db.close()
 
@@ -110,12 +87,20 @@ class Caller:
 
     backend: Backend
     project_id: int
+    role: Role = "read"
+    actor: str = ""
+    """Who it is, as `Access.actor` has it. It is empty when duecall calls itself."""
     idempotency_key: str | None = None
     fingerprint: bytes = b""
 
+    @classmethod
+    def of(cls, backend: Backend, access: Access) -> Self:
+        """Returns the caller who has that access."""
+        return cls(backend, access.project_id, access.role, access.actor)
+
     async def send(self, command: Command[R]) -> R:
         """Has the writer carry out a command, and returns its result."""
-        call = Call(self.project_id, command, self.idempotency_key, self.fingerprint)
+        call = Call(self.project_id, command, self.idempotency_key, self.fingerprint, self.actor)
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self.backend.submit(call, answer.set_result)
         return unpack(command, await asyncio.shield(answer))

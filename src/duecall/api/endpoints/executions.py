@@ -9,19 +9,19 @@ from duecall.store.commands import RunAgain
 from duecall.store.reads import executions as reads
 
 
-@endpoint("GET", "/executions")
+@endpoint("GET", "/executions", role="read")
 async def list_executions(caller: Caller, wanted: ExecutionFilter, paging: Paging) -> ExecutionPage:
     """List attempts, newest first."""
     return await caller.read(reads.list_executions, wanted, paging)
 
 
-@endpoint("GET", "/executions/{id}")
+@endpoint("GET", "/executions/{id}", role="read")
 async def get_execution(caller: Caller, id: str) -> Execution:
     """Read one attempt."""
     return await caller.read(reads.get_execution, id)
 
 
-@endpoint("GET", "/jobs/{id}/executions")
+@endpoint("GET", "/jobs/{id}/executions", role="read")
 async def list_job_executions(
     caller: Caller, id: str, wanted: ExecutionFilter, paging: Paging
 ) -> ExecutionPage:
@@ -29,7 +29,7 @@ async def list_job_executions(
     return await caller.read(reads.list_for_job, id, wanted, paging)
 
 
-@endpoint("POST", "/jobs/{id}/executions", idempotent=True)
+@endpoint("POST", "/jobs/{id}/executions", role="schedule", idempotent=True)
 async def run_again(caller: Caller, id: str, body: ManualAttempt) -> Ok:
     """Send a finished job again, or bring a retrying job's next attempt forward."""
     meant = None if body.execution_id is None else private_id(caller.project_id, body.execution_id)

@@ -20,37 +20,37 @@ from duecall.store.reads import project as reads
 _UNCONDITIONAL = PolicyCondition()
 
 
-@endpoint("GET", "/project/retry-policy")
+@endpoint("GET", "/project/retry-policy", role="read")
 async def get_retry_policy(caller: Caller) -> RetryPolicy:
     """Read the policy for triggers that have none of their own and none from a tag."""
     return await caller.read(reads.retry_policy)
 
 
-@endpoint("PUT", "/project/retry-policy")
+@endpoint("PUT", "/project/retry-policy", role="admin")
 async def patch_retry_policy(caller: Caller, body: RetryPolicyPatch) -> RetryPolicy:
     """Change the project's default retry policy."""
     return await caller.send(PatchRetryPolicy(body))
 
 
-@endpoint("GET", "/tag-policies")
+@endpoint("GET", "/tag-policies", role="read")
 async def list_tag_policies(caller: Caller, paging: Paging) -> TagPolicyPage:
     """List tag policies, newest first."""
     return await caller.read(reads.list_tag_policies, paging)
 
 
-@endpoint("GET", "/tag-policies/{tag:path}")
+@endpoint("GET", "/tag-policies/{tag:path}", role="read")
 async def get_tag_policy(caller: Caller, tag: str) -> TagPolicy:
     """Read the policy of a tag, or of a pattern such as `tenant:*`."""
     return await caller.read(reads.get_tag_policy, _checked(caller, tag))
 
 
-@endpoint("PUT", "/tag-policies/{tag:path}")
+@endpoint("PUT", "/tag-policies/{tag:path}", role="admin")
 async def patch_tag_policy(caller: Caller, tag: str, body: TagPolicyPatch) -> TagPolicy:
     """Create or change a tag policy. It applies to the jobs that already wait."""
     return await caller.send(PatchTagPolicy(_checked(caller, tag), body))
 
 
-@endpoint("DELETE", "/tag-policies/{tag:path}")
+@endpoint("DELETE", "/tag-policies/{tag:path}", role="admin")
 async def delete_tag_policy(
     caller: Caller, tag: str, condition: PolicyCondition = _UNCONDITIONAL
 ) -> None:
@@ -69,13 +69,13 @@ def _checked(caller: Caller, tag: str) -> str:
     return tag
 
 
-@endpoint("GET", "/project/outage-policy")
+@endpoint("GET", "/project/outage-policy", role="read")
 async def get_outage_policy(caller: Caller) -> OutagePolicy:
     """Read how long jobs may wait for a target that is down."""
     return await caller.read(reads.outage_policy)
 
 
-@endpoint("PUT", "/project/outage-policy")
+@endpoint("PUT", "/project/outage-policy", role="admin")
 async def set_outage_policy(caller: Caller, body: OutagePolicy) -> OutagePolicy:
     """Turn the outage hold on or off."""
     await caller.send(SetHold(body.hold_seconds))

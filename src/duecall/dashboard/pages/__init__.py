@@ -3,6 +3,7 @@
 from duecall.dashboard.pages import (
     account,
     executions,
+    keys,
     overview,
     policies,
     recurring,
@@ -15,6 +16,7 @@ from duecall.dashboard.pages import (
 __all__ = [
     "account",
     "executions",
+    "keys",
     "overview",
     "policies",
     "recurring",

@@ -12,7 +12,7 @@ from duecall.dashboard.routing import SIGN_IN, page
 from duecall.dashboard.visit import Visit
 from duecall.domain.units import MINUTE_MS
 from duecall.errors import BadRequest, Conflict, DuecallError, Forbidden, NotFound
-from duecall.store.accounts import sessions, users
+from duecall.store.accounts import members, sessions, users
 from duecall.store.drivers.base import Database
 from duecall.wording import counted
 
@@ -78,6 +78,32 @@ async def create_owner(visit: Visit) -> Response:
     return await _enter(visit, "owner", enter)
 
 
+@page("GET", members.JOIN_LINK, needs="nothing")
+async def join_form(visit: Visit) -> Response:
+    offer, purpose = await _invitation(visit)
+    return await _form(visit, purpose, offer=offer)
+
+
+@page("POST", members.JOIN_LINK, needs="nothing")
+async def join(visit: Visit) -> Response:
+    """Accepts an invitation. For an account that exists, the link does not replace its password."""
+    backend, token = visit.backend, visit.query.get("token", "")
+
+    def create(db: Database, password_hash: str) -> str:
+        user = users.add(db, offer.email, password_hash)
+        return members.accept(db, token, user, backend.clock.now())
+
+    async def enter() -> str:
+        if purpose == "join-new":
+            return await backend.change(create, await _new_password_hash(visit))
+        if user := await _verified(visit, offer.email, visit.form.get("password", "")):
+            return await backend.change(members.accept, token, user, backend.clock.now())
+        raise BadRequest("The password is wrong.")
+
+    offer, purpose = await _invitation(visit)
+    return await _enter(visit, purpose, enter, offer)
+
+
 @page("GET", SIGN_IN_LINK, needs="nothing")
 async def enter_by_link(visit: Visit) -> Response:
     if visit.session and visit.session.email == users.DEVELOPER:
@@ -129,17 +155,27 @@ async def change_password(visit: Visit) -> Response:
     return _signed_in(visit, await backend.change(change), "/ui/account?changed=1")
 
 
-async def _form(visit: Visit, purpose: str, error: DuecallError | None = None) -> Response:
+async def _form(
+    visit: Visit,
+    purpose: str,
+    error: DuecallError | None = None,
+    offer: members.Invited | None = None,
+) -> Response:
     status = error.status if error else 200
-    return await visit.html("sign_in.html", status, purpose=purpose, problem=error)
+    return await visit.html("sign_in.html", status, purpose=purpose, problem=error, offer=offer)
 
 
-async def _enter(visit: Visit, purpose: str, enter: Callable[[], Awaitable[str]]) -> Response:
+async def _enter(
+    visit: Visit,
+    purpose: str,
+    enter: Callable[[], Awaitable[str]],
+    offer: members.Invited | None = None,
+) -> Response:
     """Starts the session that `enter` makes, or shows the form again with what was wrong."""
     try:
         return _signed_in(visit, await enter(), _next(visit))
     except (BadRequest, Conflict, _TooManyTries) as error:
-        return await _form(visit, purpose, error)
+        return await _form(visit, purpose, error, offer)
 
 
 def _signed_in(visit: Visit, token: str | None, url: str) -> Response:
@@ -157,6 +193,13 @@ def _next(visit: Visit) -> str:
 def _check_sign_up(visit: Visit) -> None:
     if not visit.backend.settings.allow_signup:
         raise Forbidden("Sign-up is off on this server. Ask its operator for an account.")
+
+
+async def _invitation(visit: Visit) -> tuple[members.Invited, str]:
+    """Returns what the link offers, and the form to show: for a user, or for a new account."""
+    backend, token = visit.backend, visit.query.get("token", "")
+    offer = await backend.query(members.invited, token, backend.clock.now())
+    return offer, "join" if await backend.query(users.find, offer.email) else "join-new"
 
 
 async def _owner_token(visit: Visit) -> str:

@@ -14,17 +14,17 @@ from duecall.shapes.executions import ErrorKind
 from duecall.shapes.queries import ExecutionFilter, Paging
 
 
-@page("GET", "/ui/executions")
+@page("GET", "/ui/executions", needs="read")
 async def list_executions(visit: Visit) -> Response:
     return await _list(visit, dead=False)
 
 
-@page("GET", "/ui/dead-letters")
+@page("GET", "/ui/dead-letters", needs="read")
 async def list_dead_letters(visit: Visit) -> Response:
     return await _list(visit, dead=True)
 
 
-@page("GET", "/ui/executions/{id}")
+@page("GET", "/ui/executions/{id}", needs="read")
 async def show_execution(visit: Visit, id: str) -> Response:
     execution = await executions.get_execution(visit.caller, id)
     job = await triggers.get_job(visit.caller, execution.job_id)
@@ -35,7 +35,7 @@ async def show_execution(visit: Visit, id: str) -> Response:
     return await visit.page("execution.html", execution=execution, job=job, latest=latest)
 
 
-@page("GET", "/ui/executions/{id}/response")
+@page("GET", "/ui/executions/{id}/response", needs="read")
 async def download_response(visit: Visit, id: str) -> Response:
     """Returns the bytes that were kept of a response's body, as a file that is never shown."""
     execution = await executions.get_execution(visit.caller, id)

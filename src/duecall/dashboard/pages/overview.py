@@ -14,12 +14,12 @@ from duecall.shapes.projects import Stats, StatsQuery
 from duecall.store.reads.backlog import outages
 
 
-@page("GET", "/")
+@page("GET", "/", needs="read")
 async def overview(visit: Visit) -> Response:
     return await visit.page("overview.html", hours=shaped(visit.query, StatsQuery).hours)
 
 
-@page("GET", "/ui/stats")
+@page("GET", "/ui/stats", needs="read")
 async def figures(visit: Visit) -> Response:
     stats = await get_stats(visit.caller, shaped(visit.query, StatsQuery))
     usage = await get_usage(visit.caller)
@@ -29,7 +29,7 @@ async def figures(visit: Visit) -> Response:
     )
 
 
-@page("GET", "/ui/outages")
+@page("GET", "/ui/outages", needs="read")
 async def banner(visit: Visit) -> Response:
     return await visit.page("outages.html", outages=await visit.caller.read(outages))
 

@@ -33,7 +33,7 @@ P = TypeVar("P", bound=RetryPolicy)
 _PLAIN_LIMITS = ("requestTimeoutSeconds", "maxConcurrency")
 
 
-@page("GET", "/ui/policies")
+@page("GET", "/ui/policies", needs="read")
 async def list_policies(visit: Visit) -> Response:
     found = await policies.list_tag_policies(visit.caller, visit.paging)
     return await visit.page(
@@ -44,7 +44,7 @@ async def list_policies(visit: Visit) -> Response:
     )
 
 
-@page("POST", "/ui/policies/default")
+@page("POST", "/ui/policies/default", needs="admin")
 async def save_default(visit: Visit) -> Response:
     patch = RetryPolicyPatch(**_retry_changes(visit), if_unchanged=_as_read(visit, RetryPolicy))
     saved = await policies.patch_retry_policy(visit.caller, patch)
@@ -55,7 +55,7 @@ async def save_default(visit: Visit) -> Response:
     return await visit.done(message, "default_saved.html", default=saved)
 
 
-@page("POST", "/ui/policies/preview")
+@page("POST", "/ui/policies/preview", needs="read")
 async def preview(visit: Visit) -> Response:
     """Shows the retries that the form gives, with what a tag would inherit."""
     if "tag" not in visit.form:
@@ -69,7 +69,7 @@ async def preview(visit: Visit) -> Response:
     return await visit.html("retry_preview.html", policy=as_retry(merged))
 
 
-@page("GET", "/ui/policies/tag")
+@page("GET", "/ui/policies/tag", needs="read")
 async def tag_form(visit: Visit) -> Response:
     tag = visit.query.get("tag", "")
     policy = await policies.get_tag_policy(visit.caller, tag) if tag else TagPolicy(tag="")
@@ -77,7 +77,7 @@ async def tag_form(visit: Visit) -> Response:
     return await visit.page("tag_policy.html", policy=policy, inherited=inherited)
 
 
-@page("POST", "/ui/policies/tag")
+@page("POST", "/ui/policies/tag", needs="admin")
 async def save_tag(visit: Visit) -> Response:
     """Saves a tag's form. A blank field is inherited, and a pause stays as it is."""
     typed = visit.fields
@@ -96,7 +96,7 @@ async def save_tag(visit: Visit) -> Response:
     return visit.redirect("/ui/policies")
 
 
-@page("POST", "/ui/policies/pause")
+@page("POST", "/ui/policies/pause", needs="admin")
 async def pause_or_resume(visit: Visit) -> Response:
     """Pauses or resumes a policy, but never brings back one that was deleted."""
     tag, paused = visit.fields.get("tag", ""), visit.fields.get("paused") == "true"
@@ -111,7 +111,7 @@ async def pause_or_resume(visit: Visit) -> Response:
     return await visit.done(f"{'Paused' if paused else 'Resumed'} {tag}.")
 
 
-@page("POST", "/ui/policies/delete")
+@page("POST", "/ui/policies/delete", needs="admin")
 async def delete_tag(visit: Visit) -> Response:
     condition = PolicyCondition(if_unchanged=visit.fields.get("asRead"))
     await policies.delete_tag_policy(visit.caller, visit.fields.get("tag", ""), condition)

@@ -13,7 +13,7 @@ from duecall.store.reads.jobs import list_jobs
 _RECENT = 10
 
 
-@page("GET", "/ui/recurring")
+@page("GET", "/ui/recurring", needs="read")
 async def list_recurring(visit: Visit) -> Response:
     wanted = shaped({"status": "active"} | visit.query, GeneratorFilter)
     paging = Paging(limit=25, cursor=visit.paging.cursor)
@@ -22,7 +22,7 @@ async def list_recurring(visit: Visit) -> Response:
     return await visit.page("generators.html", found=found, recent=recent, shown=wanted.status)
 
 
-@page("GET", "/ui/recurring/{id}")
+@page("GET", "/ui/recurring/{id}", needs="read")
 async def show_recurring(visit: Visit, id: str) -> Response:
     generator = await generators.get_generator(visit.caller, id)
     recent = await visit.caller.read(_recent, [generator])

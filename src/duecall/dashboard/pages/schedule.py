@@ -28,7 +28,7 @@ from duecall.store.commands import Schedule
 _PREVIEWED = 5
 
 
-@page("GET", "/ui/schedule")
+@page("GET", "/ui/schedule", needs="schedule")
 async def form(visit: Visit) -> Response:
     next_week = Instant.at(visit.backend.clock.now() + 7 * DAY_MS).text[:10]
     return await visit.page(
@@ -36,7 +36,7 @@ async def form(visit: Visit) -> Response:
     )
 
 
-@page("POST", "/ui/schedule")
+@page("POST", "/ui/schedule", needs="schedule")
 async def schedule(visit: Visit) -> Response:
     """Schedules the form's trigger. It asks first if the key is that of an active rule."""
     caller, draft = visit.caller, _draft(visit, item_of(visit))
@@ -51,7 +51,7 @@ async def schedule(visit: Visit) -> Response:
     return visit.redirect(f"/ui/{section}/{public_id(caller.project_id, accepted.id)}")
 
 
-@page("POST", "/ui/schedule/preview")
+@page("POST", "/ui/schedule/preview", needs="schedule")
 async def show_preview(visit: Visit) -> Response:
     """Shows when the trigger would fire, as soon as its times can be read, and its `curl`."""
     timing, curl, problem = None, None, None

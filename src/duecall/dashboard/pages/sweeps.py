@@ -19,7 +19,7 @@ class _CancelForm(Input):
     recurring: Recurring | None = None
 
 
-@page("POST", "/ui/dead-letters/replay")
+@page("POST", "/ui/dead-letters/replay", needs="schedule")
 async def replay_matching(visit: Visit) -> Response:
     """Counts the dead letters and asks, or with the count's `asOf` replays those it counted."""
     request = shaped(visit.fields, ReplayMatching)
@@ -30,7 +30,7 @@ async def replay_matching(visit: Visit) -> Response:
     return await visit.done(f"Replaying {counted(matched.count, 'dead letter')}.")
 
 
-@page("POST", "/ui/triggers/cancel")
+@page("POST", "/ui/triggers/cancel", needs="schedule")
 async def cancel_matching(visit: Visit) -> Response:
     """Counts the waiting jobs and asks, or with the count's `asOf` cancels those it counted."""
     chosen = shaped(visit.fields, _CancelForm)
@@ -48,7 +48,7 @@ async def cancel_matching(visit: Visit) -> Response:
     return await visit.done(f"Cancelling {counted(matched.count, 'trigger')}{also}.")
 
 
-@page("GET", "/ui/sweeps/{action}")
+@page("GET", "/ui/sweeps/{action}", needs="read")
 async def progress(visit: Visit, action: str) -> Response:
     """Shows the sweeps that are running, and the latest one if it is recent."""
     listed = [s for s in (await sweeps.list_sweeps(visit.caller)).sweeps if s.action == action]
@@ -58,7 +58,7 @@ async def progress(visit: Visit, action: str) -> Response:
     return await visit.html("sweeps.html", sweeps=shown)
 
 
-@page("POST", "/ui/sweeps/{id}/stop")
+@page("POST", "/ui/sweeps/{id}/stop", needs="schedule")
 async def stop(visit: Visit, id: str) -> Response:
     await sweeps.stop_sweep(visit.caller, id)
     return await visit.done("Stopped.")

@@ -13,7 +13,7 @@ from duecall.shapes.queries import ExecutionFilter, Paging
 _ATTEMPTS_SHOWN = 20
 
 
-@page("GET", "/ui/triggers")
+@page("GET", "/ui/triggers", needs="read")
 async def list_triggers(visit: Visit) -> Response:
     try:
         found = await triggers.list_jobs(visit.caller, job_filter(visit), visit.paging)
@@ -22,7 +22,7 @@ async def list_triggers(visit: Visit) -> Response:
     return await visit.page("triggers.html", found=found, problem=None)
 
 
-@page("GET", "/ui/triggers/{id}")
+@page("GET", "/ui/triggers/{id}", needs="read")
 async def show_trigger(visit: Visit, id: str) -> Response:
     job = await triggers.get_job(visit.caller, id)
     attempts = await executions.list_executions(
@@ -31,7 +31,7 @@ async def show_trigger(visit: Visit, id: str) -> Response:
     return await visit.page("trigger.html", job=job, attempts=attempts)
 
 
-@page("POST", "/ui/triggers/{id}/run")
+@page("POST", "/ui/triggers/{id}/run", needs="schedule")
 async def run_again(visit: Visit, id: str) -> Response:
     """Makes a manual attempt, unless the job has moved on since its page showed it."""
     if shown := visit.fields.get("shown"):
@@ -42,7 +42,7 @@ async def run_again(visit: Visit, id: str) -> Response:
     return await visit.done("The next attempt is due now.")
 
 
-@page("POST", "/ui/triggers/{id}/cancel")
+@page("POST", "/ui/triggers/{id}/cancel", needs="schedule")
 async def cancel(visit: Visit, id: str) -> Response:
     await triggers.cancel(visit.caller, triggers.CancelHeaders(trigger_id=id))
     return await visit.done("Cancelled.")

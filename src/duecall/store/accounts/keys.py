@@ -3,22 +3,42 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Mapping
+from dataclasses import dataclass
 
+from duecall.domain.access import Access
 from duecall.domain.ids import created_at, first_id_at, private_id, public_id
 from duecall.errors import NotFound
+from duecall.shapes.access import Key, NewKey, Role
 from duecall.shapes.base import Instant
-from duecall.shapes.projects import Key, NewKey
 from duecall.store.drivers.base import Database
+
+
+@dataclass(frozen=True)
+class StoredKey:
+    """What a call needs to know of the key that it came with."""
+
+    digest: str
+    access: Access
+    last_used_at: int | None
 
 
 def _digest(key: bytes) -> str:
     return hashlib.sha256(key).hexdigest()
 
 
-def project_of(db: Database, key: bytes) -> int | None:
-    """Returns the id of the project that a key opens, if any."""
-    found: int | None = db.value("SELECT project_id FROM api_keys WHERE digest = ?", _digest(key))
-    return found
+def find(db: Database, key: bytes) -> StoredKey | None:
+    """Returns what is stored for a key, or None if it opens nothing."""
+    digest = _digest(key)
+    sql = "SELECT project_id, role, name, prefix, last_used_at FROM api_keys WHERE digest = ?"
+    for project_id, role, name, prefix, last_used_at in db.rows(sql, digest):
+        return StoredKey(digest, Access(project_id, role, f"key:{name or prefix}"), last_used_at)
+    return None
+
+
+def mark_used(db: Database, times: Mapping[str, int]) -> None:
+    """Stores when keys were last used, given by their digests."""
+    db.update("api_keys", "digest", "last_used_at", list(times.items()))
 
 
 def generate() -> str:
@@ -26,22 +46,42 @@ def generate() -> str:
     return f"ttr_{secrets.token_hex(24)}"
 
 
-def add(db: Database, project_id: int, name: str | None, key: str | None = None) -> NewKey:
+def add(
+    db: Database, project_id: int, name: str | None, key: str | None = None, *, role: Role = "admin"
+) -> NewKey:
     """Gives a project `key`, or else a random one."""
     key = key or generate()
     last = db.value("SELECT max(id) FROM api_keys WHERE project_id = ?", project_id) or 0
     key_id = max(first_id_at(time.time_ns() // 1_000_000), last + 1)
-    row = (_digest(key.encode()), project_id, key_id, name, key[:10])
-    db.insert("api_keys", "digest, project_id, id, name, prefix", [row])
-    return NewKey(public_id(project_id, key_id), name, key[:10], _created(key_id), key)
+    row = (_digest(key.encode()), project_id, key_id, name, key[:10], role)
+    db.insert("api_keys", "digest, project_id, id, name, prefix, role", [row])
+    return NewKey(
+        id=public_id(project_id, key_id),
+        name=name,
+        prefix=key[:10],
+        created_at=_created(key_id),
+        role=role,
+        last_used_at=None,
+        key=key,
+    )
 
 
 def listed(db: Database, project_id: int) -> list[Key]:
     """Returns a project's keys, newest first."""
-    sql = "SELECT id, name, prefix FROM api_keys WHERE project_id = ? ORDER BY id DESC"
+    sql = """
+        SELECT id, name, prefix, role, last_used_at FROM api_keys
+        WHERE project_id = ? ORDER BY id DESC
+    """
     return [
-        Key(public_id(project_id, key_id), name, prefix, _created(key_id))
-        for key_id, name, prefix in db.rows(sql, project_id)
+        Key(
+            id=public_id(project_id, key_id),
+            name=name,
+            prefix=prefix,
+            created_at=_created(key_id),
+            role=role,
+            last_used_at=None if last_used_at is None else Instant.at(last_used_at),
+        )
+        for key_id, name, prefix, role, last_used_at in db.rows(sql, project_id)
     ]
 
 

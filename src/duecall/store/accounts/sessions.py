@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from duecall.domain.access import Access
 from duecall.domain.units import DAY_MS, MINUTE_MS
 from duecall.errors import Gone, Unauthorized
 from duecall.store.accounts import users
@@ -21,14 +22,21 @@ TRIES_MS = 15 * MINUTE_MS
 
 @dataclass(frozen=True)
 class Session:
+    """A signed-in user, with the names of their projects by id."""
+
     token: str
     email: str
     projects: dict[int, str]
-    project_id: int | None
-    """The one in use. None if the user has no project."""
+    access: Access | None
+    """What the user has in the project that is open. None if they have no project."""
+
+    @property
+    def project_id(self) -> int | None:
+        return self.access.project_id if self.access else None
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
+    """Returns the form in which a token is stored."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 
@@ -36,7 +44,7 @@ def _issue(db: Database, table: str, user_id: int | None, now: int, lifetime: in
     """Stores a new session or link in `table`, and returns its token."""
     token = secrets.token_urlsafe(32)
     db.rows(f"DELETE FROM {table} WHERE expires_at <= ?", now)
-    db.insert(table, "digest, user_id, expires_at", [(_digest(token), user_id, now + lifetime)])
+    db.insert(table, "digest, user_id, expires_at", [(digest(token), user_id, now + lifetime)])
     return token
 
 
@@ -48,23 +56,25 @@ def begin(db: Database, user: User, now: int) -> str:
 
 
 def find(db: Database, token: str, now: int) -> Session | None:
+    """Returns a live session. It is read for every request, so a change of role counts at once."""
     sql = """
         SELECT u.id, u.email, s.project_id FROM sessions s JOIN users u ON u.id = s.user_id
         WHERE s.digest = ? AND s.expires_at > ?
     """
-    for user_id, email, chosen in db.rows(sql, _digest(token), now):
-        projects = users.projects_of(db, user_id)
-        in_use = chosen if chosen in projects else next(iter(projects), None)
-        return Session(token, email, projects, in_use)
+    for user_id, email, chosen in db.rows(sql, digest(token), now):
+        joined = {each.project_id: each for each in users.memberships(db, user_id)}
+        in_use = joined.get(chosen) or next(iter(joined.values()), None)
+        access = Access(in_use.project_id, in_use.role, f"user:{email}") if in_use else None
+        return Session(token, email, {n: each.project_name for n, each in joined.items()}, access)
     return None
 
 
 def choose_project(db: Database, token: str, project_id: int | None) -> None:
-    db.rows("UPDATE sessions SET project_id = ? WHERE digest = ?", project_id, _digest(token))
+    db.rows("UPDATE sessions SET project_id = ? WHERE digest = ?", project_id, digest(token))
 
 
 def end(db: Database, token: str) -> None:
-    db.delete("sessions", "digest", [(_digest(token),)])
+    db.delete("sessions", "digest", [(digest(token),)])
 
 
 def owner_link(db: Database, now: int) -> str | None:
@@ -74,7 +84,7 @@ def owner_link(db: Database, now: int) -> str | None:
 
 def check_owner_link(db: Database, token: str, now: int) -> None:
     sql = "SELECT 1 FROM links WHERE digest = ? AND user_id IS NULL AND expires_at > ?"
-    if users.has_owner(db) or not db.rows(sql, _digest(token), now):
+    if users.has_owner(db) or not db.rows(sql, digest(token), now):
         raise Gone(
             "This link has been used or has expired. "
             "Until there is an owner, each start of the server says how to create one."
@@ -94,7 +104,7 @@ def sign_in_link(db: Database, user: User, now: int) -> str:
 
 def user_of_link(db: Database, token: str, now: int) -> int:
     sql = "SELECT user_id FROM links WHERE digest = ? AND expires_at > ?"
-    user_id: int | None = db.value(sql, _digest(token), now)
+    user_id: int | None = db.value(sql, digest(token), now)
     if user_id is None:
         raise Gone("This link has been used or has expired. Each start of duecall dev prints one.")
     return user_id
@@ -103,7 +113,7 @@ def user_of_link(db: Database, token: str, now: int) -> int:
 def use_sign_in_link(db: Database, token: str, now: int) -> str:
     """Uses up a link, and returns the token of a session for its user."""
     user_id = user_of_link(db, token, now)
-    db.delete("links", "digest", [(_digest(token),)])
+    db.delete("links", "digest", [(digest(token),)])
     return _issue(db, "sessions", user_id, now, SESSION_MS)
 
 
@@ -113,7 +123,7 @@ def barred_until(db: Database, limits: Mapping[str, int], now: int) -> int | Non
     `limits` has the most tries for each of the counters that a try would add to.
     """
     sql = "SELECT expires_at FROM sign_in_tries WHERE digest = ? AND count >= ? AND expires_at > ?"
-    ends = db.each(sql, [(_digest(name), most, now) for name, most in limits.items()])
+    ends = db.each(sql, [(digest(name), most, now) for name, most in limits.items()])
     return max((at for (at,) in ends), default=None)
 
 
@@ -125,7 +135,7 @@ def count_try(db: Database, limits: Mapping[str, int], now: int) -> int | None:
     db.insert(
         "sign_in_tries",
         "digest, count, expires_at",
-        [(_digest(name), 1, now + TRIES_MS) for name in limits],
+        [(digest(name), 1, now + TRIES_MS) for name in limits],
         "ON CONFLICT (digest) DO UPDATE SET count = sign_in_tries.count + 1",
     )
     return None
@@ -134,7 +144,7 @@ def count_try(db: Database, limits: Mapping[str, int], now: int) -> int | None:
 def take_back_try(db: Database, limits: Mapping[str, int]) -> None:
     """Takes a try off the counters again, once its password has proved right."""
     sql = "UPDATE sign_in_tries SET count = count - 1 WHERE digest IN ? AND count > 0"
-    db.rows(sql, [_digest(name) for name in limits])
+    db.rows(sql, [digest(name) for name in limits])
 
 
 def forget_tries(db: Database) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from duecall.errors import BadRequest, Conflict, NotFound, shown
+from duecall.shapes.access import Role
 from duecall.store.accounts import first_project, keys
 from duecall.store.drivers.base import Database
 from duecall.store.tables import projects
@@ -23,11 +24,20 @@ class User:
     password_hash: str | None
 
 
+@dataclass(frozen=True)
+class Membership:
+    """A user's access to one project."""
+
+    project_id: int
+    project_name: str
+    role: Role
+
+
 def checked_email(written: str) -> str:
     """Returns an address in the form in which it is stored, or refuses it."""
     email = unicodedata.normalize("NFC", written.strip().lower())
     if len(email) > 240 or not email.isprintable() or not _EMAIL.fullmatch(email):
-        raise BadRequest(f"email: {shown(written)} is not an address such as ada@example.com")
+        raise BadRequest.at("email", f"{shown(written)} is not an address such as ada@example.com")
     return email
 
 
@@ -78,30 +88,30 @@ def set_password(db: Database, user_id: int, password_hash: str) -> None:
     db.rows("DELETE FROM sessions WHERE user_id = ?", user_id)
 
 
-def grant(db: Database, user_id: int, project_id: int) -> None:
-    row = (user_id, project_id)
-    db.insert("memberships", "user_id, project_id", [row], "ON CONFLICT DO NOTHING")
+def grant(db: Database, user_id: int, project_id: int, role: Role = "admin") -> None:
+    """Gives a user a role in a project, in place of any that they had."""
+    db.upsert("memberships", "user_id, project_id", "role", [(user_id, project_id, role)])
 
 
 def revoke(db: Database, user_id: int, project_id: int) -> None:
     db.delete("memberships", "user_id, project_id", [(user_id, project_id)])
 
 
-def projects_of(db: Database, user_id: int) -> dict[int, str]:
-    """Returns the names of a user's projects by id, the operator's own first."""
+def memberships(db: Database, user_id: int) -> list[Membership]:
+    """Returns a user's projects, the operator's own first."""
     sql = """
-        SELECT p.id, p.name FROM memberships m JOIN projects p ON p.id = m.project_id
+        SELECT p.id, p.name, m.role FROM memberships m JOIN projects p ON p.id = m.project_id
         WHERE m.user_id = ? ORDER BY p.is_operator DESC, p.name
     """
-    return dict(db.rows(sql, user_id))
+    return [Membership(*row) for row in db.rows(sql, user_id)]
 
 
 def has_owner(db: Database) -> bool:
-    """Returns whether anyone can sign in to the operator's own project with a password."""
+    """Returns whether an admin can sign in to the operator's own project with a password."""
     sql = """
         SELECT 1 FROM memberships m JOIN users u ON u.id = m.user_id
         JOIN projects p ON p.id = m.project_id
-        WHERE p.is_operator = 1 AND u.password_hash IS NOT NULL LIMIT 1
+        WHERE p.is_operator = 1 AND m.role = 'admin' AND u.password_hash IS NOT NULL LIMIT 1
     """
     return db.value(sql) is not None
 

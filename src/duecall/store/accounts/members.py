@@ -1,0 +1,109 @@
+"""A project's members, as its admins manage them, and invitations. Changes need `ACCOUNTS_LOCK`."""
+
+import secrets
+from dataclasses import dataclass
+
+from duecall.domain.units import DAY_MS
+from duecall.errors import BadRequest, Conflict, Gone, NotFound, shown
+from duecall.shapes.access import Invitation, Member, MemberList, NewInvitation, Role
+from duecall.shapes.base import Instant
+from duecall.store.accounts import sessions, users
+from duecall.store.drivers.base import Database
+
+JOIN_LINK = "/ui/join"
+INVITATION_MS = 7 * DAY_MS
+MOST_INVITATIONS = 100
+
+
+@dataclass(frozen=True)
+class Invited:
+    """What an invitation's link offers, and to whom."""
+
+    project_id: int
+    project_name: str
+    email: str
+    role: Role
+
+
+def listed(db: Database, project_id: int, now: int) -> MemberList:
+    """Returns a project's members and open invitations, each in the order of their emails."""
+    sql = """
+        SELECT email, role, expires_at FROM invitations
+        WHERE project_id = ? AND expires_at > ? ORDER BY email
+    """
+    rows = db.rows(sql, project_id, now)
+    invitations = [Invitation(email, role, Instant.at(until)) for email, role, until in rows]
+    return MemberList([Member(*pair) for pair in _roles(db, project_id).items()], invitations)
+
+
+def set_role(db: Database, project_id: int, email: str, role: Role) -> Member:
+    """Changes a member's role, unless that would leave the project without an admin."""
+    user = _member(db, project_id, email, stays_admin=role == "admin")
+    users.grant(db, user.id, project_id, role)
+    return Member(user.email, role)
+
+
+def remove(db: Database, project_id: int, email: str) -> None:
+    """Withdraws an invitation or removes a member, but never the last admin."""
+    email = users.checked_email(email)
+    sql = "DELETE FROM invitations WHERE project_id = ? AND email = ? RETURNING email"
+    if not db.rows(sql, project_id, email) or email in _roles(db, project_id):
+        users.revoke(db, _member(db, project_id, email, stays_admin=False).id, project_id)
+
+
+def invite(db: Database, project_id: int, email: str, role: Role, now: int) -> NewInvitation:
+    """Makes a one-time link for an address. An earlier link for it stops working."""
+    email = users.checked_email(email)
+    if email == users.DEVELOPER:
+        raise BadRequest.at("email", f"{email} is kept for duecall dev")
+    if email in _roles(db, project_id):
+        raise Conflict.at("email", f"{shown(email)} is a member already; change their role")
+    db.rows("DELETE FROM invitations WHERE expires_at <= ?", now)
+    sql = "SELECT count(*) FROM invitations WHERE project_id = ? AND email != ?"
+    if db.value(sql, project_id, email) >= MOST_INVITATIONS:
+        raise Conflict(f"A project has at most {MOST_INVITATIONS} open invitations; remove one")
+    token, until = secrets.token_urlsafe(32), now + INVITATION_MS
+    row = (project_id, email, role, sessions.digest(token), until)
+    db.upsert("invitations", "project_id, email", "role, digest, expires_at", [row])
+    return NewInvitation(email, role, Instant.at(until), link=f"{JOIN_LINK}?token={token}")
+
+
+def invited(db: Database, token: str, now: int) -> Invited:
+    """Returns what a link offers, or raises `Gone`."""
+    sql = """
+        SELECT p.id, p.name, i.email, i.role FROM invitations i
+        JOIN projects p ON p.id = i.project_id WHERE i.digest = ? AND i.expires_at > ?
+    """
+    for row in db.rows(sql, sessions.digest(token), now):
+        return Invited(*row)
+    raise Gone("This link has been used or has expired. Ask the project's admin for a new one.")
+
+
+def accept(db: Database, token: str, user: users.User, now: int) -> str:
+    """Uses up the link of `user`, and returns the token of a session in their new project."""
+    offer = invited(db, token, now)
+    db.delete("invitations", "project_id, email", [(offer.project_id, offer.email)])
+    if user.email not in _roles(db, offer.project_id):
+        users.grant(db, user.id, offer.project_id, offer.role)
+    session = sessions.begin(db, user, now)
+    sessions.choose_project(db, session, offer.project_id)
+    return session
+
+
+def _roles(db: Database, project_id: int) -> dict[str, Role]:
+    """Returns the role of each member, by email."""
+    sql = """
+        SELECT u.email, m.role FROM memberships m JOIN users u ON u.id = m.user_id
+        WHERE m.project_id = ? ORDER BY u.email
+    """
+    return dict(db.rows(sql, project_id))
+
+
+def _member(db: Database, project_id: int, email: str, *, stays_admin: bool) -> users.User:
+    """Returns a member who is about to be changed, unless they are the last admin and must stay."""
+    email, roles = users.checked_email(email), _roles(db, project_id)
+    if email not in roles:
+        raise NotFound("Member not found")
+    if not stays_admin and [who for who, role in roles.items() if role == "admin"] == [email]:
+        raise Conflict(f"{shown(email)} is the project's last admin; make someone else one first")
+    return users.named(db, email)
