@@ -40,6 +40,8 @@ class Job(Struct, gc=False):
     """It was cancelled during an attempt, so no other attempt follows."""
     generator_id: int | None = None
     lane_id: int = 0
+    held_since: int | None = None
+    """When the outage hold first spared it an attempt, in this run."""
     running: bool = False
     body: bytes | None = None
     """Set only when it has to be written."""
@@ -82,7 +84,7 @@ class Job(Struct, gc=False):
         if self.finished_at is None:
             self.due_at = min(self.due_at, now)
         else:
-            self.counted_attempts, self.hold = 0, "applies"
+            self.counted_attempts, self.hold, self.held_since = 0, "applies", None
             self.wait(now)
         self.triggered_by = triggered_by
 

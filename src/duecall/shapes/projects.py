@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from duecall.shapes.base import Id, Input, Instant, Shape
 from duecall.shapes.triggers import JobStatus, Reason
@@ -113,6 +113,16 @@ class Outage(Shape):
     partial: bool
 
 
+class OriginCapacity(Shape):
+    """A busy origin: how many requests are open to it, and how many it is thought to take."""
+
+    origin: str
+    running: int
+    limit: int
+    baseline_ms: int | None
+    """How long it takes to answer when nothing queues."""
+
+
 class Stats(Shape):
     """A project's figures. `intervals` and `failingTargets` cover the period that was asked for.
 
@@ -128,3 +138,7 @@ class Stats(Shape):
     backlog: Backlog
     outages: list[Outage]
     due_partial: bool = False
+    capacity: list[OriginCapacity] = field(default_factory=list)
+    """The twenty busiest of the origins for which jobs have lately had to wait."""
+    dead_letters: int = 0
+    """How many have been neither replayed nor dismissed."""

@@ -1,6 +1,6 @@
 """Filters and paging, and the calls that act on everything a filter matches."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
@@ -66,9 +66,13 @@ Recurring = Literal["stop", "skip"]
 """What a cancel by tag or key does to a generator: end it, or leave out its next occurrence."""
 
 
+SweepAction = Literal["replay", "cancel", "dismiss"]
+
+
 class ReplayMatching(Input, kw_only=True):
     """Replays each dead letter that matches, once, oldest first."""
 
+    action: ClassVar[SweepAction] = "replay"
     filter: ExecutionFilter = field(default_factory=ExecutionFilter)
     rate_per_second: Pace = 100
     dry_run: bool = False
@@ -78,11 +82,25 @@ class ReplayMatching(Input, kw_only=True):
 class CancelMatching(Input, kw_only=True):
     """Cancels each waiting job that matches; without a rate, as fast as it can."""
 
+    action: ClassVar[SweepAction] = "cancel"
     filter: JobFilter
     rate_per_second: Pace | None = None
     dry_run: bool = False
     as_of: str | None = None
     recurring: Recurring | None = None
+
+
+class DismissMatching(Input, kw_only=True):
+    """Takes each dead letter that matches off the list; without a rate, as fast as it can."""
+
+    action: ClassVar[SweepAction] = "dismiss"
+    filter: ExecutionFilter = field(default_factory=ExecutionFilter)
+    rate_per_second: Pace | None = None
+    dry_run: bool = False
+    as_of: str | None = None
+
+
+SweepRequest = ReplayMatching | CancelMatching | DismissMatching
 
 
 class Matched(Shape):
@@ -95,10 +113,10 @@ class Matched(Shape):
 
 
 class Sweep(Shape):
-    """The progress of a replay or a cancel by filter."""
+    """The progress of an action on all that a filter matches."""
 
     id: Id
-    action: Literal["replay", "cancel"]
+    action: SweepAction
     status: Literal["running", "finished", "stopped"]
     count: int
     done: int

@@ -96,6 +96,8 @@ class WaitingOn(Shape, omit_defaults=True):
     tag: str | None = None
     origin: str | None = None
     policy: str | None = None
+    limit: int | None = None
+    """How many requests may be open to the origin now, if the reason is `capacity`."""
 
 
 class AppliedRetry(Shape):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from duecall.domain.trigger import Draft
 from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
-from duecall.shapes.queries import CancelMatching, ReplayMatching
+from duecall.shapes.queries import CancelMatching, DismissMatching, ReplayMatching
 from duecall.shapes.triggers import Kind, Operation, Status
 
 R = TypeVar("R")
@@ -76,6 +76,10 @@ class RunAgain(Command[None]):
     """The dead letter that the caller means to replay."""
 
 
+class Dismiss(Command[None]):
+    execution_id: int
+
+
 class PatchRetryPolicy(Command[RetryPolicy]):
     returns = RetryPolicy
     patch: RetryPolicyPatch
@@ -127,6 +131,12 @@ class StartReplay(Command[SweepStarted]):
 class StartCancel(Command[SweepStarted]):
     returns = SweepStarted
     request: CancelMatching
+    count: int
+
+
+class StartDismiss(Command[SweepStarted]):
+    returns = SweepStarted
+    request: DismissMatching
     count: int
 
 

@@ -21,7 +21,7 @@ from duecall.store.tables.tallies import Tallies
 
 _STATE = (
     "scheduled_at, due_at, status, expires_at, finished_at, attempts, counted_attempts,"
-    " triggered_by, hold, cancelling, generator_id, lane_id"
+    " triggered_by, hold, cancelling, generator_id, lane_id, held_since"
 )
 _state = attrgetter(*names(_STATE))
 
