@@ -1,16 +1,16 @@
 """Which policies apply to a trigger, and how a patch changes one."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from duecall.domain.alerts import ALERT_TAG
+from duecall.domain.notices import NOTICE_POLICIES
 from duecall.domain.retry import as_retry, most_defensive
 from duecall.shapes.policies import (
     RETRY_FIELDS,
-    RateLimit,
     Retry,
     RetryChanges,
     RetryPolicy,
@@ -21,8 +21,6 @@ from duecall.shapes.triggers import AppliedRetry
 
 DEFAULT_TIMEOUT_MS = 300_000
 
-# Alerts are jobs, and this keeps even their retries to one a minute.
-_ALERT_POLICY = TagPolicy(tag=ALERT_TAG, rate_limit=RateLimit(1, 60), request_timeout_seconds=30)
 _LIMITS = ("request_timeout_seconds", "max_concurrency", "rate_limit", "paused")
 _STRATEGY = "retryStrategy"
 
@@ -37,7 +35,7 @@ class TagPolicies:
         prefixes = {len(tag) - 1 for tag in self._own if tag.endswith("*")}
         self._prefix_lengths = sorted(prefixes, reverse=True)
         self._effective = {name: _merged(list(self._matching(name))) for name in self._own}
-        self._effective[ALERT_TAG] = _ALERT_POLICY
+        self._effective |= NOTICE_POLICIES
 
     def of(self, tag: str) -> TagPolicy | None:
         """Returns the policy in effect for a tag, with all that it inherits."""
@@ -64,6 +62,14 @@ class TagPolicies:
     def pause(self, tags: Iterable[str]) -> bool:
         """Says whether any of the tags is paused."""
         return any(policy.paused for policy in self.across(tags))
+
+    @cached_property
+    def any_ordered(self) -> bool:
+        return any(policy.ordered for policy in self._own.values())
+
+    def ordered(self, tags: Iterable[str]) -> list[str]:
+        """Returns those of the tags whose jobs go in order."""
+        return [tag for tag in tags if (policy := self.of(tag)) and policy.ordered]
 
     def retry(self, own: Retry | None, tags: Iterable[str], project: RetryPolicy) -> AppliedRetry:
         """Returns the trigger's own retry policy, else that of its tags, else its project's."""

@@ -1,22 +1,23 @@
 """Whether, and when, a failed attempt is followed by another."""
 
-import email.utils
 import math
 from collections.abc import Sequence
 from random import Random
 from typing import get_args
 
 from duecall.domain.attempt import Outcome
-from duecall.domain.masking import parse_header_lines
+from duecall.domain.retry_after import asked_ms
 from duecall.domain.units import DAY_MS
 from duecall.shapes.base import YEAR_SECONDS
 from duecall.shapes.policies import Retry, RetryOn, RetryPolicy
 
 _LONGEST_RETRY_AFTER_MS = DAY_MS
+_TRANSIENT_4XX = (408, 425, 429)
 _NARROWEST_FIRST = get_args(RetryOn)
 
 
 def as_retry(policy: RetryPolicy) -> Retry:
+    """Returns a project's or a tag's retry fields in the shape of a trigger's own."""
     return Retry(
         policy.retry_strategy,
         policy.retry_max_attempts,
@@ -61,26 +62,17 @@ def next_attempt_at(
     if not _covers(policy.retry_on, outcome):
         return None
     delay = delay_seconds(policy, failures) * (random.uniform(0.5, 1.5) if policy.jitter else 1)
-    asked = min(_retry_after_ms(outcome, failed_at), _LONGEST_RETRY_AFTER_MS)
+    asked = min(asked_ms(outcome, failed_at), _LONGEST_RETRY_AFTER_MS)
     return failed_at + max(math.ceil(delay * 1000), asked)
 
 
 def _covers(retry_on: RetryOn, outcome: Outcome) -> bool:
+    """Returns whether a policy with that `retryOn` retries such a failure."""
     if outcome.failure:
         return outcome.failure.kind != "invalid_request"
-    if retry_on == "5xx_and_network":
-        return 500 <= (outcome.http_status or 0) <= 599
+    status = outcome.http_status or 0
+    if 500 <= status <= 599:
+        return retry_on != "network_only"
+    if status in _TRANSIENT_4XX:
+        return retry_on in ("transient", "non_2xx")
     return retry_on == "non_2xx"
-
-
-def _retry_after_ms(outcome: Outcome, now: int) -> int:
-    """Returns the wait that the response asks for, in seconds or as a date, or else 0."""
-    headers = parse_header_lines(outcome.response_headers or b"")
-    value = next((value for name, value in headers if name == b"retry-after"), b"")
-    if value.isdigit():
-        return int(value.lstrip(b"0")[:12] or 0) * 1000
-    try:
-        date = email.utils.parsedate_tz(value.decode("latin-1"))
-        return email.utils.mktime_tz(date) * 1000 - now if date else 0
-    except (ValueError, OverflowError):
-        return 0

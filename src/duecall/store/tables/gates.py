@@ -58,12 +58,11 @@ class Gates:
 
     def wake_for_policy(self, tag: str, now: int) -> None:
         """Makes the gates of a tag or a pattern due, since its policy has changed."""
-        first, end = name_range(tag[:-1]) if tag.endswith("*") else (tag, tag + " ")
         sql = """
             UPDATE gates SET due_at = ?
             WHERE project_id = ? AND name >= ? AND name < ? AND oldest IS NOT NULL RETURNING name
         """
-        woken = self._flushed_db.rows(sql, now, self._project.id, first, end)
+        woken = self._flushed_db.rows(sql, now, self._project.id, *tag_range(tag))
         for (name,) in woken:
             if gate := self._known.get(name):
                 gate.due_at = now
@@ -106,6 +105,11 @@ class Gates:
 def _row(gate: Gate) -> Row | None:
     """Returns the gate's row, or None if it has nothing to remember."""
     return None if gate.oldest is None and not gate.keep_until else astuple(gate)
+
+
+def tag_range(name: str) -> tuple[str, str]:
+    """Returns two names between which lies a tag, or every tag that a pattern matches."""
+    return name_range(name[:-1]) if name.endswith("*") else (name, name + " ")
 
 
 def name_range(prefix: str) -> tuple[str, str]:

@@ -1,0 +1,75 @@
+"""A window: the hours of the week in which a trigger's attempts may start."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import tzinfo
+
+from msgspec import Struct
+
+from duecall.domain.rule import stored_rule
+from duecall.domain.trigger import Trigger
+from duecall.domain.units import DAY_MS, MINUTE_MS
+from duecall.domain.window_syntax import Hours, parse_hours
+from duecall.domain.zones import change_between, known_zone, offset_at, wall_at
+from duecall.errors import BadRequest
+
+# A weekly window that a clock change skips altogether next opens a week later.
+_LONGEST_WAIT_MS = 16 * DAY_MS
+
+
+class Window(Struct, frozen=True):
+    """Hours in a zone. It is open whenever the zone's clocks show a time within them."""
+
+    hours: Hours
+    zone: tzinfo
+
+    def is_open(self, at: int) -> bool:
+        wall = wall_at(at, self.zone)
+        return self.hours.contain(wall.weekday(), wall.hour * 60 + wall.minute)
+
+    def next_change(self, after: int) -> int | None:
+        """Returns when it next opens or closes, or None if it never does."""
+        with suppress(OverflowError):  # The calendar ends.
+            was_open, at = self.is_open(after), after - after % 1000
+            while at < after + _LONGEST_WAIT_MS:
+                at = self._next_edge(at)
+                if self.is_open(at) != was_open:
+                    return at
+        return None
+
+    def first_open(self, since: int) -> int | None:
+        """Returns the first instant from `since` on at which it is open."""
+        with suppress(OverflowError):
+            return since if self.is_open(since) else self.next_change(since)
+        return None
+
+    def starts(self, next_after: Callable[[int], int | None], after: int) -> Iterator[int]:
+        """Yields when a rule's jobs start. Occurrences in one closed stretch start as one."""
+        while (due := next_after(after)) is not None and (at := self.first_open(due)) is not None:
+            yield (after := at)
+
+    def _next_edge(self, at: int) -> int:
+        """Returns when the clocks next show the hours' start or end, or else are changed."""
+        offset = offset_at(at, self.zone)
+        edges = (self.hours.start * MINUTE_MS, self.hours.end * MINUTE_MS)
+        edge = at + min((edge - at - offset) % DAY_MS or DAY_MS for edge in edges)
+        return edge if offset_at(edge, self.zone) == offset else change_between(at, edge, self.zone)
+
+
+def window_name(trigger: Trigger) -> str:
+    """Returns the hours and the zone of a trigger that has a window, in one spelling."""
+    assert trigger.window is not None
+    zone = trigger.timezone or "UTC"
+    if trigger.recurring:
+        with suppress(BadRequest):  # A rule that cannot be read makes no more instances.
+            zone = stored_rule(trigger).timezone
+    return f"{parse_hours(trigger.window)} {zone.strip().lower()}"
+
+
+def named_window(name: str) -> Window | None:
+    """Returns the window with that `window_name`, or None if the zone data lacks its zone."""
+    hours, _, zone = name.rpartition(" ")
+    try:
+        return Window(parse_hours(hours), known_zone(zone))
+    except BadRequest:
+        return None

@@ -1,0 +1,135 @@
+"""The unfinished jobs of each ordered tag, in the order in which they may start."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from duecall.domain.job import Hold, Job
+from duecall.domain.project import Project
+from duecall.store.drivers.base import Database
+from duecall.store.tables import policies
+from duecall.store.tables.gates import tag_range
+from duecall.store.tables.running import RunningAttempt
+
+_COLUMNS = "project_id, tag, scheduled_at, job_id"
+
+
+class _Place(NamedTuple):
+    """A row of `ordered_jobs`."""
+
+    project_id: int
+    tag: str
+    scheduled_at: int
+    job_id: int
+
+
+class _First(NamedTuple):
+    """The job whose turn it is under a tag."""
+
+    job_id: int
+    hold: Hold
+
+
+class Order:
+    """A project's rows in `ordered_jobs`. `Jobs` tells it of every change that it writes."""
+
+    def __init__(self, db: Database, project: Project) -> None:
+        self._db, self._project = db, project
+        self._vacated: set[str] = set()
+        """The tags that have lost a job since `take_promoted`."""
+        self._firsts: dict[str, _First | None] = {}
+
+    def follow(self, new: Sequence[Job], changed: Sequence[tuple[Job, Job]]) -> None:
+        """Writes the places of new jobs, and of changed ones, each given as stored and as it is."""
+        if self._is_used():
+            before = self._places(stored for stored, _ in changed)
+            after = self._places([*new, *(job for _, job in changed)])
+            self._write(before - after, after - before)
+
+    def remove(self, completed: Sequence[RunningAttempt]) -> None:
+        """Deletes the places of jobs that completed without being loaded."""
+        if self._is_used():
+            gone = {
+                _Place(self._project.id, tag, attempt.scheduled_at, attempt.job_id)
+                for attempt in completed
+                for tag in self._ordered(attempt.tag_list.split())
+            }
+            self._write(gone, set())
+
+    def first_ids(self, tags: Iterable[str]) -> dict[str, int]:
+        """Returns the id of the first job of each of those tags that has one."""
+        return {tag: first.job_id for tag, first in self._load_firsts(tags).items()}
+
+    def take_promoted(self) -> list[int]:
+        """Returns the ids of the jobs that were put behind, and that have since become first."""
+        if not self._vacated:
+            return []
+        tags, self._vacated = self._vacated, set()
+        return [one.job_id for one in self._load_firsts(tags).values() if one.hold == "behind"]
+
+    def add_tags(self, name: str) -> None:
+        """Gives places to the jobs under a tag or pattern that has become ordered."""
+        sql = f"""
+            INSERT INTO ordered_jobs ({_COLUMNS})
+            SELECT g.project_id, g.tag, t.scheduled_at, t.id
+            FROM job_tags g JOIN jobs t ON t.id = g.id AND t.project_id = g.project_id
+            WHERE g.project_id = ? AND g.tag >= ? AND g.tag < ? AND t.finished_at IS NULL
+            ON CONFLICT DO NOTHING
+        """
+        self._db.rows(sql, self._project.id, *tag_range(name))
+        self.forget()
+
+    def drop_tags(self, name: str) -> list[int]:
+        """Deletes the places under a tag or pattern, but for tags that are still ordered.
+
+        Returns the ids of the jobs that lost one and had been put behind.
+        """
+        sql = """
+            SELECT o.project_id, o.tag, o.scheduled_at, o.job_id, t.hold
+            FROM ordered_jobs o JOIN jobs t ON t.id = o.job_id AND t.project_id = o.project_id
+            WHERE o.project_id = ? AND o.tag >= ? AND o.tag < ?
+        """
+        rows = self._db.rows(sql, self._project.id, *tag_range(name))
+        holds = {_Place(*place): hold for *place, hold in rows}
+        gone = [place for place in holds if not self._ordered([place.tag])]
+        self._db.delete("ordered_jobs", _COLUMNS, gone)
+        self.forget()
+        return [place.job_id for place in gone if holds[place] == "behind"]
+
+    def forget(self) -> None:
+        self._firsts.clear()
+
+    def _is_used(self) -> bool:
+        return policies.current(self._db, self._project).any_ordered
+
+    def _ordered(self, tags: Iterable[str]) -> list[str]:
+        return policies.current(self._db, self._project).ordered(tags)
+
+    def _places(self, jobs: Iterable[Job]) -> set[_Place]:
+        return {
+            _Place(self._project.id, tag, job.scheduled_at, job.id)
+            for job in jobs
+            if job.finished_at is None
+            for tag in self._ordered(job.trigger.tags)
+        }
+
+    def _write(self, gone: set[_Place], added: set[_Place]) -> None:
+        self._db.delete("ordered_jobs", _COLUMNS, sorted(gone))
+        self._db.insert("ordered_jobs", _COLUMNS, sorted(added), "ON CONFLICT DO NOTHING")
+        self._vacated.update(place.tag for place in gone)
+        for place in gone | added:
+            self._firsts.pop(place.tag, None)
+
+    def _load_firsts(self, tags: Iterable[str]) -> dict[str, _First]:
+        """Returns each tag's first job. A place whose job has ended does not count."""
+        tags = set(tags)
+        if missing := [tag for tag in tags if tag not in self._firsts]:
+            sql = """
+                SELECT o.tag, o.job_id, t.hold
+                FROM ordered_jobs o JOIN jobs t ON t.id = o.job_id AND t.project_id = o.project_id
+                WHERE o.project_id = ? AND o.tag = ? AND t.finished_at IS NULL
+                ORDER BY o.scheduled_at, o.job_id LIMIT 1
+            """
+            rows = self._db.each(sql, [(self._project.id, tag) for tag in missing])
+            self._firsts |= dict.fromkeys(missing)
+            self._firsts |= {tag: _First(job_id, hold) for tag, job_id, hold in rows}
+        return {tag: first for tag in tags if (first := self._firsts[tag])}
