@@ -87,13 +87,18 @@ def _find_due(ledger: Ledger, most: int) -> _Due:
     found: list[Any] = ledger.together(
         partial(ledger.gates.due, now, most),
         partial(ledger.lanes.due, now, most),
-        partial(ledger.queue.first_due_after, now),
+        partial(ledger.gates.first_due_after, now),
+        partial(ledger.lanes.first_due_after, now),
+        ledger.gates.try_to_load_timed,
+        ledger.lanes.try_to_load_all,
         ledger.running.load_counts,
     )
-    gates, lanes, later, _ = found
+    gates, lanes, later_gate, later_lane, *_ = found
     more_gates = gates[-1].due_at if len(gates) == most else None
     more_lanes = lanes[-1].due_at if len(lanes) == most else None
-    return _Due(gates, lanes, more_lanes or now, earliest(later, more_gates, more_lanes))
+    return _Due(
+        gates, lanes, more_lanes or now, earliest(later_gate, later_lane, more_gates, more_lanes)
+    )
 
 
 def _unpark(ledger: Ledger, keeper: Gatekeeper, due: _Due, most: int) -> list[Lane]:

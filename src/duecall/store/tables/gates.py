@@ -1,6 +1,7 @@
 """The rows of gates. A gate with nothing to remember has none."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec.structs import astuple
 
@@ -10,6 +11,7 @@ from duecall.store.drivers.base import Database, Row
 
 _STATE = ", ".join(Gate.__struct_fields__[1:])
 _MOST_KEPT = 64
+_FEW = 16
 
 
 class Gates:
@@ -23,6 +25,7 @@ class Gates:
         self._known: dict[str, Gate] = {}
         self._stored: dict[str, Row | None] = {}
         """The row, if it has one, of each gate that this transaction has handed out."""
+        self._has_all_timed = False
 
     def load(self, names: Iterable[str]) -> dict[str, Gate]:
         """Returns the gates with those names. One that has no row is blank."""
@@ -31,9 +34,28 @@ class Gates:
             self._select(self._db, "name IN ?", missing)
         return {name: self._watch(self._known.get(name) or Gate(name)) for name in names}
 
+    def try_to_load_timed(self) -> None:
+        """Reads all gates that have a time if they are few. Then `due` needs no more SQL."""
+        if not self._has_all_timed:
+            found = self._select(self._flushed_db, "due_at IS NOT NULL LIMIT ?", _FEW + 1)
+            self._has_all_timed = len(found) <= _FEW
+
     def due(self, now: int, limit: int) -> list[Gate]:
         """Returns the gates whose parked lanes are to be looked at by now, earliest first."""
-        return self._select(self._flushed_db, "due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
+        gates = self._ask_timed("due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
+        return [gate for gate in gates if (gate.due_at or 0) <= now][:limit]
+
+    def first_due_after(self, now: int) -> int | None:
+        """Returns the first time after `now` at which a gate is due."""
+        gates = self._ask_timed("due_at > ? ORDER BY due_at LIMIT 1", now)
+        return next((gate.due_at for gate in gates if (gate.due_at or 0) > now), None)
+
+    def _ask_timed(self, condition: str, *params: object) -> list[Gate]:
+        """Returns what a condition finds or, if they are in memory, all gates that have a time."""
+        if not self._has_all_timed:
+            return self._select(self._flushed_db, condition, *params)
+        timed = [g for g in self._known.values() if g.due_at is not None and _row(g)]
+        return sorted(map(self._watch, timed), key=attrgetter("due_at"))
 
     def starting_with(self, prefix: str) -> list[Gate]:
         """Returns the stored gates whose names start with `prefix`."""
@@ -67,6 +89,7 @@ class Gates:
             if gate := self._known.get(name):
                 gate.due_at = now
         if woken:
+            self._has_all_timed = False
             self._project.claim_by(now)
 
     def flush(self) -> bool:
@@ -98,6 +121,7 @@ class Gates:
         self._stored.clear()
 
     def forget(self) -> None:
+        self._has_all_timed = False
         self._known.clear()
         self._stored.clear()
 

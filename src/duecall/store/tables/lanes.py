@@ -1,6 +1,7 @@
 """The rows of lanes."""
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec.structs import astuple
@@ -11,6 +12,9 @@ from duecall.store.drivers.base import Database, Row
 
 _COLUMNS = ", ".join(Lane.__struct_fields__)
 _MOST_KEPT = 64
+_FEW = 16
+_TRY_EVERY = 64
+"""How seldom a project that had many lanes is looked at for whether they are few again."""
 
 
 class _Position(NamedTuple):
@@ -32,13 +36,14 @@ class Lanes:
         self._by_digest: dict[str, Lane | None] = {}
         self._stored: dict[int, _Position] = {}
         """How each lane that this transaction has handed out is stored."""
+        self._has_all, self._tries = False, 0
 
     def load_keys(self, keys: Iterable[LaneKey]) -> None:
         """Reads the lanes with those keys, unless they are known already."""
         digests = {new_lane(key).digest() for key in keys}
         if missing := [digest for digest in digests if digest not in self._by_digest]:
             sql = f"SELECT {_COLUMNS} FROM lanes WHERE digest IN ? AND project_id = ?"
-            self._adopt(self._db.rows(sql, missing, self._project.id))
+            self._adopt([] if self._has_all else self._db.rows(sql, missing, self._project.id))
             for digest in missing:
                 self._by_digest.setdefault(digest, None)
 
@@ -62,13 +67,35 @@ class Lanes:
             self._adopt(self._db.rows(sql, missing, self._project.id))
         return [self._watch(self._by_id[number]) for number in ids if number in self._by_id]
 
+    def try_to_load_all(self) -> None:
+        """Reads all of the project's lanes if they are few. Then no later question needs SQL."""
+        self._tries += 1
+        if not self._has_all and self._tries % _TRY_EVERY == 1:
+            sql = f"SELECT {_COLUMNS} FROM lanes WHERE project_id = ? AND parked_on >= ? LIMIT ?"
+            rows = self._flushed_db.rows(sql, self._project.id, UNPARKED, _FEW + 1)
+            if len(rows) <= _FEW:
+                self._adopt(rows)
+                self._has_all = True
+
     def due(self, now: int, limit: int, order: Literal["ASC", "DESC"] = "ASC") -> list[Lane]:
         """Returns the oldest or the newest of the lanes that are due and not parked."""
         sql = f"""
             SELECT {_COLUMNS} FROM lanes WHERE project_id = ? AND parked_on = ? AND due_at <= ?
             ORDER BY due_at {order} LIMIT ?
         """
-        return self._adopt(self._flushed_db.rows(sql, self._project.id, UNPARKED, now, limit))
+        lanes = self._ask(sql, [(self._project.id, UNPARKED, now, limit)])
+        due = [n for n in lanes if n.parked_on == UNPARKED and (n.due_at or 0) <= now]
+        return sorted(due, key=attrgetter("due_at"), reverse=order == "DESC")[:limit]
+
+    def first_due_after(self, now: int) -> int | None:
+        """Returns the first time after `now` at which an unparked lane is due."""
+        sql = f"""
+            SELECT {_COLUMNS} FROM lanes WHERE project_id = ? AND parked_on = ? AND due_at > ?
+            ORDER BY due_at LIMIT 1
+        """
+        lanes = self._ask(sql, [(self._project.id, UNPARKED, now)])
+        times = (lane.due_at or 0 for lane in lanes if lane.parked_on == UNPARKED)
+        return next((at for at in times if at > now), None)
 
     def parked(self, limits: Mapping[str, int]) -> dict[str, list[Lane]]:
         """Returns the oldest lanes that are parked on each gate, up to its limit."""
@@ -78,9 +105,18 @@ class Lanes:
         """
         wanted = [(self._project.id, name, limit) for name, limit in limits.items()]
         lanes: dict[str, list[Lane]] = {name: [] for name in limits}
-        for lane in self._adopt(self._flushed_db.each(sql, wanted)) if wanted else ():
-            lanes[lane.parked_on].append(lane)
+        for lane in self._ask(sql, wanted) if wanted else ():
+            if lane.parked_on in lanes and len(lanes[lane.parked_on]) < limits[lane.parked_on]:
+                lanes[lane.parked_on].append(lane)
         return lanes
+
+    def _ask(self, sql: str, params: list[Row]) -> list[Lane]:
+        """Returns what a query finds or, if they are in memory, all lanes, oldest first."""
+        each = self._flushed_db.each  # This flushes, which may move lanes.
+        if not self._has_all:
+            return self._adopt(each(sql, params))
+        lanes = [self._watch(lane) for lane in self._by_id.values() if lane.due_at is not None]
+        return sorted(lanes, key=attrgetter("due_at", "id"))
 
     def _adopt(self, rows: list[Row]) -> list[Lane]:
         """Returns the object for each row, which is the one in memory if there is one."""
@@ -128,3 +164,4 @@ class Lanes:
         if len(self._by_digest) > _MOST_KEPT:
             self._by_id.clear()
             self._by_digest.clear()
+            self._has_all = False

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from duecall.domain.job import Job
 from duecall.domain.lane import UNPARKED, Entry, Lane, LaneKey, lane_key
-from duecall.domain.project import earliest
 from duecall.domain.sender_room import SMALL_JOB_BYTES
 from duecall.shapes.executions import TriggeredBy
 from duecall.store.drivers.base import Database
@@ -134,16 +133,3 @@ class Queue:
             ORDER BY due_at DESC, job_id DESC LIMIT 1
         """
         return [job_id for (job_id,) in self._flushed_db.rows(sql, lane.id, self._project_id, now)]
-
-    def first_due_after(self, now: int) -> int | None:
-        """Returns the first time after `now` at which an unparked lane or a gate is due."""
-        sql = """
-            SELECT
-              (SELECT due_at FROM lanes WHERE project_id = ? AND parked_on = ? AND due_at > ?
-               ORDER BY due_at LIMIT 1),
-              (SELECT due_at FROM gates WHERE project_id = ? AND due_at > ?
-               ORDER BY due_at LIMIT 1)
-        """
-        project_id = self._project_id
-        (times,) = self._flushed_db.rows(sql, project_id, UNPARKED, now, project_id, now)
-        return earliest(*times)
