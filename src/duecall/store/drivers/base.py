@@ -141,6 +141,9 @@ class Database(ABC):
     def release_space(self) -> None:
         """Hands some free space back to the system. Call it in a transaction, after deletions."""
 
+    def note_erasure(self) -> None:  # noqa: B027 - a server's files are out of reach
+        """Has `upkeep` clear what this transaction deletes out of the database's log."""
+
     @abstractmethod
     def close(self) -> None: ...
 

@@ -34,6 +34,7 @@ _PRAGMAS = """
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 16000;
     PRAGMA journal_size_limit = 80000000;
@@ -43,6 +44,7 @@ _WRITER_CACHE = "PRAGMA cache_size = -8000"
 _STATEMENTS_KEPT = 512
 """apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
 _GROUP = 32
+_LOG_CLEARED_WITHIN_SECONDS = 5
 _LOCK_TRIES = 5000
 _LOCK_PAUSE_SECONDS = 0.001
 
@@ -57,6 +59,8 @@ class Sqlite(Database):
         self._cursor: apsw.Cursor
         self._durable: bool | None = None
         self._log_pages = 0
+        self._erasures_seen = self._erasures_cleared = 0
+        self._log_cleared_at = time.monotonic()
 
     def connection(self) -> apsw.Connection:
         if self._connection is None:
@@ -175,10 +179,34 @@ class Sqlite(Database):
             ((_, logged, copied),) = self.rows("PRAGMA wal_checkpoint(NOOP)")
             if logged - copied >= 1000:
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            self._clear_log_after_erasures()
             busy, self._log_pages = abs(logged - self._log_pages) > 100, logged
             if busy:
                 return 0.05
         return 0.25
+
+    def note_erasure(self) -> None:
+        """Counts the erasure in the file's header, which `upkeep` watches."""
+        self.connection().pragma("user_version", self.value("PRAGMA user_version") % 2**30 + 1)
+
+    def _clear_log_after_erasures(self) -> None:
+        """Empties the log, which still holds erased rows, once erasing pauses and now and then.
+
+        That locks the writer out. So the pages are copied first, and it waits only briefly for
+        readers; if it raises `BusyError`, the next `upkeep` tries again.
+        """
+        erasures, seen = self.value("PRAGMA user_version"), self._erasures_seen
+        self._erasures_seen = erasures
+        overdue = time.monotonic() > self._log_cleared_at + _LOG_CLEARED_WITHIN_SECONDS
+        if erasures != self._erasures_cleared and (erasures == seen or overdue):
+            connection = self.connection()
+            connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            connection.set_busy_handler(partial(_wait_for_lock, most_tries=10))
+            try:
+                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            finally:
+                connection.set_busy_handler(_wait_for_lock)
+            self._erasures_cleared, self._log_cleared_at = erasures, time.monotonic()
 
     def release_space(self) -> None:
         """Frees some pages. A few thousand stay, since steady load soon uses them again."""
@@ -210,10 +238,10 @@ def _configure(connection: apsw.Connection) -> None:
             time.sleep(_LOCK_PAUSE_SECONDS)
 
 
-def _wait_for_lock(tries: int) -> bool:
+def _wait_for_lock(tries: int, most_tries: int = _LOCK_TRIES) -> bool:
     """Pauses, and returns whether to try again. A busy server leaves only short gaps."""
     time.sleep(_LOCK_PAUSE_SECONDS)
-    return tries < _LOCK_TRIES
+    return tries < most_tries
 
 
 def _as_json(values: object) -> str:

@@ -30,6 +30,11 @@ class BodyColumns(NamedTuple):
     shared_body: str | None
 
 
+def is_shared(trigger: Trigger, body: bytes) -> bool:
+    """Returns whether a trigger's body, as it is in memory, belongs in `bodies`."""
+    return bool(trigger.recurring and trigger.body_digest) and not 0 < len(body) <= _LARGEST_COPIED
+
+
 class Bodies:
     """A project's shared bodies. Each is deleted with the last row that uses it."""
 
@@ -40,7 +45,7 @@ class Bodies:
 
     def place(self, trigger: Trigger, body: bytes) -> BodyColumns:
         """Returns the columns for a trigger's body, and stores that if it is to be shared."""
-        if not (trigger.recurring and trigger.body_digest) or 0 < len(body) <= _LARGEST_COPIED:
+        if not is_shared(trigger, body):
             return BodyColumns(body, None)
         digest = trigger.body_digest.hex()
         if body and digest not in self._stored:
@@ -53,17 +58,20 @@ class Bodies:
         """Notes bodies that may have lost a user, for `flush` to look at."""
         self._released.update(filter(None, digests))
 
-    def flush(self) -> None:
-        """Deletes the released bodies that no row uses."""
+    def flush(self, measured: bool = False) -> int:
+        """Deletes the released bodies that no row uses. Returns their bytes, if `measured`."""
+        sizes = []
         if self._released:
             same = "shared_body = bodies.digest AND t.project_id = bodies.project_id LIMIT 1"
             sql = f"""
                 DELETE FROM bodies WHERE digest IN ? AND project_id = ?
                   AND (SELECT 1 FROM jobs t WHERE {same}) IS NULL
                   AND (SELECT 1 FROM generators t WHERE {same}) IS NULL
+                {"RETURNING length(body)" if measured else ""}
             """
-            self._db.rows(sql, list(self._released), self._project_id)
+            sizes = self._db.rows(sql, list(self._released), self._project_id)
         self._stored, self._released = set(), set()
+        return sum(size for (size,) in sizes)
 
 
 def read(db: Database, project_id: int, table: Literal["jobs", "generators"], number: int) -> bytes:

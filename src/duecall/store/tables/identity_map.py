@@ -24,6 +24,8 @@ class IdentityMap(ABC, Generic[T]):
 
     def __init__(self, db: Database, project_id: int) -> None:
         self._db, self._project_id = db, project_id
+        self.watching = False
+        """Whether it notes how each object was when it handed that out, for `take_changes`."""
         self.forget()
 
     def forget(self) -> None:
@@ -33,6 +35,7 @@ class IdentityMap(ABC, Generic[T]):
         self._new: list[T] = []
         self._ids_by_key: defaultdict[str, set[int]] = defaultdict(set)
         self._keys_loaded: set[str] = set()
+        self.watched: dict[int, T] = {}
 
     @abstractmethod
     def _fetch(self, ids: list[int]) -> Iterable[T]: ...
@@ -47,7 +50,10 @@ class IdentityMap(ABC, Generic[T]):
             self._adopt(self._fetch(missing))
             for number in missing:
                 known.setdefault(number, None)
-        return [item for number in ids if (item := known[number]) is not None]
+        items = [item for number in ids if (item := known[number]) is not None]
+        if self.watching:
+            self.watched |= {item.id: copy(item) for item in items if item.id not in self.watched}
+        return items
 
     def load_keys(self, keys: Iterable[str]) -> list[T]:
         """Loads the unfinished ones under keys that are new to it, and returns them."""
@@ -68,7 +74,7 @@ class IdentityMap(ABC, Generic[T]):
         return items
 
     def get(self, number: int) -> T | None:
-        if number not in self._known:
+        if number not in self._known or (self.watching and number not in self.watched):
             self.load([number])
         return self._known[number]
 
@@ -100,6 +106,16 @@ class IdentityMap(ABC, Generic[T]):
         """Makes it findable under its key. Call this after giving it another."""
         if item.trigger.custom_key is not None:
             self._ids_by_key[item.trigger.custom_key].add(item.id)
+
+    def take_changes(self, last_id: int) -> list[tuple[T, T]]:
+        """Returns, as it was and as it is, each watched one up to that id that has changed."""
+        watched, self.watched = self.watched, {}
+        pairs = [(was, self._known[number]) for number, was in watched.items() if number <= last_id]
+        return [(was, item) for was, item in pairs if item is not None and item != was]
+
+    def unwritten(self) -> list[tuple[T | None, T]]:
+        """Returns each one that `flush` would write, as it is stored (if it is) and as it is."""
+        return [*((None, item) for item in self._new), *self._changed()]
 
     def _changed(self) -> Iterator[tuple[T, T]]:
         """Yields each changed one as it is stored and as it is now."""

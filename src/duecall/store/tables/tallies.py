@@ -53,6 +53,10 @@ class Tallies:
         for name, count in counts:
             self._changes[kind, bucket, name] += count
 
+    def unwritten(self, kind: str, bucket: int, name: str) -> int:
+        """Returns what `flush` will add to one total."""
+        return self._changes[kind, bucket, name]
+
     def flush(self) -> None:
         rows = [(self._project_id, *key, count) for key, count in self._changes.items() if count]
         self._db.insert("tallies", "project_id, kind, bucket, name, count", rows, _ADD)

@@ -1,0 +1,52 @@
+"""The limits that an operator sets on what a project may hold and send."""
+
+from msgspec import Struct
+
+from duecall.errors import Problem, QuotaExceeded
+
+
+class Amounts(Struct):
+    """What a project holds, or by how much a change alters that."""
+
+    waiting_triggers: int = 0
+    """Jobs that have not finished. A generator counts as its pending instance."""
+    generators: int = 0
+    """Those that are active."""
+    stored_bytes: int = 0
+    """The definitions and bodies of all the triggers that are kept, finished or not."""
+
+
+class Limits(Struct, frozen=True):
+    """The most that a project may hold, and send. None is no limit."""
+
+    waiting_triggers: int | None = None
+    generators: int | None = None
+    stored_bytes: int | None = None
+    sends_per_second: int | None = None
+
+    def or_none(self) -> "Limits | None":
+        """Returns these limits, or None if they limit nothing."""
+        return None if self == Limits() else self
+
+    def check(self, held: Amounts, growth: Amounts) -> None:
+        """Refuses growth past a limit. A project that is over one may still shrink or stay."""
+        for name, (public, words) in _NAMES.items():
+            limit, used, more = (getattr(of, name) for of in (self, held, growth))
+            if limit is not None and more > 0 and used + more > limit:
+                message = (
+                    f"This project's limit on {words} is {limit:,}. It has {used:,}, and this "
+                    f"call would add {more:,}, so nothing was stored."
+                )
+                raise QuotaExceeded(message, [Problem(f"limits.{public}", "limit", message)])
+
+
+_NAMES = {
+    "generators": ("generators", "generators"),
+    "waiting_triggers": ("waitingTriggers", "waiting triggers"),
+    "stored_bytes": ("storedBytes", "stored bytes"),
+}
+
+SIGN_UP_LIMITS = Limits(
+    waiting_triggers=10_000, generators=100, stored_bytes=100_000_000, sends_per_second=10
+)
+"""What a project starts with when a stranger makes it."""

@@ -1,0 +1,168 @@
+"""Counts what a project with limits holds. Nothing is counted for a project without any."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from duecall.domain.generator import Generator
+from duecall.domain.job import UNFINISHED, Job
+from duecall.domain.limits import Amounts
+from duecall.domain.notices import is_notice
+from duecall.domain.project import Project
+from duecall.domain.trigger import pack_trigger
+from duecall.store.drivers.base import Database
+from duecall.store.tables.bodies import is_shared
+from duecall.store.tables.generators import Generators
+from duecall.store.tables.jobs import Jobs
+from duecall.store.tables.tallies import STATUS, Tallies
+
+HELD = "held"
+"""The kind of tally with one bucket, and the names "generators" and "bytes"."""
+ROW_BYTES = "length(definition) + length(body)"
+"""What the row of a job or a generator counts for."""
+
+
+class _RowSize(NamedTuple):
+    definition: int = 0
+    body: int = 0
+
+
+class Holdings:
+    """Follows what is written for a project that has limits, and refuses what would pass one."""
+
+    def __init__(
+        self, db: Database, project: Project, jobs: Jobs, generators: Generators, tallies: Tallies
+    ) -> None:
+        self._db, self._project, self._tallies = db, project, tallies
+        self._jobs, self._generators = jobs, generators
+        self.enforcing = False
+        """Whether the unwritten changes are a call's, and so can be refused."""
+        self._stored: dict[tuple[str, str], int] | None = None
+
+    def amounts(self) -> Amounts:
+        """Returns what the project holds, apart from changes to triggers that are not written."""
+        if self._stored is None:
+            sql = """
+                SELECT kind, name, count FROM tallies
+                WHERE project_id = ? AND kind IN ? AND bucket = 0
+            """
+            rows = self._db.rows(sql, self._project.id, [STATUS, HELD])
+            self._stored = {(kind, name): count for kind, name, count in rows}
+        stored = self._stored
+
+        def total(kind: str, name: str) -> int:
+            return stored.get((kind, name), 0) + self._tallies.unwritten(kind, 0, name)
+
+        waiting = sum(total(STATUS, status) for status in UNFINISHED)
+        return Amounts(waiting, total(HELD, "generators"), total(HELD, "bytes"))
+
+    def room_for_waiting(self) -> int | None:
+        """Returns how many more jobs may wait, or None if any number may."""
+        limits = self._project.limits
+        if limits is None or limits.waiting_triggers is None:
+            return None
+        waiting = self.amounts().waiting_triggers + _unfinished_gain(self._jobs.unwritten())
+        return max(limits.waiting_triggers - waiting, 0)
+
+    def count_unwritten(self) -> None:
+        """Checks the changes that are about to be written, and adds them to the totals."""
+        growth = self.check()
+        self._tallies.add(
+            HELD, 0, [("generators", growth.generators), ("bytes", growth.stored_bytes)]
+        )
+
+    def check(self) -> Amounts:
+        """Returns what the unwritten changes add. Refuses a call's that would pass a limit.
+
+        The next instance of a generator and a notice are no grounds, so a cancel always works.
+        """
+        if (limits := self._project.limits) is None:
+            return Amounts()
+        jobs, generators = self._jobs.unwritten(), self._generators.unwritten()
+        notices = [(old, job) for old, job in jobs if not old and is_notice(job.trigger.tags)]
+        instances = [(old, job) for old, job in jobs if not old and job.generator_id]
+        growth = Amounts(
+            waiting_triggers=_unfinished_gain(jobs),
+            generators=_unfinished_gain(generators),
+            stored_bytes=self._bytes_gain("jobs", jobs)
+            + self._bytes_gain("generators", generators)
+            + self._new_shared_bytes(trigger for _, trigger in [*jobs, *generators]),
+        )
+        if self.enforcing and growth != Amounts():
+            asked = Amounts(
+                waiting_triggers=growth.waiting_triggers - len(notices),
+                generators=growth.generators,
+                stored_bytes=growth.stored_bytes - self._bytes_gain("jobs", notices + instances),
+            )
+            limits.check(self.amounts(), asked)
+        return growth
+
+    def release(self, size: int, generators: int = 0) -> None:
+        """Takes deleted rows off the totals: their bytes, and the active generators among them."""
+        if self._project.limits:
+            self._tallies.add(HELD, 0, [("generators", -generators), ("bytes", -size)])
+
+    def close(self) -> None:
+        """Ends a transaction, after which the stored totals are no longer as they were read."""
+        self._stored = None
+
+    def _bytes_gain(
+        self, table: str, changes: Iterable[tuple[Job | Generator | None, Job | Generator]]
+    ) -> int:
+        """Returns by how much the rows of those triggers grow when they are written."""
+        rewritten = [
+            (old, new)
+            for old, new in changes
+            if not old or old.trigger != new.trigger or (isinstance(new, Job) and new.body)
+        ]
+        sizes = self._stored_sizes(table, [old.id for old, _ in rewritten if old])
+        gain = 0
+        for old, new in rewritten:
+            stored = sizes.get(new.id, _RowSize())
+            if not old or old.trigger != new.trigger:
+                gain += len(pack_trigger(new.trigger)) - stored.definition
+            if new.body is not None:
+                gain += (0 if is_shared(new.trigger, new.body) else len(new.body)) - stored.body
+        return gain
+
+    def _stored_sizes(self, table: str, ids: list[int]) -> dict[int, _RowSize]:
+        sql = f"""
+            SELECT id, length(definition), length(body) FROM {table}
+            WHERE id IN ? AND project_id = ?
+        """
+        rows = self._db.rows(sql, ids, self._project.id) if ids else []
+        return {number: _RowSize(definition, body) for number, definition, body in rows}
+
+    def _new_shared_bytes(self, triggers: Iterable[Job | Generator]) -> int:
+        """Returns the size of the shared bodies of those triggers that are not stored yet."""
+        sizes = {
+            one.trigger.body_digest.hex(): len(one.body)
+            for one in triggers
+            if one.body and is_shared(one.trigger, one.body)
+        }
+        sql = "SELECT digest FROM bodies WHERE digest IN ? AND project_id = ?"
+        for (digest,) in self._db.rows(sql, list(sizes), self._project.id) if sizes else ():
+            del sizes[digest]
+        return sum(sizes.values())
+
+
+def _unfinished_gain(changes: Iterable[tuple[Job | Generator | None, Job | Generator]]) -> int:
+    """Returns how many more of the triggers are unfinished after their changes than before."""
+    return sum(
+        (new.finished_at is None) - (old is not None and old.finished_at is None)
+        for old, new in changes
+    )
+
+
+def recount(db: Database, project_id: int) -> None:
+    """Sets the totals from the rows. It needs the project's lock, and reads all of its triggers."""
+    own = "project_id = ? AND status IS NOT NULL"
+    sums = (
+        f"SELECT sum({ROW_BYTES}) FROM jobs WHERE {own}",
+        f"SELECT sum({ROW_BYTES}) FROM generators WHERE {own}",
+        "SELECT sum(length(body)) FROM bodies WHERE project_id = ?",
+    )
+    size = sum(db.value(sql, project_id) or 0 for sql in sums)
+    sql = "SELECT count(*) FROM generators WHERE project_id = ? AND status = 'active'"
+    totals = {"generators": db.value(sql, project_id), "bytes": size}
+    rows = [(project_id, HELD, 0, name, count) for name, count in totals.items()]
+    db.upsert("tallies", "project_id, kind, bucket, name", "count", rows)
