@@ -79,8 +79,8 @@ def _check_timers(t, jobs):
         if lane.parked_on:
             gate = gates[lane.parked_on]
             assert gate.oldest is not None and gate.oldest <= lane.due_at
-            assert gate.due_at is not None or gate.reason in ("paused", "concurrency", "capacity")
-            assert gate.due_at is not None or gate.reason == "paused" or t.running
+            if gate.due_at is None and gate.reason != "paused" and lane.hold != "behind":
+                assert gate.reason in ("concurrency", "capacity", "ordered") and t.running
             assert lane.hold == "applies" or not gate.name.startswith(OUTAGE)
     timers = [n.due_at for n in t.lanes if not n.parked_on] + [g.due_at for g in t.gates]
     for at in filter(None, timers):

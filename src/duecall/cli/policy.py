@@ -90,6 +90,7 @@ def retry(client: "Client", as_json: bool, clear: tuple[str, ...], **values: Any
 @click.option("--rate-limit", type=_rate_limit, metavar="RATE", help="Such as 10/s or 5/30s.")
 @_duration("--timeout", "request_timeout_seconds", "The limit on one whole request.")
 @click.option("--pause/--resume", "paused", default=None, help="Hold its jobs, or let them go.")
+@click.option("--ordered/--unordered", default=None, help="Send its jobs one by one, in order.")
 @retry_options
 @_clear(_TAG_FLAGS)
 @click.option("--delete", is_flag=True, help="Remove the policy.")
@@ -129,6 +130,7 @@ def _list_tags(client: "Client", as_json: bool) -> None:
         {
             "TAG": lambda p: p.tag,
             "PAUSED": lambda p: p.paused,
+            "ORDERED": lambda p: p.ordered,
             "CONCURRENCY": lambda p: p.max_concurrency,
             "RATE": lambda p: p.rate_limit and f"{p.rate_limit.count}/{p.rate_limit.per_seconds}s",
             "TIMEOUT": lambda p: p.request_timeout_seconds and f"{p.request_timeout_seconds}s",

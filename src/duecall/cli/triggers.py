@@ -169,6 +169,7 @@ def cancel(
 @click.command()
 @click.argument("at", metavar="TIME")
 @click.option("--timezone", metavar="ZONE", help="The IANA zone of cron and of a local time.")
+@click.option("--window", metavar="HOURS", help="Start only within these: 'MON-FRI 08:00-21:00'.")
 @click.option("--after", metavar="TIME", help="Start after this instant.  [default: now]")
 @click.option("-n", "--count", type=int, default=5, show_default=True, help="How many to show.")
 @remote

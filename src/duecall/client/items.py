@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     run_missed: bool
     retry: Retry | None
     expires_at: When | None
+    window: str | None
+    timeout_seconds: float | None
 
 
 def item(url: str, **options: Unpack[Options]) -> Item:

@@ -14,6 +14,7 @@ from duecall.domain.masking import MASK, header_has_mask, url_has_mask
 from duecall.domain.target import check_url
 from duecall.domain.trigger import Draft, Headers, Trigger
 from duecall.domain.when import LAST_INSTANT, counts_from_scheduled, parse_instant
+from duecall.domain.window_syntax import parse_hours
 from duecall.domain.zones import find_zone
 from duecall.errors import BadRequest, PayloadTooLarge, Problem, shown
 from duecall.settings import Settings
@@ -114,6 +115,11 @@ class Intake:
                 raise BadRequest.at("timezone", error) from None
         trigger.recurring = is_cron(trigger.when)
         at = self._first_firing(trigger.when, trigger.recurring, timezone, now)
+        if trigger.window is not None:
+            try:
+                parse_hours(trigger.window)
+            except BadRequest as error:
+                raise BadRequest.at("window", error) from None
         if trigger.custom_key is not None:
             trigger.custom_key = self.name(trigger.custom_key)
         if trigger.expires is not None:

@@ -11,8 +11,11 @@ from duecall.errors import BadRequest
 from duecall.shapes.executions import TriggeredBy
 from duecall.shapes.triggers import JobStatus
 
-Hold = Literal["applies", "probe", "over"]
-"""How an outage hold treats a job: it waits, it was let out as the probe, or it waits no more."""
+Hold = Literal["applies", "probe", "over", "behind"]
+"""How an outage hold treats a job: it waits, it was let out as the probe, or it waits no more.
+
+A job that is `behind` is set aside until the jobs before it under an ordered tag have ended.
+"""
 
 UNFINISHED: tuple[JobStatus, ...] = ("registered", "retrying")
 FINISHED: tuple[JobStatus, ...] = ("completed", "dead", "cancelled", "skipped", "expired")

@@ -48,6 +48,8 @@ class Project(Struct):
     """No job can be claimed before this."""
     timers_at: int | None = None
     """No sweep, expiry or alert is due before this."""
+    retry_after_until: int = 0
+    """No `Retry-After` holds back a job after this."""
     events: list[Event] = field(default_factory=list)
     """What this transaction has reported. It is not stored."""
 

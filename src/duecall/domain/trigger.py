@@ -42,6 +42,9 @@ class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     """Lets two definitions be compared without reading their bodies."""
     scope: str | None = None
     """The scope of the `/declare` call that wrote this definition, if one did."""
+    window: str | None = None
+    """As written."""
+    timeout_seconds: int | float | None = None
 
 
 class Draft(Struct, array_like=True, gc=False):

@@ -145,6 +145,24 @@ FIELDS = (
         help="No attempt starts after this: a time, or one counted from `scheduled`.",
         examples=("scheduled | add 1h",),
     ),
+    Field(
+        name="window",
+        header="ttr-window",
+        stored="window",
+        kind="text",
+        label="Window",
+        help="Attempts start only within these hours, in the trigger's zone. Days are optional.",
+        examples=("MON-FRI 08:00-21:00", "22:00-06:00"),
+    ),
+    Field(
+        name="timeoutSeconds",
+        header="ttr-timeout",
+        stored="timeout_seconds",
+        kind="number",
+        label="Timeout",
+        help="The seconds that one attempt may take, up to a day. It wins over the tags' timeouts.",
+        examples=(1800,),
+    ),
 )
 
 RETRY_HEADERS = {

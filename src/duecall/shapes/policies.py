@@ -8,7 +8,7 @@ from msgspec.structs import fields
 from duecall.shapes.base import YEAR_SECONDS, Delay, Input, Period, Positive, Shape
 
 Strategy = Literal["none", "fixed", "exponential"]
-RetryOn = Literal["network_only", "5xx_and_network", "non_2xx"]
+RetryOn = Literal["network_only", "5xx_and_network", "transient", "non_2xx"]
 
 
 class Retry(Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
@@ -72,6 +72,7 @@ class TagPolicy(RetryPolicy, kw_only=True):
     max_concurrency: int | None = None
     rate_limit: RateLimit | None = None
     paused: bool = False
+    ordered: bool = False
     retry_fields: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -97,6 +98,7 @@ class TagPolicyPatch(RetryChanges):
     max_concurrency: Positive | UnsetType | None = UNSET
     rate_limit: RateLimit | UnsetType | None = UNSET
     paused: bool | UnsetType | None = UNSET
+    ordered: bool | UnsetType | None = UNSET
     if_unchanged: TagPolicy | UnsetType | None = UNSET
 
 

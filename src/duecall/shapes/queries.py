@@ -57,6 +57,7 @@ class GeneratorFilter(Input, kw_only=True):
 class PreviewQuery(Input, kw_only=True):
     scheduled_at: str
     timezone: str | None = None
+    window: str | None = None
     after: str | None = None
     count: Annotated[int, Meta(ge=1, le=1000)] = 5
 

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Raw, UnsetType, field
 
 from duecall.shapes.base import Id, Input, Instant, Shape
-from duecall.shapes.policies import Retry
+from duecall.shapes.policies import Retry, Timeout
 
 Kind = Literal["job", "generator"]
 JobStatus = Literal[
@@ -13,7 +13,16 @@ JobStatus = Literal[
 ]
 GeneratorStatus = Literal["active", "cancelled", "expired"]
 Status = Literal[JobStatus, "active"]
-Reason = Literal["paused", "rate_limit", "concurrency", "outage", "capacity"]
+Reason = Literal[
+    "paused",
+    "rate_limit",
+    "concurrency",
+    "outage",
+    "capacity",
+    "window",
+    "ordered",
+    "project_limit",
+]
 Operation = Literal["created", "updated", "unchanged", "cancelled", "not_found"]
 
 
@@ -44,6 +53,8 @@ class Item(Input, kw_only=True):
     run_missed: bool = False
     retry: Retry | None = None
     expires_at: str | None = None
+    window: str | None = None
+    timeout_seconds: Timeout | None = None
 
 
 class Reference(Input, kw_only=True):
@@ -96,6 +107,7 @@ class WaitingOn(Shape, omit_defaults=True):
     tag: str | None = None
     origin: str | None = None
     policy: str | None = None
+    until: Instant | None = None
     limit: int | None = None
     """How many requests may be open to the origin now, if the reason is `capacity`."""
 
@@ -120,6 +132,8 @@ class Definition(Shape, kw_only=True):
     headers: dict[str, str | list[str]]
     retry: Retry | None
     applied_retry: AppliedRetry
+    window: str | None = None
+    timeout_seconds: int | float | None = None
     created_at: Instant
     body: str | UnsetType = UNSET
     body_base64: bytes | UnsetType = UNSET

@@ -49,6 +49,7 @@ class TagChanges(RetryChanges, total=False):
     max_concurrency: int | None
     rate_limit: RateLimit | None
     paused: bool | None
+    ordered: bool | None
 
 
 class ProjectCalls(BaseClient):

@@ -144,10 +144,17 @@ class TriggerCalls(BaseClient):
 
     @call
     def preview(
-        self, at: When, *, timezone: str | None = None, after: When | None = None, count: int = 5
+        self,
+        at: When,
+        *,
+        timezone: str | None = None,
+        window: str | None = None,
+        after: When | None = None,
+        count: int = 5,
     ) -> Flow[list[Instant]]:
         """Returns the next times at which `at` would fire. Schedules nothing."""
         query = {"scheduledAt": when("at", at), "timezone": timezone, "count": count}
+        query["window"] = window
         query["after"] = None if after is None else when("after", after)
         return (yield from self._get("/preview", Preview, query)).next
 

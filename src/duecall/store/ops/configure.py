@@ -32,8 +32,9 @@ def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
     policy = patched_tag_policy(stored or TagPolicy(tag=command.tag), command.patch)
     if policy != stored:
         _check_unchanged(stored, command.patch.if_unchanged)
+        was_ordered = bool(ledger.policies.ordered([command.tag]))
         policies.put(db, project_id, policy, ledger.next_id())
-        _policy_changed(ledger, command.tag)
+        _policy_changed(ledger, command.tag, was_ordered=was_ordered)
     return policy
 
 
@@ -41,9 +42,10 @@ def delete_tag_policy(ledger: Ledger, command: c.DeleteTagPolicy) -> None:
     db, project_id = ledger.db, ledger.project.id
     if command.if_unchanged is not None:
         _check_unchanged(policies.get(db, project_id, command.tag), command.if_unchanged)
+    was_ordered = bool(ledger.policies.ordered([command.tag]))
     if not policies.delete(db, project_id, command.tag):
         raise NotFound("Tag policy not found")
-    _policy_changed(ledger, command.tag)
+    _policy_changed(ledger, command.tag, was_ordered=was_ordered)
 
 
 def _check_unchanged(stored: RetryPolicy | None, as_read: RetryPolicy | UnsetType | None) -> None:
@@ -53,9 +55,16 @@ def _check_unchanged(stored: RetryPolicy | None, as_read: RetryPolicy | UnsetTyp
         raise Conflict(f"The policy was {event} in the meantime, so nothing was saved")
 
 
-def _policy_changed(ledger: Ledger, tag: str) -> None:
+def _policy_changed(ledger: Ledger, tag: str, *, was_ordered: bool) -> None:
+    """Brings the waiting jobs of a tag or pattern under its new policy."""
     ledger.project.policies_version = secrets.randbits(62) + 1
     ledger.gates.wake_for_policy(tag, ledger.now)
+    is_ordered = bool(ledger.policies.ordered([tag]))
+    if is_ordered and not was_ordered:
+        ledger.jobs.order.add_tags(tag)
+    elif was_ordered and not is_ordered:
+        for job in ledger.jobs.load(ledger.jobs.order.drop_tags(tag)):
+            job.hold = "applies"
 
 
 def set_hold(ledger: Ledger, command: c.SetHold) -> None:

@@ -14,6 +14,7 @@ from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import executions
 from duecall.store.tables.bodies import Bodies
 from duecall.store.tables.identity_map import IdentityMap
+from duecall.store.tables.order import Order
 from duecall.store.tables.queue import Queue
 from duecall.store.tables.recent_cancels import RecentCancels
 from duecall.store.tables.running import Running, RunningAttempt
@@ -67,6 +68,7 @@ class Jobs(IdentityMap[Job]):
         bodies: Bodies,
     ) -> None:
         self.recent_cancels = RecentCancels(db, project)
+        self.order = Order(db, project)
         super().__init__(db, project.id)
         self._project, self._queue, self._running, self._tallies = project, queue, running, tallies
         self._bodies = bodies
@@ -74,6 +76,7 @@ class Jobs(IdentityMap[Job]):
     def forget(self) -> None:
         super().forget()
         self.recent_cancels.forget()
+        self.order.forget()
         self._ids_by_generator: defaultdict[int, set[int]] = defaultdict(set)
 
     def file(self, item: Job) -> None:
@@ -141,18 +144,28 @@ class Jobs(IdentityMap[Job]):
             WHERE id IN ? AND project_id = ?
         """
         self._db.rows(sql, now, [attempt.job_id for attempt in attempts], self._project_id)
+        self.order.remove(attempts)
         retried = [attempt.job_id for attempt in attempts if attempt.attempt > 1]
         executions.copy_job_status(self._db, self._project_id, retried, "completed")
         self._tallies.move("registered", "completed", len(attempts) - len(retried))
         self._tallies.move("retrying", "completed", len(retried))
 
     def flush(self, now: int) -> None:
+        """Writes the changes, and releases the jobs whose turn they bring under an ordered tag."""
+        self._write(now)
+        if promoted := self.order.take_promoted():
+            for job in self.load(promoted):
+                job.hold = "applies"
+            self._write(now)
+
+    def _write(self, now: int) -> None:
         changed = list(self._changed())
         if changed or self._new:
             self._requeue(changed, now)
             self._insert(self._new)
             self._update(changed)
             self._retag(changed)
+            self.order.follow(self._new, changed)
             self._follow_status(changed, now)
             for job in [*self._new, *(job for _, job in changed)]:
                 job.body = None

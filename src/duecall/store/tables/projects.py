@@ -19,7 +19,9 @@ from duecall.store.accounts import keys
 from duecall.store.drivers.base import Database, Row, names
 
 _OPERATORS = "id, name, plan, custom_limit, is_operator"
-_COUNTERS = "quota_used, quota_resets_at, last_id, policies_version, due_at, timers_at"
+_COUNTERS = (
+    "quota_used, quota_resets_at, last_id, policies_version, due_at, timers_at, retry_after_until"
+)
 _WRITERS = f"config, pending_alert, {_COUNTERS}"
 _COLUMNS = f"{_OPERATORS}, {_WRITERS}"
 _counters = attrgetter(*names(_COUNTERS))
