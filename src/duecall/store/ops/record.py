@@ -24,7 +24,9 @@ def reads_for(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> list[Ca
         return []
     attempts = [ended.attempt for ended in ended_attempts]
     origins = {attempt.origin for attempt in attempts}
-    gates = [kind + origin for origin in origins for kind in (CAPACITY, OUTAGE)]
+    may_hold = ledger.project.config.hold_seconds or not ledger.row.is_read
+    kinds = (CAPACITY, OUTAGE) if may_hold else (CAPACITY,)
+    gates = [kind + origin for origin in origins for kind in kinds]
     failed = [ended.attempt.job_id for ended in ended_attempts if not _succeeded(ended.outcome)]
     return [
         partial(ledger.running.still_there, attempts),
