@@ -1,4 +1,4 @@
-"""Replaying or cancelling everything that a filter matches."""
+"""Replaying, dismissing or cancelling everything that a filter matches."""
 
 from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
@@ -12,19 +12,19 @@ from duecall.shapes.queries import (
     Sweep,
     SweepList,
 )
-from duecall.store.commands import StartCancel, StartReplay, StopSweep
+from duecall.store.commands import Command, StartCancel, StartReplay, StopSweep, SweepStarted
 from duecall.store.reads import project as reads
 from duecall.store.reads.sweeps import count_matches
 
 
-@endpoint("POST", "/executions/replay", idempotent=True)
+@endpoint("POST", "/executions/replay", role="schedule", idempotent=True)
 async def replay_matching(caller: Caller, body: ReplayMatching) -> Matched:
     """Replay every dead letter that matches a filter, each once, at a set rate."""
     matched = await caller.read(count_matches, body)
-    return matched if body.dry_run else await _start(caller, StartReplay(body, matched.count))
+    return matched if body.dry_run else await start_sweep(caller, StartReplay(body, matched.count))
 
 
-@endpoint("POST", "/jobs/cancel", idempotent=True)
+@endpoint("POST", "/jobs/cancel", role="schedule", idempotent=True)
 async def cancel_matching(caller: Caller, body: CancelMatching) -> Matched:
     """Cancel every waiting job that matches a filter."""
     if body.filter == JobFilter():
@@ -40,28 +40,29 @@ async def cancel_matching(caller: Caller, body: CancelMatching) -> Matched:
             "any other selects single occurrences",
         )
     matched = await caller.read(count_matches, body)
-    return matched if body.dry_run else await _start(caller, StartCancel(body, matched.count))
+    return matched if body.dry_run else await start_sweep(caller, StartCancel(body, matched.count))
 
 
-async def _start(caller: Caller, command: StartReplay | StartCancel) -> Matched:
+async def start_sweep(caller: Caller, command: Command[SweepStarted]) -> Matched:
+    """Sends a command that starts a sweep, and returns the reply to the call."""
     started = await caller.send(command)
     sweep_id = None if started.sweep_id is None else public_id(caller.project_id, started.sweep_id)
     return Matched(count=started.count, sweep_id=sweep_id, generators=started.generators)
 
 
-@endpoint("GET", "/sweeps")
+@endpoint("GET", "/sweeps", role="read")
 async def list_sweeps(caller: Caller) -> SweepList:
-    """List the latest hundred replays and cancels by filter."""
+    """List the latest hundred sweeps."""
     return await caller.read(reads.list_sweeps)
 
 
-@endpoint("GET", "/sweeps/{id}")
+@endpoint("GET", "/sweeps/{id}", role="read")
 async def get_sweep(caller: Caller, id: str) -> Sweep:
-    """See how far a replay or a cancel by filter has got."""
+    """See how far a sweep has got."""
     return await caller.read(reads.get_sweep, id)
 
 
-@endpoint("DELETE", "/sweeps/{id}")
+@endpoint("DELETE", "/sweeps/{id}", role="schedule")
 async def stop_sweep(caller: Caller, id: str) -> None:
-    """Stop a replay or a cancel by filter where it is."""
+    """Stop a sweep where it is."""
     await caller.send(StopSweep(private_id(caller.project_id, id)))

@@ -1,5 +1,6 @@
 """Sends jobs again: one by a manual attempt, or many by a replay's sweep."""
 
+from duecall.domain.ids import public_id
 from duecall.domain.job import Job
 from duecall.errors import BadRequest, Conflict, Gone, NotFound
 from duecall.shapes.base import Instant
@@ -36,6 +37,16 @@ def _check_dead_letter(ledger: Ledger, job: Job, execution_id: int) -> None:
         raise Conflict.at("executionId", "that execution is not a dead letter")
     if job.status != "dead" or job.attempts != execution.attempt:
         raise Conflict(f"That dead letter was already replayed, and its job is {job.shown_status}")
+
+
+def refuse_second(ledger: Ledger, sweep: Sweep, running: list[Sweep]) -> None:
+    """Refuses a replay with the filter of a running one, since their rates would add up."""
+    for other in running:
+        if other.action == sweep.action and other.request.filter == sweep.request.filter:
+            raise Conflict(
+                f"A replay with this filter is running already, as the sweep "
+                f"{public_id(ledger.project.id, other.id)}; stop it, or wait"
+            )
 
 
 def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:

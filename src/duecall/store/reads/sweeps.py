@@ -1,17 +1,17 @@
 """Counts what a sweep would act on."""
 
 from duecall.errors import Conflict
-from duecall.shapes.queries import CancelMatching, Matched, ReplayMatching
+from duecall.shapes.queries import CancelMatching, Matched, SweepRequest
 from duecall.store.ledger import Ledger
 from duecall.store.search.selection import DryRun, Selection
 from duecall.store.tables import running
 
 
-def count_matches(ledger: Ledger, request: ReplayMatching | CancelMatching) -> Matched:
+def count_matches(ledger: Ledger, request: SweepRequest) -> Matched:
     """Returns a dry run's reply. Refuses a request that matches more than its own dry run did."""
     db, project = ledger.db, ledger.project
     selection = Selection(project.id, request, ledger.now, project.last_id + 1)
-    if isinstance(request, ReplayMatching):
+    if not isinstance(request, CancelMatching):
         count = seen = selection.matches().count(db)
     else:  # A running job is not counted, but it may be waiting again by the time of the real call.
         jobs = selection.unfinished_jobs()

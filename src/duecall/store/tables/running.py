@@ -31,6 +31,8 @@ class RunningAttempt(Struct, gc=False):
     attempt: int
     triggered_by: TriggeredBy
     custom_key: str | None
+    calls_back: bool = False
+    """Its trigger has a callback setting of its own."""
 
 
 class EndedAttempt(Struct, gc=False):

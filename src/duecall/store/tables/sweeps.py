@@ -1,20 +1,23 @@
 """The rows of sweeps."""
 
-from typing import Any, Literal
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from duecall.shapes.queries import CancelMatching, ReplayMatching
+from duecall.shapes.queries import CancelMatching, SweepAction, SweepRequest
 from duecall.store.drivers.base import Database
 from duecall.store.search.selection import Selection
 
-_COLUMNS = "action, request, created_at, count, done, status, due_at, position"
+_REQUEST_TYPES = {kind.action: kind for kind in get_args(SweepRequest)}
 
 
 class Sweep(Struct):
+    """An action on all that a filter matches, and how far it has got."""
+
     id: int
-    request: ReplayMatching | CancelMatching
+    request: SweepRequest
     created_at: int
     count: int
     done: int = 0
@@ -25,19 +28,26 @@ class Sweep(Struct):
     """How far along its index it has walked."""
 
     @property
-    def action(self) -> Literal["replay", "cancel"]:
-        return "replay" if isinstance(self.request, ReplayMatching) else "cancel"
+    def action(self) -> SweepAction:
+        return self.request.action
 
     @property
     def stops_generators(self) -> bool:
         return isinstance(self.request, CancelMatching) and self.request.recurring == "stop"
 
     def selection(self, project_id: int) -> Selection:
+        """Returns the rows that it acts on."""
         return Selection(project_id, self.request, self.created_at, self.id)
 
 
+_COLUMNS = ", ".join(["action", *Sweep.__struct_fields__[1:]])
+
+
 def save(db: Database, project_id: int, sweep: Sweep) -> None:
+    """Stores a sweep. One that has ended loses its filter, which may name a customer."""
     number, request, *state = msgspec.structs.astuple(sweep)
+    if sweep.due_at is None:
+        request = replace(request, filter=type(request.filter)())
     row = (project_id, number, sweep.action, msgspec.msgpack.encode(request), *state)
     db.upsert("sweeps", "project_id, id", _COLUMNS, [row])
 
@@ -47,6 +57,7 @@ def get(db: Database, project_id: int, number: int) -> Sweep | None:
 
 
 def soonest(db: Database, project_id: int, limit: int) -> list[Sweep]:
+    """Returns the running sweeps whose next steps are due first."""
     return _select(db, project_id, "AND due_at IS NOT NULL ORDER BY due_at LIMIT ?", limit)
 
 
@@ -56,8 +67,7 @@ def newest(db: Database, project_id: int, limit: int) -> list[Sweep]:
 
 def _select(db: Database, project_id: int, rest: str, *params: object) -> list[Sweep]:
     sql = f"SELECT id, {_COLUMNS} FROM sweeps WHERE project_id = ? {rest}"
-    found = []
-    for number, action, packed, *state in db.rows(sql, project_id, *params):
-        kind: Any = ReplayMatching if action == "replay" else CancelMatching
-        found.append(Sweep(number, msgspec.msgpack.decode(packed, type=kind), *state))
-    return found
+    return [
+        Sweep(number, msgspec.msgpack.decode(packed, type=_REQUEST_TYPES[action]), *state)
+        for number, action, packed, *state in db.rows(sql, project_id, *params)
+    ]
