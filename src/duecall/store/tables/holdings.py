@@ -96,10 +96,10 @@ class Holdings:
             limits.check(self.amounts(), asked)
         return growth
 
-    def release(self, size: int, generators: int = 0) -> None:
-        """Takes deleted rows off the totals: their bytes, and the active generators among them."""
-        if self._project.limits:
-            self._tallies.add(HELD, 0, [("generators", -generators), ("bytes", -size)])
+    def release(self, size: int) -> None:
+        """Takes the bytes of deleted rows off the total."""
+        if size:
+            self._tallies.add(HELD, 0, [("bytes", -size)])
 
     def close(self) -> None:
         """Ends a transaction, after which the stored totals are no longer as they were read."""

@@ -1,0 +1,46 @@
+"""Deletes the rows of finished triggers, with those that belong to them, for retention and erasure.
+
+Call these inside `Ledger.deleting_rows`.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from duecall.domain.job import Job
+from duecall.store.ledger import Ledger
+from duecall.store.tables import executions, history, tallies
+from duecall.store.tables.holdings import ROW_BYTES
+
+
+def delete_jobs(ledger: Ledger, jobs: Sequence[Job]) -> None:
+    """Deletes finished jobs with their executions, tags and history."""
+    if not jobs:
+        return
+    db, project_id = ledger.db, ledger.project.id
+    tags = {job.id: job.trigger.tags for job in jobs}
+    ids = list(tags)
+    sql = f"DELETE FROM executions WHERE {executions.OF_JOBS} RETURNING id, job_id"
+    owners = {"execution_tags": db.rows(sql, ids, project_id), "job_tags": [(n, n) for n in ids]}
+    for table, pairs in owners.items():
+        rows = [(project_id, tag, number) for number, job_id in pairs for tag in tags[job_id]]
+        db.delete(table, "project_id, tag, id", rows)
+    _delete(ledger, "jobs", ids)
+    ledger.bodies.release(job.trigger.body_digest.hex() for job in jobs if job.generator_id)
+    gone = Counter(job.status for job in jobs)
+    ledger.tallies.add(tallies.STATUS, 0, [(status, -count) for status, count in gone.items()])
+
+
+def delete_generators(ledger: Ledger, ids: list[int]) -> None:
+    """Deletes finished generators with their tags and history. Their instances stay."""
+    if ids:
+        sql = "SELECT shared_body FROM generators WHERE id IN ? AND project_id = ?"
+        ledger.bodies.release(digest for (digest,) in ledger.db.rows(sql, ids, ledger.project.id))
+        _delete(ledger, "generators", ids)
+
+
+def _delete(ledger: Ledger, table: str, ids: list[int]) -> None:
+    db, project = ledger.db, ledger.project
+    history.delete_of(db, project.id, ids)
+    sql = f"DELETE FROM {table} WHERE id IN ? AND project_id = ?"
+    sizes = db.rows(f"{sql} RETURNING {ROW_BYTES}" if project.limits else sql, ids, project.id)
+    ledger.holdings.release(sum(size for (size,) in sizes))
