@@ -152,7 +152,8 @@ class Admission:
         keeper, origin = self._keeper, self._lanes[entry.lane_id].origin
         large = entry.size > SMALL_JOB_BYTES
         urgent = (entry.expires_at or LAST_INSTANT) < keeper.now + _EXPIRES_SOON_MS
-        if (large or urgent) and self._gates[CAPACITY + origin].passed >= keeper.free_slots(origin):
+        at_origin = self._gates[CAPACITY + origin]
+        if (large or urgent) and at_origin.passed >= keeper.free_slots(at_origin.gate):
             return "no room"
         fit = sender.take_bytes(entry.size, large_bytes[origin]) if large else "now"
         if large and fit == "now":
@@ -190,7 +191,8 @@ class Admission:
             if stop.passed:
                 keeper.stamp(gate, stop.passed)
             if gate.oldest is None:
-                gate.due_at = gate.reason = None
+                gate.reason = None
+                gate.due_at = None if gate.down_since is None else gate.probe_at
                 continue
             opening = keeper.opening(gate)
             gate.reason = opening.reason

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from duecall.domain.capacity import limit_of
 from duecall.domain.lane import Lane
 from duecall.domain.policy import TagPolicies
 from duecall.shapes.policies import RateLimit
@@ -27,7 +28,7 @@ _RAMP_START, _RAMP_DOUBLES_MS, _RAMP_MS = 10, 3000, 33_000
 
 
 class Gate(Struct, gc=False):
-    """The stored state of one gate. The fields from `streak` on are an outage gate's alone."""
+    """The stored state of one gate. The fields from `failures` on are an outage gate's alone."""
 
     name: str
     oldest: int | None = None
@@ -40,6 +41,10 @@ class Gate(Struct, gc=False):
     """How many jobs started at `last_start`."""
     keep_until: int = 0
     """Until then the rest of its state matters, even with no lane parked."""
+    capacity: bytes | None = None
+    """A capacity gate's packed `Capacity`."""
+    failures: int = 0
+    """How many attempts in a row have said that the origin is down."""
     streak: str = ""
     """The executions, by id and separated by spaces, that last said the origin is down."""
     down_since: int | None = None
@@ -81,9 +86,10 @@ class Gatekeeper(Struct):
     room: int
     """What this node's sender has free for the project."""
     per_origin: int
+    """The ceiling on every origin's limit."""
     now: int
     ahead: dict[str, int] = {}
-    """By origin, how many jobs beyond `per_origin` may be claimed, to wait in the sender."""
+    """By origin, how many jobs beyond its limit may be claimed, to wait in the sender."""
 
     def gates_of(self, lane: Lane) -> list[str]:
         """Returns the gates that a lane has to pass. It parks on the first that is shut."""
@@ -100,15 +106,19 @@ class Gatekeeper(Struct):
         """Returns whether a limit or a probe counts on the lane's jobs starting when claimed."""
         return lane.hold == "probe" or bool(self.limited_tags(lane))
 
-    def free_slots(self, origin: str) -> int:
-        """Returns how many more requests the project may have open to that origin."""
-        return max(self.per_origin - self.running.get(CAPACITY + origin, 0), 0)
+    def most_open(self, gate: Gate) -> int:
+        """Returns how many requests the project may have open to a capacity gate's origin."""
+        return limit_of(gate.capacity, self.per_origin, self.now)
+
+    def free_slots(self, gate: Gate) -> int:
+        """Returns how many more requests the project may open to a capacity gate's origin."""
+        return max(self.most_open(gate) - self.running.get(gate.name, 0), 0)
 
     def opening(self, gate: Gate) -> Opening:
         """Returns how far a gate is open now."""
         held = self.running.get(gate.name, 0)
         if gate.name.startswith(CAPACITY):
-            return self._share_of_sender(gate.name.removeprefix(CAPACITY), held)
+            return self._share_of_sender(gate, held)
         if gate.name.startswith(OUTAGE):
             return self._outage(gate)
         policy = self.policies.of(gate.name)
@@ -136,9 +146,9 @@ class Gatekeeper(Struct):
             gate.last_start, gate.last_count = self.now, started
             gate.keep_until = max(gate.keep_until, self.now + math.ceil(rate.per_seconds * 1000))
 
-    def _share_of_sender(self, origin: str, held: int) -> Opening:
+    def _share_of_sender(self, gate: Gate, held: int) -> Opening:
         """Gives an origin a place only while more are free than it holds, so none fills them."""
-        most = self.per_origin + self.ahead.get(origin, 0)
+        most = self.most_open(gate) + self.ahead.get(gate.name.removeprefix(CAPACITY), 0)
         fair = max((self.room - held + 1) // 2, 0)
         if most - held <= fair:
             return Opening(max(most - held, 0), "capacity")

@@ -18,7 +18,9 @@ def waiting_on(keeper: Gatekeeper, lane: Lane, gates: Mapping[str, Gate]) -> Wai
     openings = [(keeper.opening(gates[name]), name) for name in keeper.gates_of(lane)]
     opening, name = min(openings, key=lambda o: (o[0].reason != "paused", o[0].room))
     reason = opening.reason or "capacity"
-    if name.startswith((CAPACITY, OUTAGE)):
+    if name.startswith(CAPACITY):
+        return WaitingOn(reason, origin=lane.origin, limit=keeper.most_open(gates[name]))
+    if name.startswith(OUTAGE):
         return WaitingOn(reason, origin=lane.origin)
     return WaitingOn(
         reason, tag=name, policy=keeper.policies.source(name, _LIMIT_BY_REASON[reason])

@@ -7,12 +7,12 @@ from typing import Any
 
 from duecall.domain.admission import ROUND, Admission
 from duecall.domain.attempt import Attempt, Claim
-from duecall.domain.gate import Gate, Gatekeeper
+from duecall.domain.gate import CAPACITY, Gate, Gatekeeper
 from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
 from duecall.store.ledger import Ledger
-from duecall.store.ops import hold, recur, rezone, sweep
+from duecall.store.ops import capacity, hold, recur, rezone, sweep
 from duecall.store.tables.queue import Candidate
 from duecall.store.tables.running import RunningAttempt
 
@@ -61,6 +61,7 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     if node.ahead:  # Only a node that has an origin to itself can keep its limit in the sender.
         shared = ledger.running.origins_of_other_nodes(node.node_id)
         keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
+    capacity.before_round(keeper, due.gates)
     lanes = _unpark(ledger, keeper, due, node.round_size) + due.lanes + _newest(ledger, keeper, due)
     for lane in lanes if keeper.ahead else ():
         if keeper.must_start_at_once(lane) or hold.is_single_attempt_lane(ledger, lane):
@@ -68,17 +69,22 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
 
     woken = {gate.name for gate in due.gates}
     gates = ledger.gates.load([*woken, *(name for n in lanes for name in keeper.gates_of(n))])
-    free_slots = {lane.origin: keeper.free_slots(lane.origin) for lane in lanes}
+    origins = {lane.origin: gates[CAPACITY + lane.origin] for lane in lanes}
+    free_slots = {origin: keeper.free_slots(gate) for origin, gate in origins.items()}
     admission = Admission(keeper, lanes, gates, woken, due.unseen_from)
     candidates = ledger.queue.candidates(admission.wanted(node.round_size), ledger.now)
     admitted = admission.admit(candidates, node.sender, node.holding)
+    capacity.after_round(keeper, gates.values())
     ledger.project.due_at = earliest(
         due.next_at,
         *(lane.due_at for lane in lanes if lane.parked_on == UNPARKED),
         *(gate.due_at for gate in gates.values()),
     )
     by_id = {lane.id: lane for lane in lanes}
-    return _start(ledger, node.node_id, by_id, admitted, free_slots) if admitted else None
+    claimed = _start(ledger, node.node_id, by_id, admitted, free_slots) if admitted else None
+    if claimed:
+        claimed.claim.most_open = {o: keeper.most_open(gate) for o, gate in origins.items()}
+    return claimed
 
 
 def _find_due(ledger: Ledger, most: int) -> _Due:
