@@ -1,0 +1,106 @@
+"""A batch is bounded in work and in bytes, and so is what a node hands to its sender."""
+
+from collections import Counter
+
+import pytest
+
+from duecall.domain import sender_room
+from duecall.domain.attempt import Outcome
+from duecall.engine import own_attempts
+from duecall.engine.waiting_calls import BATCH_COST
+from duecall.shapes.policies import Retry, TagPolicyPatch
+from duecall.store import commands as c
+from duecall.store import open_database
+from tests.store.consistency import check_tables, read_tables
+from tests.store.rig import Node, Rig, StillClock
+
+LARGE = "x" * 100_000
+MEMORY = 1_000_000
+
+
+def add(rig, count, **fields):
+    rig.do(c.ApplyBulk([rig.draft(**fields) for _ in range(count)], [], [], dry_run=False))
+
+
+def running(rig):
+    return [a for a in rig.sent if (rig.project_id, a.execution_id) in rig.node.attempts.running]
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    for module in (sender_room, own_attempts):
+        monkeypatch.setattr(module, "MEMORY_BYTES", MEMORY)
+
+
+def test_large_jobs_wait_for_memory_and_all_go_in_the_end(rig, little_memory):
+    for origin in range(4):
+        add(rig, 10, url=f"https://{origin}.example/", body=LARGE)
+    while len(rig.sent) < 40:
+        rig.settle(250)
+        assert 0 < sum(len(attempt.body) for attempt in running(rig)) <= MEMORY
+        check_tables(read_tables(rig.db, rig.project_id))
+        rig.end(200, running(rig)[:3])
+    assert {attempt.body.decode() for attempt in rig.sent} == {LARGE}
+    assert len({attempt.job_id for attempt in rig.sent}) == 40
+
+
+def test_an_origin_that_hangs_on_large_jobs_leaves_room_for_others(rig, little_memory):
+    add(rig, 30, url="https://hangs.example/", body=LARGE)
+    rig.settle()
+    add(rig, 1, url="https://quick.example/", body=LARGE)
+    add(rig, 1, url="https://hangs.example/", tags=["small"])
+    rig.settle()
+    sent = Counter((attempt.origin, bool(attempt.body)) for attempt in rig.sent)
+    assert sent.pop(("https://hangs.example", True)) <= 5
+    assert sent == {("https://quick.example", True): 1, ("https://hangs.example", False): 1}
+
+
+def test_a_call_overtakes_another_projects_heavy_ones(rig):
+    other, answered = Rig(rig.node, "other"), []
+    drafts = [rig.draft(scheduled_at="now | add 1d") for _ in range(BATCH_COST + 1)]
+    heavy = c.Call(rig.project_id, c.ApplyBulk(drafts, [], [], dry_run=True))
+    light = c.Call(other.project_id, c.Schedule(other.draft(scheduled_at="now | add 1d"), None))
+    rig.node.note_calls([heavy] * 3 + [light], lambda project_id, _: answered.append(project_id))
+    rig.settle()
+    assert answered == [rig.project_id, other.project_id, rig.project_id, rig.project_id]
+
+
+class TestClaimingAhead:
+    """An origin has four slots here."""
+
+    @pytest.fixture
+    def rig(self, db):
+        node = Node(db, StillClock(), max_per_origin=4)
+        node.commits.claims_ahead = True
+        return Rig(node)
+
+    def answer_all(self, rig, duration_ms):
+        """Ends what is running, and returns what the same batch claims."""
+        ended = [Outcome(rig.project_id, a.execution_id, duration_ms, 200) for a in running(rig)]
+        rig.node.note_outcomes(ended)
+        rig.step()
+        return running(rig)
+
+    def test_it_follows_quick_answers_and_stops_with_them(self, rig):
+        add(rig, 100)
+        assert [attempt.ahead for attempt in self.answer_all(rig, 1)] == [False] * 4 + [True] * 8
+        assert len(self.answer_all(rig, 1)) == 4 + 24
+        assert [attempt.ahead for attempt in self.answer_all(rig, 300)] == [False] * 4
+
+    @pytest.mark.parametrize(
+        "fields",
+        [{"retry": Retry(max_attempts=1)}, {"tags": ["limited"]}, {"expires_at": "now | add 0.5s"}],
+        ids=["single attempt", "limited", "about to expire"],
+    )
+    def test_a_job_that_must_start_at_once_is_not_claimed_ahead(self, rig, fields):
+        rig.do(c.PatchTagPolicy("limited", TagPolicyPatch(max_concurrency=50)))
+        add(rig, 100, **fields)
+        assert [attempt.ahead for attempt in self.answer_all(rig, 1)] == [False] * 4
+
+    def test_a_node_that_shares_the_origin_keeps_to_the_slots(self, rig, database):
+        add(rig, 3)
+        with open_database(database) as db:
+            drafts = [rig.draft() for _ in range(100)]
+            bulk = c.Call(rig.project_id, c.ApplyBulk(drafts, [], [], dry_run=False))
+            _, (claim,) = Node(db, rig.clock, max_per_origin=4).step([bulk])
+        assert (len(claim.attempts), len(self.answer_all(rig, 1))) == (1, 3)
