@@ -10,7 +10,6 @@ from duecall.engine import own_attempts
 from duecall.engine.waiting_calls import BATCH_COST
 from duecall.shapes.policies import Retry, TagPolicyPatch
 from duecall.store import commands as c
-from duecall.store import open_database
 from tests.store.consistency import check_tables, read_tables
 from tests.store.rig import Node, Rig, StillClock
 
@@ -97,10 +96,9 @@ class TestClaimingAhead:
         add(rig, 100, **fields)
         assert [attempt.ahead for attempt in self.answer_all(rig, 1)] == [False] * 4
 
-    def test_a_node_that_shares_the_origin_keeps_to_the_slots(self, rig, database):
+    def test_a_node_that_shares_the_origin_keeps_to_the_slots(self, rig):
+        peer = Node(rig.db, rig.clock, max_per_origin=4)
         add(rig, 3)
-        with open_database(database) as db:
-            drafts = [rig.draft() for _ in range(100)]
-            bulk = c.Call(rig.project_id, c.ApplyBulk(drafts, [], [], dry_run=False))
-            _, (claim,) = Node(db, rig.clock, max_per_origin=4).step([bulk])
+        drafts = [rig.draft() for _ in range(100)]
+        _, (claim,) = peer.step([c.Call(rig.project_id, c.ApplyBulk(drafts, [], [], False))])
         assert (len(claim.attempts), len(self.answer_all(rig, 1))) == (1, 3)

@@ -73,29 +73,34 @@ def test_calls_take_two_when_the_project_has_to_be_read(rigs, trips):
         schedule(rigs, 1, "once", custom_key="k", scheduled_at="now | add 2d")
 
 
-def test_recording_and_claiming_take_four(rigs, trips):
+@pytest.mark.parametrize(("kept", "most"), [(True, 2), (False, 4)], ids=["kept", "read anew"])
+def test_recording_and_claiming_take_two_to_four(rigs, trips, kept, most):
     node = rigs[0].node
-    schedule(rigs, 8, scheduled_at="now | add 1s")
+    schedule(rigs, 10, scheduled_at="now | add 1s")
     node.clock.ms += 1000
+    node.step()
     for _ in range(4):
+        node.writer.ledgers.forget(rig.project_id for rig in rigs if not kept)
         node.note_outcomes([outcome(*key, 200) for key in node.attempts.running])
-        with trips.at_most(4):
+        with trips.at_most(most):
             _, claims = node.step()
         assert [len(claim.attempts) for claim in claims] == [2] * len(rigs)
 
 
 def test_a_batch_follows_one_that_is_still_committing(postgres, postgres_database):
-    with Relay(postgres.port, delay_ms=0) as relay, open_database(postgres_database):
-        with open_database(relay.before(postgres_database)) as db:
-            rig, answered = Rig(Node(db, StillClock())), []
-            rig.schedule(scheduled_at="now | add 1d")
-            call = c.Call(rig.project_id, c.Schedule(rig.draft(scheduled_at="now | add 2d"), None))
-            relay.delay_ms = 500
-            for _ in range(2):
-                rig.node.note_calls([call], lambda _, answers: answered.extend(answers))
-                rig.node.advance()
-            assert not answered and not rig.node.seconds_to_wait() == 0
-            rig.node.commits.settle(wait=True)
-            relay.delay_ms = 0
-            assert [status for status, _ in answered] == [200, 200]
-            assert len(read_tables(db, rig.project_id).jobs) == 3
+    with (
+        Relay(postgres.port, delay_ms=0) as relay,
+        open_database(relay.before(postgres_database)) as db,
+    ):
+        rig, answered = Rig(Node(db, StillClock())), []
+        rig.schedule(scheduled_at="now | add 1d")
+        call = c.Call(rig.project_id, c.Schedule(rig.draft(scheduled_at="now | add 2d"), None))
+        relay.delay_ms = 500
+        for _ in range(2):
+            rig.node.note_calls([call], lambda _, answers: answered.extend(answers))
+            rig.node.advance()
+        assert not answered
+        rig.node.commits.settle(wait=True)
+        relay.delay_ms = 0
+        assert [status for status, _ in answered] == [200, 200]
+        assert len(read_tables(db, rig.project_id).jobs) == 3

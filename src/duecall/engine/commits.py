@@ -19,7 +19,7 @@ from duecall.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-_MOST_UNDER_WAY = 3
+_MOST_UNDER_WAY = 6
 _NOT_RECORDED = Failure(
     "unknown", "ERR_NOT_RECORDED", "The outcome could not be stored [ERR_NOT_RECORDED]"
 )
