@@ -48,6 +48,8 @@ class Job(Struct, gc=False):
     running: bool = False
     body: bytes | None = None
     """Set only when it has to be written."""
+    created_by: str | None = None
+    """The actor who made it. Set only when it has to be written."""
 
     @property
     def waiting(self) -> bool:

@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from duecall.domain import quota
 from duecall.domain.alerts import Event, PendingAlert
 from duecall.domain.ids import first_id_at
+from duecall.domain.limits import Limits
 from duecall.errors import QuotaExceeded
 from duecall.shapes.policies import RetryPolicy
 from duecall.shapes.projects import Plan
@@ -30,6 +31,8 @@ class Config(Struct, omit_defaults=True):
     """When to try again the generators whose rules could not be read."""
     resume_after_id: int = 0
     """The last of them that this round of tries has reached."""
+    erasing: list[int] = []
+    """The jobs that are to be erased as soon as they are not running."""
 
 
 class Project(Struct):
@@ -52,10 +55,16 @@ class Project(Struct):
     """No `Retry-After` holds back a job after this."""
     events: list[Event] = field(default_factory=list)
     """What this transaction has reported. It is not stored."""
+    limits: Limits | None = None
+    """What the operator lets it hold and send. None if nothing is limited."""
 
     @property
     def limit(self) -> int | None:
         return quota.monthly_limit(self.plan, self.custom_limit)
+
+    @property
+    def sends_per_second(self) -> int | None:
+        return self.limits.sends_per_second if self.limits else None
 
     def next_id(self, now: int) -> int:
         return self.next_ids(1, now)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from duecall.shapes.base import Id, Input, Instant, Shape
+from duecall.shapes.limits import ProjectLimits
 from duecall.shapes.triggers import JobStatus, Reason
 
 Plan = Literal["free", "flex"]
@@ -16,6 +17,7 @@ class Usage(Shape):
     used: int
     remaining: int | None
     resets_at: Instant
+    limits: ProjectLimits = field(default_factory=ProjectLimits)
 
 
 class KeyRequest(Input):

@@ -67,7 +67,7 @@ Recurring = Literal["stop", "skip"]
 """What a cancel by tag or key does to a generator: end it, or leave out its next occurrence."""
 
 
-SweepAction = Literal["replay", "cancel", "dismiss"]
+SweepAction = Literal["replay", "cancel", "dismiss", "erase"]
 
 
 class ReplayMatching(Input, kw_only=True):
@@ -101,7 +101,17 @@ class DismissMatching(Input, kw_only=True):
     as_of: str | None = None
 
 
-SweepRequest = ReplayMatching | CancelMatching | DismissMatching
+class EraseMatching(Input, kw_only=True):
+    """Erases each job that matches, whatever its status, and all that holds its data."""
+
+    action: ClassVar[SweepAction] = "erase"
+    filter: JobFilter
+    rate_per_second: Pace | None = None
+    dry_run: bool = False
+    as_of: str | None = None
+
+
+SweepRequest = ReplayMatching | CancelMatching | DismissMatching | EraseMatching
 
 
 class Matched(Shape):

@@ -69,20 +69,32 @@ def reads_for(ledger: Ledger, calls: Sequence[Call]) -> list[Callable[[], object
 
 
 def answer_calls(ledger: Ledger, calls: Sequence[Call]) -> list[Answer]:
-    """Returns an answer to each call. A refusal undoes nothing, not even a charge of quota."""
-    first_replies, now, answers = ledger.first_replies, ledger.now, []
-    for call in calls:
-        key, command = call.idempotency_key, call.command
-        try:
-            if key is not None and (first := first_replies.find(key, call.fingerprint, now)):
-                answers.append(first)
-                continue
-            reply = answer(_OPERATIONS[type(command)](ledger, command))
-        except Unavailable:
-            raise
-        except DuecallError as error:
-            reply = error.pack()
-        if key is not None:
-            first_replies.keep(key, call.fingerprint, reply, now)
-        answers.append(reply)
+    """Returns an answer to each call, and puts what each changed in the history.
+
+    A refusal undoes nothing, not even a charge of quota, unless it is for a limit of the project.
+    """
+    if not calls:
+        return []
+    first_replies, history, now, answers = ledger.first_replies, ledger.history, ledger.now, []
+    limited = ledger.project.limits is not None
+    with history.acting(""):
+        for call in calls:
+            key, command, history.actor = call.idempotency_key, call.command, call.actor
+            try:
+                if key is not None and (first := first_replies.find(key, call.fingerprint, now)):
+                    answers.append(first)
+                    continue
+                if limited:
+                    with ledger.within_limits():
+                        reply = answer(_OPERATIONS[type(command)](ledger, command))
+                else:
+                    reply = answer(_OPERATIONS[type(command)](ledger, command))
+            except Unavailable:
+                raise
+            except DuecallError as error:
+                reply = error.pack()
+            history.settle()
+            if key is not None:
+                first_replies.keep(key, call.fingerprint, reply, now)
+            answers.append(reply)
     return answers

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from duecall.domain.trigger import Draft
 from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
-from duecall.shapes.queries import CancelMatching, DismissMatching, ReplayMatching
+from duecall.shapes.queries import CancelMatching, DismissMatching, EraseMatching, ReplayMatching
 from duecall.shapes.triggers import Kind, Operation, Status
 
 R = TypeVar("R")
@@ -138,6 +138,16 @@ class StartDismiss(Command[SweepStarted]):
     returns = SweepStarted
     request: DismissMatching
     count: int
+
+
+class StartErase(Command[SweepStarted]):
+    returns = SweepStarted
+    request: EraseMatching
+    count: int
+
+
+class EraseJob(Command[None]):
+    job_id: int
 
 
 class StopSweep(Command[None]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ from duecall.domain.gate import Gatekeeper
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
 from duecall.domain.policy import TagPolicies
+from duecall.errors import QuotaExceeded
 from duecall.settings import Settings
 from duecall.shapes.policies import Retry
 from duecall.store.drivers.base import Database, T
@@ -18,6 +20,8 @@ from duecall.store.tables.declarations import Declarations
 from duecall.store.tables.first_replies import FirstReplies
 from duecall.store.tables.gates import Gates
 from duecall.store.tables.generators import Generators
+from duecall.store.tables.history import History
+from duecall.store.tables.holdings import Holdings
 from duecall.store.tables.jobs import Jobs
 from duecall.store.tables.lanes import Lanes
 from duecall.store.tables.projects import ProjectRow
@@ -53,6 +57,8 @@ class Ledger:
         self.generators = Generators(db, project_id, self.bodies)
         self.declarations = Declarations(db, project_id)
         self.first_replies = FirstReplies(db, project_id)
+        self.holdings = Holdings(db, project, self.jobs, self.generators, self.tallies)
+        self.history = History(db, project, self.jobs, self.generators, lambda: self.now)
         if read:
             self.row.read()
 
@@ -142,11 +148,35 @@ class Ledger:
         keep, self._undoable = False, True
         try:
             yield
+            if dry_run:
+                self.holdings.check()
             keep = not dry_run
         finally:
             self._undoable = False
             if not keep:
                 self._forget_triggers()
+
+    @contextmanager
+    def within_limits(self) -> Iterator[None]:
+        """Refuses the changes to triggers that are made inside it, if they would pass a limit.
+
+        They are then dropped, and the quota that they used is given back.
+        """
+        self._flush()
+        project, reported = self.project, len(self.project.events)
+        project.turn_month(self.now)
+        quota_used, pending_alert = project.quota_used, deepcopy(project.pending_alert)
+        self.holdings.enforcing = True
+        try:
+            yield
+            self._flush()
+        except QuotaExceeded:
+            self._forget_triggers()
+            project.quota_used = quota_used
+            project.pending_alert, project.events = pending_alert, project.events[:reported]
+            raise
+        finally:
+            self.holdings.enforcing = False
 
     @contextmanager
     def deleting_rows(self) -> Iterator[None]:
@@ -161,27 +191,32 @@ class Ledger:
         self.jobs.forget()
         self.generators.forget()
         self.declarations.forget()
+        self.history.forget()
 
     def _flush(self) -> None:
         """Writes what has changed. Jobs go first, since their changes move lanes."""
         if self._undoable:
             raise RuntimeError("Changes that may be dropped cannot be written for a query to see")
+        if self.project.limits:
+            self.holdings.count_unwritten()
         self.jobs.flush(self.now)
         self.generators.flush()
         self.declarations.flush()
+        self.history.flush()
         if self.lanes.flush() | self.gates.flush() | self.running.take_changed():
             self.row.note_change()
 
     def close(self) -> None:
         """Writes all that the transaction changed, and readies the ledger for another."""
         self._flush()
-        self.bodies.flush()
+        self.holdings.release(self.bodies.flush(measured=self.project.limits is not None))
         self.first_replies.flush()
         self.tallies.flush()
         self.row.flush()
         self._forget_triggers()
         self.lanes.close()
         self.gates.close()
+        self.holdings.close()
 
 
 class _FlushFirst:

@@ -102,6 +102,8 @@ def _operation(endpoint: Endpoint, path: str, schemas: Schemas) -> Json:
     if endpoint.idempotent:
         parameters.append(_header("ttr-idempotency-key", schemas))
         refusals.append(errors.Conflict)
+    if endpoint.role == "schedule" and endpoint.method != "DELETE":
+        refusals.append(errors.QuotaExceeded)
 
     success: Json
     if endpoint.returns is None:

@@ -2,10 +2,11 @@
 
 import secrets
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, to_builtins
 
 from duecall.domain.alerts import ALERT_TAG, PendingAlert
 from duecall.domain.gate import OUTAGE
+from duecall.domain.ids import public_id
 from duecall.domain.policy import patched, patched_tag_policy
 from duecall.errors import Conflict, NotFound
 from duecall.shapes.policies import RetryPolicy, TagPolicy
@@ -22,6 +23,7 @@ def patch_retry_policy(ledger: Ledger, command: c.PatchRetryPolicy) -> RetryPoli
     policy = patched(config.retry, command.patch, RetryPolicy())
     if policy != config.retry:
         _check_unchanged(config.retry, command.patch.if_unchanged)
+        ledger.history.note("retry_policy_set", details=_changes(config.retry, policy))
     config.retry = policy
     return policy
 
@@ -35,6 +37,8 @@ def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
         was_ordered = bool(ledger.policies.ordered([command.tag]))
         policies.put(db, project_id, policy, ledger.next_id())
         _policy_changed(ledger, command.tag, was_ordered=was_ordered)
+        changes = _changes(stored or TagPolicy(tag=command.tag), policy)
+        ledger.history.note("tag_policy_set", command.tag, details=changes)
     return policy
 
 
@@ -45,7 +49,14 @@ def delete_tag_policy(ledger: Ledger, command: c.DeleteTagPolicy) -> None:
     was_ordered = bool(ledger.policies.ordered([command.tag]))
     if not policies.delete(db, project_id, command.tag):
         raise NotFound("Tag policy not found")
+    ledger.history.note("tag_policy_deleted", command.tag)
     _policy_changed(ledger, command.tag, was_ordered=was_ordered)
+
+
+def _changes(old: RetryPolicy, new: RetryPolicy) -> dict[str, object]:
+    """Returns the new values of the fields that differ, under their names in the API."""
+    before, after = to_builtins(old), to_builtins(new)
+    return {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
 
 
 def _check_unchanged(stored: RetryPolicy | None, as_read: RetryPolicy | UnsetType | None) -> None:
@@ -68,6 +79,8 @@ def _policy_changed(ledger: Ledger, tag: str, *, was_ordered: bool) -> None:
 
 
 def set_hold(ledger: Ledger, command: c.SetHold) -> None:
+    if command.seconds != ledger.project.config.hold_seconds:
+        ledger.history.note("outage_policy_set", details={"holdSeconds": command.seconds})
     ledger.project.config.hold_seconds = command.seconds
     for gate in ledger.gates.starting_with(OUTAGE):
         if command.seconds is None:
@@ -80,6 +93,7 @@ def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
     project = ledger.project
     if command.url != project.config.alerts_url:
         _cancel_alerts(ledger)
+        ledger.history.note("alerts_set", details={"origin": command.origin or None})
     project.config.alerts_url, project.config.alerts_origin = command.url, command.origin
     if command.url is None:
         project.pending_alert = PendingAlert(sent_at=project.pending_alert.sent_at)
@@ -98,9 +112,11 @@ def add_secret(ledger: Ledger, command: c.AddSecret) -> int:
         raise Conflict(f"A project has at most {_MOST_SECRETS} signing secrets; delete one first")
     number = ledger.next_id()
     live[number] = command.secret
+    ledger.history.note("signing_secret_created", public_id(ledger.project.id, number))
     return number
 
 
 def delete_secret(ledger: Ledger, command: c.DeleteSecret) -> None:
     if ledger.project.config.secrets.pop(command.id, None) is None:
         raise NotFound("Signing secret not found")
+    ledger.history.note("signing_secret_deleted", public_id(ledger.project.id, command.id))

@@ -1,6 +1,5 @@
 """Retention, in batches small enough not to make a job late."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -9,7 +8,8 @@ from duecall.domain.job import FINISHED
 from duecall.domain.units import DAY_MS
 from duecall.store.commands import Prune
 from duecall.store.ledger import Ledger
-from duecall.store.tables import executions, jobs, tallies
+from duecall.store.ops import remove
+from duecall.store.tables import history, jobs, tallies
 
 _STATS_KEPT_MS = 8 * DAY_MS
 _OLD_TALLIES = "project_id = ? AND kind = ? AND bucket > 0 AND bucket < ?"
@@ -32,6 +32,7 @@ def prune(ledger: Ledger, command: Prune) -> bool:
             rows("gates", "name", "oldest IS NULL AND keep_until <= ?", now),
             rows("sweeps", "id", "due_at IS NULL AND id < ?", first_id_at(cutoff)),
             rows("recent_cancels", "name", "cancelled_at <= ?", min(cutoff, dead_cutoff)),
+            partial(history.delete_old, ledger.db, ledger.project.id, first_id_at(cutoff), most),
             partial(_fold_tallies, ledger, tallies.OUTCOME),
             partial(_fold_tallies, ledger, tallies.LATENESS),
         )
@@ -50,12 +51,10 @@ def _rows(ledger: Ledger, most: int, table: str, key: str, condition: str, bound
 
 def _generators(ledger: Ledger, most: int, cutoff: int) -> int:
     """Deletes finished generators, and returns how many."""
-    sql = "SELECT id, shared_body FROM generators WHERE project_id = ? AND finished_at <= ? LIMIT ?"
-    shared_bodies = dict(ledger.db.rows(sql, ledger.project.id, cutoff, most))
-    rows = [(number, ledger.project.id) for number in shared_bodies]
-    ledger.db.delete("generators", "id, project_id", rows)
-    ledger.bodies.release(shared_bodies.values())
-    return len(rows)
+    sql = "SELECT id FROM generators WHERE project_id = ? AND finished_at <= ? LIMIT ?"
+    ids = [number for (number,) in ledger.db.rows(sql, ledger.project.id, cutoff, most)]
+    remove.delete_generators(ledger, ids)
+    return len(ids)
 
 
 def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
@@ -69,17 +68,7 @@ def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
     ids = [number for (number,) in db.each(sql, wanted)][:most]
     if not ids:
         return 0
-    old = jobs.fetch(db, project_id, ids)
-    tags = {job.id: job.trigger.tags for job in old}
-    sql = f"DELETE FROM executions WHERE {executions.OF_JOBS} RETURNING id, job_id"
-    owners = {"execution_tags": db.rows(sql, ids, project_id), "job_tags": [(n, n) for n in ids]}
-    for table, pairs in owners.items():
-        rows = [(project_id, tag, number) for number, job_id in pairs for tag in tags[job_id]]
-        db.delete(table, "project_id, tag, id", rows)
-    db.rows("DELETE FROM jobs WHERE id IN ? AND project_id = ?", ids, project_id)
-    ledger.bodies.release(job.trigger.body_digest.hex() for job in old if job.generator_id)
-    gone = Counter(job.status for job in old)
-    ledger.tallies.add(tallies.STATUS, 0, [(status, -count) for status, count in gone.items()])
+    remove.delete_jobs(ledger, jobs.fetch(db, project_id, ids))
     return len(ids)
 
 

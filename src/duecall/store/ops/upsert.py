@@ -1,6 +1,7 @@
 """Creating and editing triggers: the one path behind `/schedule`, `/bulk` and `/declare`."""
 
 from duecall.domain.generator import Generator
+from duecall.domain.history import Entry
 from duecall.domain.job import Job
 from duecall.domain.trigger import Draft, changed_fields
 from duecall.shapes.triggers import Operation
@@ -63,8 +64,10 @@ def _create(ledger: Ledger, draft: Draft) -> Result:
         generator = Generator(number, draft.trigger, draft.body or b"", now)
         ledger.generators.add(generator)
         recur.plan(ledger, generator, draft.at)
-        return result(ledger, "created", generator)
-    job = Job(number, draft.trigger, now)
+        created = result(ledger, "created", generator)
+        ledger.history.add(number, Entry("created", new_at=created.scheduled_at))
+        return created
+    job = Job(number, draft.trigger, now, created_by=ledger.history.actor)
     job.define(draft, now)
     ledger.jobs.add(job)
     return result(ledger, "created", job)

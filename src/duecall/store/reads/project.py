@@ -9,6 +9,7 @@ from duecall.shapes.projects import KeyList, SigningSecret, SigningSecretList, U
 from duecall.shapes.queries import Paging, Sweep, SweepList
 from duecall.store.accounts import keys
 from duecall.store.ledger import Ledger
+from duecall.store.reads.limits import project_limits
 from duecall.store.search.index_walk import Search, page
 from duecall.store.tables import policies, sweeps
 
@@ -18,7 +19,8 @@ def usage(ledger: Ledger) -> Usage:
     project.turn_month(ledger.now)
     limit, used = project.limit, project.quota_used
     remaining = None if limit is None else max(limit - used, 0)
-    return Usage(project.plan, limit, used, remaining, Instant.at(project.quota_resets_at))
+    resets_at = Instant.at(project.quota_resets_at)
+    return Usage(project.plan, limit, used, remaining, resets_at, project_limits(ledger))
 
 
 def retry_policy(ledger: Ledger) -> RetryPolicy:

@@ -187,6 +187,7 @@ class Jobs(IdentityMap[Job]):
                 job.id,
                 project_id,
                 job.created_at,
+                job.created_by,
                 job.trigger.custom_key,
                 pack_trigger(job.trigger),
                 *(place(job.trigger, job.body or b"") if job.generator_id else (job.body, None)),
@@ -194,8 +195,10 @@ class Jobs(IdentityMap[Job]):
             )
             for job in jobs
         ]
-        columns = f"id, project_id, created_at, custom_key, definition, body, shared_body, {_STATE}"
-        self._db.insert("jobs", columns, rows)
+        columns = (
+            "id, project_id, created_at, created_by, custom_key, definition, body, shared_body"
+        )
+        self._db.insert("jobs", f"{columns}, {_STATE}", rows)
         self._tallies.count_new([job.status for job in jobs])
 
     def _update(self, changed: list[tuple[Job, Job]]) -> None:

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from duecall.domain.alerts import PendingAlert
 from duecall.domain.ids import new_project_id, public_id
+from duecall.domain.limits import Limits
 from duecall.domain.project import Config, Project
 from duecall.errors import BadRequest, Conflict, NotFound, shown
 from duecall.shapes.projects import Plan
@@ -23,7 +24,9 @@ _COUNTERS = (
     "quota_used, quota_resets_at, last_id, policies_version, due_at, timers_at, retry_after_until"
 )
 _WRITERS = f"config, pending_alert, {_COUNTERS}"
-_COLUMNS = f"{_OPERATORS}, {_WRITERS}"
+LIMITS = "most_waiting, most_generators, most_bytes, most_sends"
+"""The columns of `Limits`, in the order of its fields."""
+_COLUMNS = f"{_OPERATORS}, {_WRITERS}, {LIMITS}"
 _counters = attrgetter(*names(_COUNTERS))
 ACCOUNTS_LOCK = 1
 """Taken, in place of a project's lock, to change projects, keys or users."""
@@ -112,9 +115,12 @@ def named(db: Database, name: str) -> Project:
 
 
 def _project(row: Sequence[Any]) -> Project:
-    number, name, plan, limit, is_operator, config, pending_alert, *counters = row
+    split = -len(names(LIMITS))
+    number, name, plan, limit, is_operator, config, pending_alert, *counters = row[:split]
     config, pending_alert = _unpack_config(config), _unpack_pending_alert(pending_alert)
-    return Project(number, name, plan, limit, bool(is_operator), config, pending_alert, *counters)
+    found = Project(number, name, plan, limit, bool(is_operator), config, pending_alert, *counters)
+    found.limits = Limits(*row[split:]).or_none()
+    return found
 
 
 def ids(db: Database) -> list[int]:
