@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from duecall.errors import Conflict
 from duecall.shapes.queries import CancelMatching, JobFilter
 from duecall.store.ledger import Ledger
-from duecall.store.ops import cancel, hold
+from duecall.store.ops import cancel
 from duecall.store.search.selection import Selection
 from duecall.store.tables import running
 from duecall.store.tables.sweeps import Sweep
@@ -27,7 +27,7 @@ def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
             "Nothing was cancelled.",
         )
     in_flight = [attempt.job_id for attempt in running.of_project(db, ledger.project.id)]
-    for job in ledger.jobs.load(selection.matches().among(db, in_flight + hold.refundable(ledger))):
+    for job in ledger.jobs.load(selection.matches().among(db, in_flight)):
         if not job.waiting:
             cancel.stop(ledger, job)
     wanted = request.filter

@@ -1,4 +1,4 @@
-"""What a replay or a cancel by filter acts on."""
+"""What a sweep acts on."""
 
 import re
 from typing import Self
@@ -7,7 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from duecall.errors import BadRequest, shown
-from duecall.shapes.queries import CancelMatching, GeneratorFilter, JobFilter, ReplayMatching
+from duecall.shapes.queries import (
+    ExecutionFilter,
+    GeneratorFilter,
+    JobFilter,
+    ReplayMatching,
+    SweepRequest,
+)
 from duecall.store.search import filters
 from duecall.store.search.index_walk import Search
 
@@ -49,22 +55,21 @@ class DryRun(Struct):
 class Selection:
     """The rows that matched a request when it was made, or at the dry run that it names."""
 
-    def __init__(
-        self, project_id: int, request: ReplayMatching | CancelMatching, at: int, next_id: int
-    ) -> None:
+    def __init__(self, project_id: int, request: SweepRequest, at: int, next_id: int) -> None:
         self._project_id, self._request = project_id, request
         self.dry_run = None if request.as_of is None else DryRun.from_token(request.as_of)
         self.at = self.dry_run.at if self.dry_run else at
         self.next_id = min(self.dry_run.next_id, next_id) if self.dry_run else next_id
 
     def matches(self) -> Search:
-        """Returns the search for a replay's dead letters, or for a cancel's jobs of any status."""
+        """Returns the search for the dead letters, or for the jobs of any status, that match."""
         request = self._request
-        if isinstance(request, ReplayMatching):
+        if isinstance(request.filter, ExecutionFilter):
             wanted = replace(request.filter, dead_letter_only=True)
             search = filters.executions(self._project_id, wanted, self.at)
             search.also("t.dead_at <= ?", self.at)
-            search.also(_REPLAYABLE, self.at)
+            if isinstance(request, ReplayMatching):
+                search.also(_REPLAYABLE, self.at)
         else:
             search = filters.jobs(self._project_id, request.filter, self.at)
             if self.dry_run and request.filter.status == "retrying":
