@@ -36,13 +36,13 @@ class _UnreadDeclare(Input):
     dry_run: bool | None = None
 
 
-@endpoint("POST", "/bulk", idempotent=True)
+@endpoint("POST", "/bulk", role="schedule", idempotent=True)
 async def bulk(caller: Caller, body: Annotated[bytes, Bulk]) -> Changes:
     """Create, edit, cancel and move triggers: all of it or none. It uses no quota."""
     return await _apply(caller, _read_bulk, body)
 
 
-@endpoint("POST", "/declare", idempotent=True)
+@endpoint("POST", "/declare", role="schedule", idempotent=True)
 async def declare(caller: Caller, body: Annotated[bytes, Declare]) -> Changes:
     """Make a scope's triggers equal to a list: all of it or none. It uses no quota."""
     return await _apply(caller, _read_declare, body)

@@ -17,7 +17,7 @@ class CancelHeaders(Input):
     trigger_id: str | None = field(default=None, name="ttr-trigger-id")
 
 
-@endpoint("DELETE", "/cancel", idempotent=True)
+@endpoint("DELETE", "/cancel", role="schedule", idempotent=True)
 async def cancel(caller: Caller, headers: CancelHeaders) -> None:
     """Cancel a trigger by its id, or everything that waits under a key. Give exactly one."""
     fields = ("ttr-custom-key", "ttr-trigger-id")
@@ -27,13 +27,13 @@ async def cancel(caller: Caller, headers: CancelHeaders) -> None:
     )
 
 
-@endpoint("GET", "/jobs")
+@endpoint("GET", "/jobs", role="read")
 async def list_jobs(caller: Caller, wanted: JobFilter, paging: Paging) -> JobPage:
     """List jobs, newest first."""
     return await caller.read(jobs.list_jobs, wanted, paging)
 
 
-@endpoint("GET", "/jobs/{id}")
+@endpoint("GET", "/jobs/{id}", role="read")
 async def get_job(caller: Caller, id: str) -> Job:
     """Read one job, with its body."""
     return await caller.read(jobs.get_job, id)
