@@ -22,6 +22,7 @@ from duecall.settings import Settings
 from duecall.store.answering import answer
 from duecall.store.commands import NODE, Answer, Call, NodeReport
 from duecall.store.drivers.base import Database
+from duecall.store.migrations import Superseded, require_current
 from duecall.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -132,7 +133,10 @@ class Dispatcher:
         return batch
 
     def tick(self) -> None:
-        """Makes a heartbeat, or looks for work from other nodes, if it is time to."""
+        """Makes a heartbeat, or looks for work from other nodes, if it is time to.
+
+        It raises `Superseded` once a newer duecall has upgraded the database.
+        """
         if time.monotonic() < self.heartbeat.next_at:
             return
         try:
@@ -141,9 +145,15 @@ class Dispatcher:
                 self.timetable.forget_beyond(self.clock.now() + LOOK_AHEAD_MS)
             else:
                 self.look()
+        except Superseded:
+            raise
         except Unavailable as error:
             self.health.note_outage(error)
             self.heartbeat.start_over()
+        except Exception:
+            with self.db.reading():
+                require_current(self.db)  # A newer format is the likeliest cause, and says more.
+            raise
 
     def look(self) -> None:
         """Learns of work that other nodes have made due."""

@@ -15,6 +15,7 @@ from duecall.errors import Unavailable
 from duecall.settings import Settings
 from duecall.store.drivers import connect
 from duecall.store.drivers.base import Database
+from duecall.store.migrations import require_current
 from duecall.store.tables import nodes, projects, running
 from duecall.store.tables.projects import DueTimes
 from duecall.store.tables.running import RunningAttempt
@@ -84,6 +85,7 @@ class Heartbeat:
         until = clock.now() + LOOK_AHEAD_MS if self._last_beat else LAST_INSTANT
         with db.writing_ahead((), durable=durable, on_time=clock.follow) as commit:
             found: list[Any] = db.together(
+                partial(require_current, db),
                 partial(self._beat_and_find_orphans, elapsed),
                 partial(projects.due_times, db, until),
                 partial(running.of_node, db, self._node_id) if with_own else list,
@@ -93,7 +95,7 @@ class Heartbeat:
             raise commit.error
         self._last_beat, self._next_beat = began, began + self._period
         self._extend_lease(began)
-        orphans, due_times, own = found
+        _, orphans, due_times, own = found
         return Beat(due_times, orphans, own)
 
     def _beat_and_find_orphans(self, elapsed: float) -> list[RunningAttempt]:

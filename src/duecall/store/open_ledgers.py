@@ -42,7 +42,8 @@ class OpenLedgers:
                 ledgers[number], kept.ledger.now = kept.ledger, now
             else:
                 ledgers[number] = Ledger(self._db, number, now, self._settings, read=False)
-        projects.require_unchanged(self._db, [n.row for n in ledgers.values() if n.row.is_read])
+        kept_rows = [ledger.row for ledger in ledgers.values() if ledger.row.is_read]
+        projects.require_unchanged(self._db, kept_rows)
         return ledgers
 
     def keep(self, ledger: Ledger) -> None:

@@ -8,6 +8,7 @@ are created, renamed and dropped in SQL steps. A database's format is its number
 
 import re
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.resources import files
 
@@ -47,6 +48,29 @@ def table_names(steps: list[Step]) -> list[str]:
     return sorted(tables)
 
 
+class Superseded(Unavailable):
+    """A newer duecall has migrated the database, so this one must not write to it."""
+
+
+def require_current(db: Database) -> None:
+    """Raises `Superseded` if the database's format is newer than this duecall's."""
+    known = _newest_format()
+    if (version := db.value("SELECT max(version) FROM duecall_format")) > known:
+        raise Superseded(_too_new(version, known))
+
+
+@cache
+def _newest_format() -> int:
+    return len(scripts())
+
+
+def _too_new(version: int, known: int) -> str:
+    return (
+        f"The database has format {version}, which is newer than this duecall's {known}. "
+        "Upgrade duecall."
+    )
+
+
 def migrate(db: Database) -> None:
     """Brings a database up to date, in one transaction. Of nodes that start together, one does.
 
@@ -57,16 +81,14 @@ def migrate(db: Database) -> None:
         if _format(db, len(known)) == len(known) and not db.revocations(table_names(known)):
             return
     for tries_left in reversed(range(_LOCK_TRIES)):
-        locked = False
         try:
             with db.writing([_SCHEMA_LOCK]):
-                locked = True
                 _upgrade(db, known)
                 for statement in db.revocations(table_names(known)):
                     db.define(statement)
             return
         except Unavailable:
-            if locked or not tries_left or not db.shared:
+            if not tries_left or not db.shared:  # Otherwise other nodes may have held it up.
                 raise
 
 
@@ -75,12 +97,16 @@ def _upgrade(db: Database, known: list[Step]) -> None:
     current = _format(db, len(known))
     if not current:
         db.define("CREATE TABLE duecall_format (version BIGINT PRIMARY KEY)")
+    elif db.shared:  # Each batch reads this table first, so none runs until the upgrade ends.
+        db.define("LOCK TABLE projects")
     for version, step in enumerate(known[current:], current + 1):
         if isinstance(step, str):
             db.define(step)
         else:
             step(db)
         db.rows("INSERT INTO duecall_format (version) VALUES (?)", version)
+    # A node that keeps a project in memory has to read it again, and so finds the new format.
+    db.rows("UPDATE projects SET operator_changes = operator_changes + 1")
 
 
 def _format(db: Database, newest: int) -> int:
@@ -96,8 +122,5 @@ def _format(db: Database, newest: int) -> int:
         return 0
     version: int = db.value("SELECT max(version) FROM duecall_format")
     if version > newest:
-        raise Conflict(
-            f"The database has format {version}, which is newer than this duecall's {newest}. "
-            "Upgrade duecall."
-        )
+        raise Conflict(_too_new(version, newest))
     return version
