@@ -13,6 +13,7 @@ from duecall.store import answering
 from duecall.store.commands import Answer, Call
 from duecall.store.drivers.base import Commit, Database
 from duecall.store.ledger import Ledger
+from duecall.store.migrations import require_current
 from duecall.store.open_ledgers import OpenLedgers
 from duecall.store.ops import record, rezone
 from duecall.store.ops.claim import Claimant, Claimed, claim
@@ -75,7 +76,7 @@ class Writer:
         reads = answering.reads_for(ledger, work.calls)
         reads += record.reads_for(ledger, work.ended_attempts)
         if not ledger.row.is_read:
-            reads.append(ledger.row.read)
+            reads = [ledger.row.read, partial(require_current, self._db), *reads]
         if reads:
             ledger.together(*reads)
             ledger.now = max(ledger.now, self._clock.now())  # The lock may have taken a while.
