@@ -120,6 +120,7 @@ def test_the_table_has_every_field_of_an_item_and_of_a_stored_trigger():
     request = {"method", "headers", "body", "bodyBase64"}
     assert {field.name for field in FIELDS} | request == set(Item.__struct_encode_fields__)
     derived = {"method", "headers", "body_digest", "origin", "recurring", "expires_at", "scope"}
+    derived |= {"starts_at", "starts", "max_runs", "overlap"}
     assert {field.stored for field in FIELDS} | derived == set(Trigger.__struct_fields__)
     assert tuple(RETRY_HEADERS) == Retry.__struct_encode_fields__
 

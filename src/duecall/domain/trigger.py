@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from duecall.shapes.fields import FIELDS
 from duecall.shapes.policies import Retry
+from duecall.shapes.triggers import Overlap
 
 Headers = tuple[tuple[bytes, bytes], ...]
 
@@ -26,7 +27,7 @@ class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     headers: Headers
     """The forwarded ones, in order, with lowercase names."""
     when: str
-    """As written: an instant, `now | add ...` or `cron(...)`."""
+    """As written: an instant, `now | add ...`, `cron(...)` or `every(...)`."""
     recurring: bool = False
     custom_key: str | None = None
     tags: tuple[str, ...] = ()
@@ -45,6 +46,12 @@ class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     window: str | None = None
     """As written."""
     timeout_seconds: int | float | None = None
+    starts: str | None = None
+    """As written."""
+    starts_at: int | None = None
+    """What `starts` meant when it was last read. Without it, when the interval was first given."""
+    max_runs: int | None = None
+    overlap: Overlap | None = None
 
 
 class Draft(Struct, array_like=True, gc=False):

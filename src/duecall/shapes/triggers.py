@@ -13,6 +13,7 @@ JobStatus = Literal[
 ]
 GeneratorStatus = Literal["active", "cancelled", "expired"]
 Status = Literal[JobStatus, "active"]
+Overlap = Literal["allow", "skip"]
 Reason = Literal[
     "paused",
     "rate_limit",
@@ -162,6 +163,11 @@ class Generator(Definition, kw_only=True):
     pending_job_id: Id | None
     next: list[Instant]
     error: str | None = None
+    starts_at: str | None = None
+    max_runs: int | None = None
+    runs: int = 0
+    overlap: Overlap | None = None
+    paused: bool = False
 
 
 class JobPage(Shape):

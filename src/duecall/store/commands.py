@@ -69,6 +69,21 @@ class DeclareScope(Command[list[Result]]):
     dry_run: bool
 
 
+class PauseGenerator(Command[None]):
+    id: int
+
+
+class ResumeGenerator(Command[None]):
+    id: int
+
+
+class RunGenerator(Command[int]):
+    """Makes an extra instance, and returns its id."""
+
+    returns = int
+    id: int
+
+
 class RunAgain(Command[None]):
     job_id: int
     triggered_by: Literal["retry", "replay"]

@@ -66,9 +66,9 @@ def stop(ledger: Ledger, trigger: Job | Generator) -> bool:
     elif trigger.running:
         trigger.cancelling = True
         return False
-    else:
-        recur.advance(ledger, trigger)
     trigger.finish("cancelled", ledger.now)
+    if isinstance(trigger, Job):
+        recur.advance(ledger, trigger)
     # If it was declared and has not fired, the next /declare brings it back.
     key = trigger.trigger.custom_key
     if key is not None and (isinstance(trigger, Generator) or not trigger.attempts):
