@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, ClassVar, Self
 
 
@@ -43,6 +44,11 @@ class DuecallError(Exception):
         super().__init__(message)
         self.problems = list(problems)
 
+    @property
+    def details(self) -> tuple[Any, ...]:
+        """Returns the arguments that this kind of refusal takes after its problems."""
+        return ()
+
     @classmethod
     def at(cls, path: str, why: object, code: str | None = None) -> Self:
         """Returns the refusal of one field, whose message reads `path: why`."""
@@ -55,7 +61,8 @@ class DuecallError(Exception):
 
     @property
     def message(self) -> str:
-        return str(self)
+        """Returns the message as the API has it. `str` of a refusal may say more, for people."""
+        return super().__str__()
 
     def named(self, names: Mapping[str, str]) -> Self:
         """Returns this refusal with `names` for the paths in its message. The problems stay."""
@@ -63,7 +70,7 @@ class DuecallError(Exception):
         for problem in self.problems:
             if name := names.get(problem.path):
                 message = message.replace(str(problem), f"{name}: {problem.message}", 1)
-        return type(self)(message, self.problems)
+        return type(self)(message, self.problems, *self.details)
 
     def inside(self, place: str) -> list[Problem]:
         """Returns the problems as those of an item at `place`, such as `upserts[3]`."""
@@ -75,10 +82,11 @@ class DuecallError(Exception):
         return {"_tag": self.tag, "message": self.message, "problems": self.problems}
 
     def pack(self) -> tuple[int, bytes]:
-        """Returns the status and, in MessagePack, the message with its problems if it has any."""
+        """Returns the status and, in MessagePack, the message with whatever else it has."""
         from msgspec import msgpack
 
-        said = (self.message, self.problems) if self.problems else self.message
+        has_more = self.problems or self.details
+        said = (self.message, self.problems, *self.details) if has_more else self.message
         return self.status, msgpack.encode(said)
 
     @staticmethod
@@ -86,11 +94,11 @@ class DuecallError(Exception):
         """Returns the refusal that `pack` wrote."""
         from msgspec import msgpack
 
-        said = msgpack.decode(packed, type=_PACKED)
-        return BY_STATUS[status](said) if isinstance(said, str) else BY_STATUS[status](*said)
-
-
-_PACKED: Any = str | tuple[str, list[Problem]]
+        said = msgpack.decode(packed)
+        if isinstance(said, str):
+            return BY_STATUS[status](said)
+        message, problems, *details = said
+        return BY_STATUS[status](message, [Problem(**each) for each in problems], *details)
 
 
 class BadRequest(DuecallError):
@@ -102,7 +110,35 @@ class Unauthorized(DuecallError):
 
 
 class QuotaExceeded(DuecallError):
+    """The month's quota is used up, or a limit of the project is reached.
+
+    Only a quota has `resets_at`, and `retry_after`, which is the seconds until then.
+    """
+
     status = 402
+
+    def __init__(
+        self,
+        message: str = "",
+        problems: Iterable[Problem] = (),
+        resets_at: datetime | None = None,
+        retry_after: int | None = None,
+    ) -> None:
+        super().__init__(message, problems)
+        self.resets_at, self.retry_after = resets_at, retry_after
+
+    @property
+    def details(self) -> tuple[Any, ...]:
+        return self.resets_at, self.retry_after
+
+    def __str__(self) -> str:
+        until = f". It resets on {self.resets_at:%Y-%m-%d at %H:%M} UTC." if self.resets_at else ""
+        return self.message + until
+
+    def as_json(self) -> dict[str, object]:
+        if self.resets_at is None:
+            return super().as_json()
+        return super().as_json() | {"resetsAt": f"{self.resets_at:%Y-%m-%dT%H:%M:%S}.000Z"}
 
 
 class Forbidden(DuecallError):

@@ -43,6 +43,9 @@ class Settings:
         metavar="NAME",
     )
     ca_file: str | None = _setting(None, "A PEM file of CAs to trust besides the system's.")
+    encryption_key_file: str | None = _setting(
+        None, "A file of keys that encrypt credentials and signing secrets.", metavar="FILE"
+    )
     workers: int = _setting(
         min(max((os.cpu_count() or 1) - 1, 1), 4), "Processes that answer calls.", 1
     )

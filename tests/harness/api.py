@@ -33,7 +33,7 @@ def refusal(response, status):
     """The message of a reply that must be an error with this status."""
     assert response.status_code == status, f"{response.status_code} {response.text}"
     error = response.json()
-    assert error.keys() == {"_tag", "message", "problems"}
+    assert error.keys() - {"resetsAt" if status == 402 else None} == {"_tag", "message", "problems"}
     assert error["_tag"] == TAGS[status]
     return error["message"]
 

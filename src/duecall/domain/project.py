@@ -1,5 +1,8 @@
 """A project, as the writer holds it during a transaction."""
 
+from datetime import UTC, datetime
+from math import ceil
+
 from msgspec import Struct, field
 
 from duecall.domain import quota
@@ -19,6 +22,9 @@ class Config(Struct, omit_defaults=True):
     alerts_url: str | None = None
     alerts_origin: str = ""
     secrets: dict[int, str] = {}
+    """The signing secrets by id, as `store.encryption` stores them."""
+    credentials_version: int = 0
+    """Drawn anew whenever a credential changes. It is 0 if there has never been one."""
     zone_version: str = ""
     """The newest version of the zone data that any node has used for this project."""
     rezoned_to: int | None = None
@@ -84,7 +90,11 @@ class Project(Struct):
         self.turn_month(now)
         limit = self.limit
         if limit is not None and self.quota_used >= limit:
-            raise QuotaExceeded(f"Monthly quota of {limit} triggers exceeded")
+            raise QuotaExceeded(
+                f"Monthly quota of {limit} triggers exceeded",
+                resets_at=datetime.fromtimestamp(self.quota_resets_at / 1000, UTC),
+                retry_after=ceil((self.quota_resets_at - now) / 1000),
+            )
         self.quota_used += 1
         if limit is None:
             return None

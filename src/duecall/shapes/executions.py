@@ -47,6 +47,7 @@ class Execution(Shape, kw_only=True):
     next_attempt_at: Instant | None
     connect_timeout_seconds: int | float
     timeout_seconds: int | float
+    credential: str | None = None
 
 
 class ExecutionPage(Shape):

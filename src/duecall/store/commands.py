@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, Union
 
 from msgspec import Struct
 
-from duecall.domain.trigger import Draft
+from duecall.domain.trigger import Draft, Headers
 from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, DismissMatching, EraseMatching, ReplayMatching
 from duecall.shapes.triggers import Kind, Operation, Status
@@ -127,6 +127,16 @@ class AddSecret(Command[int]):
 
 class DeleteSecret(Command[None]):
     id: int
+
+
+class PutCredential(Command[None]):
+    name: str
+    url_prefix: str
+    headers: Headers
+
+
+class DeleteCredential(Command[None]):
+    name: str
 
 
 class SweepStarted(Struct, array_like=True):

@@ -13,6 +13,7 @@ from duecall.api.reading.schedule_call import HEADERS
 from duecall.api.routing import ENDPOINTS, Endpoint
 from duecall.domain.intake import METHODS, METHODS_WITH_BODY
 from duecall.errors import DuecallError
+from duecall.shapes.access import Role
 from duecall.shapes.base import Shape
 from duecall.shapes.executions import Ok
 from duecall.shapes.fields import FIELDS, HEADER_OF, RETRY_HEADERS
@@ -28,6 +29,10 @@ _WHEN_SCHEDULING: Errors = (errors.QuotaExceeded, errors.NotFound, errors.Confli
 _ALSO: dict[str, Errors] = {
     "cancel": (errors.NotFound, errors.Gone),
     "run_again": (errors.Gone,),
+    "invite_member": (errors.Conflict,),
+    "set_member_role": (errors.NotFound, errors.Conflict),
+    "remove_member": (errors.Conflict,),
+    "put_credential": (errors.Conflict,),
     "create_signing_secret": (errors.Conflict,),
 }
 
@@ -91,7 +96,7 @@ def _operation(endpoint: Endpoint, path: str, schemas: Schemas) -> Json:
         for segment in re.findall(r"{(\w+)}", path)
     ]
     refusals = [*_WITH_A_KEY, *_ALSO.get(name, ())]
-    if endpoint.method != "GET":
+    if endpoint.role != "read" or endpoint.method != "GET":
         refusals.append(errors.Forbidden)
     if parameters and endpoint.method != "PUT":
         refusals.append(errors.NotFound)
@@ -112,7 +117,7 @@ def _operation(endpoint: Endpoint, path: str, schemas: Schemas) -> Json:
         success = _success(_TEXT, "text/plain")
     else:
         success = _success(schemas.of(endpoint.returns))
-    operation = _named(name, endpoint.handler.__doc__ or "")
+    operation = _for_role(_named(name, endpoint.handler.__doc__ or ""), endpoint.role)
     operation |= {"parameters": parameters, "responses": success | _refusals(refusals)}
     if endpoint.body:
         content = {"application/json": {"schema": schemas.of(endpoint.body)}}
@@ -142,10 +147,13 @@ def _schedule(method: str, schemas: Schemas) -> Json:
     cap["anyOf"] = [*cap["anyOf"], {"enum": ["none"]}]
     parameters = sorted(by_header.values(), key=lambda one: not one["required"])
 
-    responses = _success(schemas.of(Scheduled)) | _refusals([*_WITH_A_KEY, *_WHEN_SCHEDULING])
+    responses = _success(schemas.of(Scheduled)) | _refusals(
+        [*_WITH_A_KEY, errors.Forbidden, *_WHEN_SCHEDULING]
+    )
     if method == "HEAD":
         responses = {status: {"description": "As for GET, without a body."} for status in responses}
     operation = _named(f"schedule_{method.lower()}", schemas.glossary["operations"]["schedule"])
+    operation = _for_role(operation, "schedule")
     operation |= {"security": [{"apiKey": []}], "parameters": parameters, "responses": responses}
     if method in METHODS_WITH_BODY:
         content: Json = {"application/json": {"schema": {}}, "*/*": {"schema": {}}}
@@ -175,6 +183,12 @@ def _named(name: str, doc: str) -> Json:
     return named | ({"description": rest} if rest else {})
 
 
+def _for_role(operation: Json, role: Role) -> Json:
+    """Returns an operation that says which role it needs, in words and as `x-role`."""
+    said = f"{operation.get('description', '')}\n\nIt needs the role `{role}`.".lstrip()
+    return operation | {"description": said, "x-role": role}
+
+
 def _header(name: str, schemas: Schemas) -> Json:
     return parameter(name, "header", _TEXT | schemas.glossary["headers"][name])
 
@@ -191,16 +205,16 @@ def _refusals(refusals: Errors) -> Json:
 
 
 def _error(error: type[DuecallError], meaning: str, problem: Json) -> Json:
-    schema = {
-        "type": "object",
-        "properties": {
-            "_tag": {"enum": [error.__name__]},
-            "message": _TEXT,
-            "problems": {"type": "array", "items": problem},
-        },
-        "required": ["_tag", "message", "problems"],
+    properties: Json = {
+        "_tag": {"enum": [error.__name__]},
+        "message": _TEXT,
+        "problems": {"type": "array", "items": problem},
     }
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
     response: Json = {"description": meaning, "content": {"application/json": {"schema": schema}}}
     if error is errors.Unavailable:
         response["headers"] = {"Retry-After": {"required": True, "schema": {"type": "integer"}}}
+    if error is errors.QuotaExceeded:
+        response["headers"] = {"Retry-After": {"schema": {"type": "integer"}}}
+        properties["resetsAt"] = _TEXT | {"format": "date-time"}
     return response
