@@ -4,7 +4,7 @@ import logging
 
 from starlette.responses import Response
 
-from duecall.errors import DuecallError, InternalError, Unavailable
+from duecall.errors import DuecallError, InternalError, QuotaExceeded, Unavailable
 from duecall.shapes.base import to_json
 
 log = logging.getLogger(__name__)
@@ -35,4 +35,6 @@ def error_reply(error: Exception) -> Response:
     reply = json_reply(error.as_json(), error.status)
     if isinstance(error, Unavailable):
         reply.headers["retry-after"] = "1"
+    if isinstance(error, QuotaExceeded) and error.retry_after is not None:
+        reply.headers["retry-after"] = str(error.retry_after)
     return reply

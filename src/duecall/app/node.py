@@ -31,6 +31,7 @@ from duecall.store import open_database
 from duecall.store.commands import Call
 from duecall.store.drivers import connect
 from duecall.store.drivers.base import Database
+from duecall.store.rekeying import encrypt_stored_secrets
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +58,10 @@ def run_node(
         stack.enter_context(connect(settings.database).exclusive())
         clock, children = Clock(), _Children(listeners)
         # No connection may cross a fork, and no worker may take a call on the wrong time.
-        with open_database(settings.database) as db, db.writing() as database_time:
-            clock.follow(database_time)
+        with open_database(settings.database) as db:
+            encrypt_stored_secrets(db, settings.encryption_key_file)
+            with db.writing() as database_time:
+                clock.follow(database_time)
         stack.callback(children.kill)
         gc.set_threshold(20_000)  # A batch alone makes more objects than the default allows for.
         gc.freeze()  # The collector would otherwise touch, and so copy, every page it inherits.

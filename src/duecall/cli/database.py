@@ -6,8 +6,10 @@ import click
 
 from duecall.cli.output import progress_bar
 from duecall.cli.project import database_option
+from duecall.store import open_database
 from duecall.store.copies.backup import back_up
 from duecall.store.copies.transfer import copy_database
+from duecall.store.rekeying import forget_secrets
 from duecall.wording import counted
 
 
@@ -43,3 +45,16 @@ def copy(origin: str, destination: str) -> None:
 
         rows = copy_database(origin, destination, show)
     click.echo(f"Copied and verified {counted(rows, 'row')}.")
+
+
+@click.command("forget-secrets")
+@database_option
+@click.confirmation_option(prompt="Delete the credentials and signing secrets of every project?")
+def forget(database: str) -> None:
+    """Delete all credentials and signing secrets, so that a server starts without its lost key.
+
+    Stop every server first. Until they are set again, requests go without them.
+    """
+    with open_database(database, create=False) as db, db.exclusive():
+        count = forget_secrets(db)
+    click.echo(f"Deleted {counted(count, 'secret')}.")

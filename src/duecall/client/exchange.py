@@ -5,6 +5,7 @@ import random
 import re
 import secrets
 from collections.abc import Generator, Iterable, Mapping
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -16,6 +17,7 @@ from duecall.errors import (
     BadRequest,
     DuecallError,
     Problem,
+    QuotaExceeded,
     Unauthorized,
     Unavailable,
     shown,
@@ -56,6 +58,7 @@ class _Refusal(msgspec.Struct):
     tag: str = msgspec.field(name="_tag")
     message: str
     problems: tuple[Problem, ...] = ()
+    resets_at: datetime | None = msgspec.field(name="resetsAt", default=None)
 
 
 class BaseClient:
@@ -162,6 +165,9 @@ class BaseClient:
                 f"{self.base_url} answered {reply.status}, but not as duecall does:"
                 f" {shown(reply.body.decode(errors='replace'))}"
             ) from error
+        if reply.status == QuotaExceeded.status:
+            seconds = int(reply.retry_after) if reply.retry_after.isdecimal() else None
+            raise QuotaExceeded(refusal.message, refusal.problems, refusal.resets_at, seconds)
         raise BY_STATUS.get(reply.status, DuecallError)(refusal.message, refusal.problems)
 
 

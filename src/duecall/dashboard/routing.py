@@ -95,7 +95,7 @@ async def _refusal(visit: Visit, error: Exception) -> Response:
     error = for_caller(error).named(LABELS)
     template, status = "notice.html" if visit.by_htmx else "error.html", error.status
     return await visit.html(
-        template, status, message=error.message, tone="bad", code=status, home=_home_of_link(visit)
+        template, status, message=str(error), tone="bad", code=status, home=_home_of_link(visit)
     )
 
 

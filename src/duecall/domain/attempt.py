@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from duecall.domain.credentials import Credential
 from duecall.shapes.executions import ErrorKind
 
 
@@ -38,6 +39,8 @@ class Claim(Struct, array_like=True):
 
     An origin that is left out has `max_per_origin`.
     """
+    credentials: tuple[Credential, ...] = ()
+    """The project's credentials for the origins of these attempts."""
 
 
 class Failure(Struct, array_like=True, gc=False):
@@ -67,6 +70,8 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     """From the attempt's arrival at the sender to its start, rounded down."""
     response_truncated: bool = False
     """The response's body was longer than `response_body`."""
+    credential: str | None = None
+    """The name of the credential that the request had."""
 
 
 INTERRUPTED = Failure(

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from msgspec import Struct
 
 from duecall.domain.attempt import Attempt, Claim
+from duecall.domain.credentials import Credential, credential_for
 from duecall.domain.ids import public_id
 from duecall.domain.signing import signature_headers
 from duecall.domain.target import Authority, parse_authority, request_target, split_url
@@ -19,7 +20,8 @@ USER_AGENT = f"duecall/{version('duecall')}".encode()
 _NEVER_A_BODY = frozenset(("GET", "HEAD", "OPTIONS"))
 _ALWAYS_A_BODY = frozenset(("POST", "PUT", "PATCH"))
 _OURS = frozenset((b"duecall-trigger-id", b"duecall-attempt", b"duecall-scheduled-at"))
-_OURS_IF_SIGNED = _OURS | {b"webhook-id", b"webhook-timestamp", b"webhook-signature"}
+ATTEMPT_HEADERS = _OURS | {b"webhook-id", b"webhook-timestamp", b"webhook-signature"}
+"""The names of the headers that identify and sign an attempt."""
 
 
 class OutgoingRequest(Struct, gc=False):
@@ -35,6 +37,8 @@ class OutgoingRequest(Struct, gc=False):
     """The headers that identify and sign this attempt. None is empty."""
     body: bytes | None
     """None goes without a `Content-Length`."""
+    credential: Credential | None = None
+    """The credential whose headers are among the fixed ones."""
 
     @property
     def headers(self) -> Headers:
@@ -48,7 +52,7 @@ class OutgoingRequest(Struct, gc=False):
 
 
 def outgoing_request(claim: Claim, attempt: Attempt) -> OutgoingRequest:
-    """Returns the request that an attempt sends, signed if the project has secrets.
+    """Returns the request that an attempt sends, with the project's credential and signatures.
 
     A signature carries the system's time, since that is what the receiver compares it with.
     """
@@ -59,7 +63,11 @@ def outgoing_request(claim: Claim, attempt: Attempt) -> OutgoingRequest:
     has_body = method in _ALWAYS_A_BODY or (attempt.body and method not in _NEVER_A_BODY)
     body = attempt.body if has_body else None
 
-    fixed = _fixed_headers(trigger.headers, authority.basic_auth, bool(claim.secrets))
+    target, credential = request_target(path_and_query), None
+    if claim.credentials:
+        credential = credential_for(claim.credentials, authority.origin, target)
+    added = credential.headers if credential else ()
+    fixed = _fixed_headers(trigger.headers, added, authority.basic_auth, bool(claim.secrets))
     job_id = public_id(claim.project_id, attempt.job_id).encode()
     ours: Headers = (
         (b"duecall-trigger-id", job_id),
@@ -68,17 +76,21 @@ def outgoing_request(claim: Claim, attempt: Attempt) -> OutgoingRequest:
     )
     if claim.secrets:
         ours += tuple(signature_headers(claim.secrets, job_id, int(time.time()), body or b""))
-    return OutgoingRequest(method, authority, request_target(path_and_query), fixed, ours, body)
+    return OutgoingRequest(method, authority, target, fixed, ours, body, credential)
 
 
 @lru_cache(maxsize=64)
-def _fixed_headers(written_headers: Headers, basic_auth: bytes | None, signed: bool) -> Headers:
+def _fixed_headers(
+    written_headers: Headers, added: Headers, basic_auth: bytes | None, signed: bool
+) -> Headers:
     """Returns a trigger's headers with their defaults, and without those that an attempt sets.
 
+    Those that a credential has `added` replace the trigger's of the same name.
     It is cached because the jobs of a burst mostly have the same headers.
     """
-    ours, names = _OURS_IF_SIGNED if signed else _OURS, dict(written_headers)
-    headers = [header for header in written_headers if header[0] not in ours]
+    replaced = (ATTEMPT_HEADERS if signed else _OURS).union(dict(added))
+    headers = [header for header in written_headers if header[0] not in replaced] + list(added)
+    names = dict(headers)
     if basic_auth and b"authorization" not in names:
         headers.append((b"authorization", basic_auth))
     if b"user-agent" not in names:

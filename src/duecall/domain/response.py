@@ -26,16 +26,9 @@ def body_text(headers: Headers, body: bytes, limit: int) -> BodyText:
     more. A coding or a charset that does not work is ignored.
     """
     content, truncated = body, False
-    if coding := ",".join(_values(headers, b"content-encoding")):
-        try:
-            stream = HTTPResponse(
-                BytesIO(body), {"content-encoding": coding}, preload_content=False
-            )
-            limit = max(limit, len(body))
-            content = stream.read(limit + 1)
-            content, truncated = content[:limit], len(content) > limit
-        except DecodeError:
-            pass
+    limit = max(limit, len(body))
+    if (plain := decompressed(headers, body, limit + 1)) is not None:
+        content, truncated = plain[:limit], len(plain) > limit
     declared = Message()
     declared["content-type"] = next(iter(_values(headers, b"content-type")), "")
     try:
@@ -44,6 +37,20 @@ def body_text(headers: Headers, body: bytes, limit: int) -> BodyText:
     except (LookupError, ValueError):
         text = content.decode(errors="replace")
     return BodyText(text, truncated)
+
+
+def decompressed(headers: Headers, body: bytes, most: int) -> bytes | None:
+    """Returns the first `most` bytes of a body's content, or None if its coding does not work."""
+    named = ",".join(_values(headers, b"content-encoding")).lower().replace(",", " ").split()
+    if not (codings := [coding for coding in named if coding != "identity"]):
+        return body[:most]
+    if not set(codings).issubset(HTTPResponse.CONTENT_DECODERS):
+        return None
+    coded = {"content-encoding": ",".join(codings)}
+    try:
+        return HTTPResponse(BytesIO(body), coded, preload_content=False).read(most)
+    except DecodeError:
+        return None
 
 
 def status_message(status: int, headers: Headers) -> str:

@@ -13,6 +13,7 @@ import pycurl
 from msgspec import Struct
 
 from duecall.domain.attempt import Attempt, Claim, Outcome
+from duecall.domain.echoes import mask_echoes
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import OutgoingRequest, outgoing_request
 from duecall.outbound.exchange import Egress, Exchange, connect_limit_ms
@@ -163,7 +164,10 @@ class Sender:
         for handle, error in self._transfers.finished():
             exchange, sending = self._open.pop(handle)
             assert sending.request
-            exchange.finish(sending.request, sending.attempt, error, self._end(sending))
+            outcome = self._end(sending)
+            exchange.finish(sending.request, sending.attempt, error, outcome)
+            if credential := sending.request.credential:
+                mask_echoes(outcome, credential.headers, self._settings.max_response_bytes)
             self._spare.append(exchange)
 
     def _fail(self, sending: _Sending, cause: Cause) -> None:
@@ -176,5 +180,7 @@ class Sender:
         duration_ms = ceil((monotonic() - started_at) * 1000)
         outcome = Outcome(arrival.claim.project_id, sending.attempt.execution_id, duration_ms)
         outcome.waited_ms = int((started_at - arrival.at) * 1000)
+        if sending.request and sending.request.credential:
+            outcome.credential = sending.request.credential.name
         self._outcomes.append(outcome)
         return outcome

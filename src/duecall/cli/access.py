@@ -1,0 +1,171 @@
+"""`duecall keys`, `duecall members` and `duecall credentials`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from duecall.cli.output import Table, note, print_json
+from duecall.cli.remote import one_of, remote
+from duecall.errors import BadRequest
+from duecall.shapes.access import Key, Member, Role
+from duecall.shapes.credentials import Credential
+
+if TYPE_CHECKING:
+    from duecall import Client
+
+_KEYS: dict[str, Callable[[Key], object]] = {
+    "ID": lambda key: key.id,
+    "NAME": lambda key: key.name,
+    "PREFIX": lambda key: key.prefix,
+    "ROLE": lambda key: key.role,
+    "LAST USED": lambda key: key.last_used_at,
+}
+_MEMBERS: dict[str, Callable[[Member], object]] = {
+    "EMAIL": lambda member: member.email,
+    "ROLE": lambda member: member.role,
+    "INVITED UNTIL": lambda member: getattr(member, "expires_at", None),
+}
+_CREDENTIALS: dict[str, Callable[[Credential], object]] = {
+    "NAME": lambda credential: credential.name,
+    "URL PREFIX": lambda credential: credential.url_prefix,
+    "HEADERS": lambda credential: credential.header_names,
+    "UPDATED": lambda credential: credential.updated_at,
+}
+_role_option = click.option("--role", type=one_of(Role), required=True, help="What they may do.")
+
+
+@click.group()
+def keys() -> None:
+    """List, create and revoke API keys."""
+
+
+@keys.command("list")
+@remote
+def list_keys(client: "Client", as_json: bool) -> None:
+    """List the keys, with their roles and when they were last used."""
+    Table("keys", _KEYS).show(client.api_keys(), as_json)
+
+
+@keys.command("create")
+@click.argument("name")
+@click.option(
+    "--role", type=one_of(Role), default="admin", show_default=True, help="What it may do."
+)
+@remote
+def create_key(client: "Client", name: str, role: Role, as_json: bool) -> None:
+    """Create a key, and print it. It is shown only this once."""
+    created = client.create_api_key(name, role=role)
+    _report(created, created.key, as_json)
+
+
+@keys.command("revoke")
+@click.argument("key_id", metavar="ID")
+@remote
+def revoke_key(client: "Client", key_id: str, as_json: bool) -> None:
+    """Revoke a key. It stops working within a second."""
+    client.revoke_api_key(key_id)
+    _report({"ok": True}, "Revoked.", as_json)
+
+
+@click.group()
+def members() -> None:
+    """Manage who has access to the project in the dashboard."""
+
+
+@members.command("list")
+@remote
+def list_members(client: "Client", as_json: bool) -> None:
+    """List the members, and then the open invitations."""
+    found = client.members()
+    Table("members", _MEMBERS).show([*found.members, *found.invitations], as_json)
+
+
+@members.command()
+@click.argument("email")
+@_role_option
+@remote
+def invite(client: "Client", email: str, role: Role, as_json: bool) -> None:
+    """Print a link with which someone joins. It works once, within seven days."""
+    invitation = client.invite_member(email, role)
+    _report(invitation, client.base_url + invitation.link, as_json)
+
+
+@members.command("set")
+@click.argument("email")
+@_role_option
+@remote
+def set_member(client: "Client", email: str, role: Role, as_json: bool) -> None:
+    """Change a member's role."""
+    member = client.set_member_role(email, role)
+    _report(member, f"{member.email} has the role {member.role}.", as_json)
+
+
+@members.command()
+@click.argument("email")
+@remote
+def remove(client: "Client", email: str, as_json: bool) -> None:
+    """Remove a member, or withdraw an invitation."""
+    client.remove_member(email)
+    _report({"ok": True}, "Removed.", as_json)
+
+
+@click.group()
+def credentials() -> None:
+    """Manage the headers that requests under a URL prefix are sent with."""
+
+
+@credentials.command("list")
+@remote
+def list_credentials(client: "Client", as_json: bool) -> None:
+    """List the credentials, without their values."""
+    Table("credentials", _CREDENTIALS).show(client.credentials(), as_json)
+
+
+@credentials.command("set")
+@click.argument("name")
+@click.argument("url_prefix")
+@click.argument("file", type=click.File(encoding="utf-8-sig", errors="replace"), default="-")
+@remote
+def set_credential(
+    client: "Client", name: str, url_prefix: str, file: TextIO, as_json: bool
+) -> None:
+    """Create or replace a credential.
+
+    FILE, or else standard input, has a `Name: value` line for each header. As arguments, other
+    users of the machine could read the values.
+    """
+    if file.isatty():
+        note("Type a `Name: value` line for each header, then Ctrl-D.")
+    saved = client.set_credential(name, url_prefix, _headers_in(file))
+    _report(
+        saved, f"Requests under {saved.url_prefix} get {', '.join(saved.header_names)}.", as_json
+    )
+
+
+@credentials.command("delete")
+@click.argument("name")
+@remote
+def delete_credential(client: "Client", name: str, as_json: bool) -> None:
+    """Delete a credential."""
+    client.delete_credential(name)
+    _report({"ok": True}, "Deleted.", as_json)
+
+
+def _headers_in(file: TextIO) -> dict[str, str]:
+    """Returns the headers in a file. A refusal never quotes a line, which may hold a secret."""
+    headers: dict[str, str] = {}
+    for number, line in enumerate(file, 1):
+        if line.strip():
+            name, colon, value = line.partition(":")
+            if not colon or name.strip() in headers or not value.isascii():
+                raise BadRequest(f"Line {number} is not `Name: value` in ASCII, with a new name.")
+            headers[name.strip()] = value
+    return headers
+
+
+def _report(result: object, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(text)

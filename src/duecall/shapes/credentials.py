@@ -1,0 +1,21 @@
+"""Credentials, as callers see them. No reply has their values."""
+
+from duecall.shapes.base import Input, Instant, Shape
+
+
+class CredentialRequest(Input):
+    url_prefix: str
+    headers: dict[str, str]
+
+
+class Credential(Shape):
+    """Headers that every request under a URL prefix is sent with."""
+
+    name: str
+    url_prefix: str
+    header_names: list[str]
+    updated_at: Instant
+
+
+class CredentialList(Shape):
+    credentials: list[Credential]

@@ -1,0 +1,98 @@
+"""Brings all stored secrets under the operator's key when a server starts, or deletes them."""
+
+import logging
+
+import apsw
+
+from duecall.domain.project import Project
+from duecall.errors import Unavailable
+from duecall.store import encryption
+from duecall.store.drivers.base import Database
+from duecall.store.drivers.sqlite import Sqlite
+from duecall.store.tables import credentials, projects
+
+log = logging.getLogger(__name__)
+
+
+def encrypt_stored_secrets(db: Database, key_file: str | None) -> None:
+    """Encrypts with the file's first key every secret that is plain, or has another of its keys.
+
+    It refuses a database whose key is not in the file. Each project is a transaction of its own,
+    and the next start finishes what an interrupted one left.
+    """
+    wanted = encryption.read_keys(key_file)[0] if key_file else None
+    with db.writing([projects.ACCOUNTS_LOCK]):
+        if current := encryption.current_key_id(db):
+            encryption.find_key(key_file, current)
+        if wanted is None:
+            return
+        if current != wanted:
+            db.upsert("encryption", "id", "key_id, has_old_copies", [(1, wanted, 1)])
+    with db.reading():
+        outdated = [p.id for p in projects.load_all(db) if _key_ids(db, p) - {wanted}]
+    for project_id in outdated:
+        with db.writing([project_id]):
+            _encrypt_project(db, key_file, project_id)
+    with db.reading():
+        has_old_copies = db.value("SELECT has_old_copies FROM encryption")
+    if has_old_copies:
+        if isinstance(db, Sqlite):
+            log.info("Rewriting the database's file, so that it keeps no older copy of a secret")
+            _rewrite_file(db)
+        with db.writing([projects.ACCOUNTS_LOCK]):
+            db.rows("UPDATE encryption SET has_old_copies = 0")
+
+
+def forget_secrets(db: Database) -> int:
+    """Deletes every credential and signing secret, so that no key is needed. Returns how many."""
+    with db.reading():
+        project_ids = [p.id for p in projects.load_all(db) if _key_ids(db, p)]
+    count = 0
+    for project_id in project_ids:
+        with db.writing([project_id]):
+            row = _read_row(db, project_id)
+            config = row.project.config
+            count += len(config.secrets) + len(credentials.stored(db, row.project))
+            db.rows("DELETE FROM credentials WHERE project_id = ?", project_id)
+            config.secrets, config.credentials_version = {}, 0
+            row.flush()
+    with db.writing([projects.ACCOUNTS_LOCK]):
+        db.rows("DELETE FROM encryption")
+    return count
+
+
+def _key_ids(db: Database, project: Project) -> set[str | None]:
+    """Returns the ids of the keys that a project's secrets have, and None if any is plain."""
+    of_credentials = (each.secret for each in credentials.stored(db, project))
+    return set(map(encryption.key_id_of, [*project.config.secrets.values(), *of_credentials]))
+
+
+def _encrypt_project(db: Database, key_file: str | None, project_id: int) -> None:
+    def again(stored: str) -> str:
+        plain = encryption.decrypt(key_file, project_id, stored)
+        return encryption.encrypt(db, key_file, project_id, plain)
+
+    row = _read_row(db, project_id)
+    config = row.project.config
+    config.secrets = {number: again(secret) for number, secret in config.secrets.items()}
+    for each in credentials.stored(db, row.project):
+        each.secret = again(each.secret)
+        credentials.put(db, row.project, each)
+    row.flush()
+
+
+def _read_row(db: Database, project_id: int) -> projects.ProjectRow:
+    row = projects.ProjectRow(db, project_id)
+    row.read()
+    return row
+
+
+def _rewrite_file(db: Sqlite) -> None:
+    """Builds SQLite's file anew and empties its log, since both keep the bytes of older rows."""
+    connection = db.connection()
+    try:
+        connection.pragma("temp_store", "FILE")  # The copy may be larger than memory.
+        connection.execute("VACUUM")
+        connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    except apsw.Error as error:
+        raise Unavailable(f"{db.path} could not be rewritten to encrypt it: {error}") from error
