@@ -10,9 +10,10 @@ from duecall.dashboard.passwords import hash_password
 from duecall.domain.access import ROLES
 from duecall.shapes.access import Role
 from duecall.store import open_database
-from duecall.store.accounts import sessions, users
+from duecall.store.accounts import members, sessions, users
 from duecall.store.drivers.base import Database
 from duecall.store.tables import projects
+from duecall.store.tables.history import OPERATOR
 
 _stdin_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input, not a prompt."
@@ -46,7 +47,7 @@ def add(
     with changing(database) as db:
         added = users.add(db, email, password_hash)
         for name in names:
-            users.grant(db, added.id, projects.named(db, name).id, role)
+            members.assign(db, projects.named(db, name).id, added, role, OPERATOR)
         summary = _summary(db, added)
     click.echo(summary)
 
@@ -91,6 +92,8 @@ def remove(email: str, database: str) -> None:
     """Remove a user. Their projects stay."""
     with changing(database) as db:
         found = users.named(db, email)
+        for each in users.memberships(db, found.id):
+            members.assign(db, each.project_id, found, None, OPERATOR)
         users.remove(db, found.id)
     click.echo(f"Removed {found.email}.")
 
@@ -118,11 +121,7 @@ def _change_access(email: str, project: str, role: Role | None, database: str) -
     """Sets a user's role in a project, or with None takes the project away."""
     with changing(database) as db:
         found = users.named(db, email)
-        project_id = projects.named(db, project).id
-        if role is None:
-            users.revoke(db, found.id, project_id)
-        else:
-            users.grant(db, found.id, project_id, role)
+        members.assign(db, projects.named(db, project).id, found, role, OPERATOR)
         summary = _summary(db, found)
     click.echo(summary)
 

@@ -15,10 +15,12 @@ async def list_keys(caller: Caller) -> KeyList:
 @endpoint("POST", "/keys", role="admin")
 async def create_key(caller: Caller, body: KeyRequest) -> NewKey:
     """Create an API key. It is shown only now."""
-    return await caller.backend.change(keys.add, caller.project_id, body.name, role=body.role)
+    return await caller.backend.change(
+        keys.create, caller.project_id, body.name, body.role, caller.actor
+    )
 
 
 @endpoint("DELETE", "/keys/{id}", role="admin")
 async def revoke_key(caller: Caller, id: str) -> None:
     """Revoke an API key. It stops working within a second."""
-    await caller.backend.change(keys.revoke, caller.project_id, id)
+    await caller.backend.change(keys.revoke, caller.project_id, id, caller.actor)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _OUTCOMES = ("succeeded", "http_error", *get_args(ErrorKind))
 
 
-@endpoint("GET", "/metrics")
+@endpoint("GET", "/metrics", role="read")
 async def get_metrics(caller: Caller) -> Response:
     """Read the project's series for Prometheus. The first project also sees the node's own."""
     text = await caller.read(_written, await Caller(caller.backend, NODE).send(Inspect()))

@@ -12,6 +12,7 @@ from duecall.errors import NotFound
 from duecall.shapes.access import Key, NewKey, Role
 from duecall.shapes.base import Instant
 from duecall.store.drivers.base import Database
+from duecall.store.tables import history
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,16 @@ def add(
     )
 
 
+def create(db: Database, project_id: int, name: str | None, role: Role, actor: str) -> NewKey:
+    """Gives a project a random key, and records in its history who did."""
+    key = add(db, project_id, name, role=role)
+    subject = name or key.prefix
+    history.note_account_change(
+        db, project_id, actor, "key_created", subject, details={"role": role}
+    )
+    return key
+
+
 def listed(db: Database, project_id: int) -> list[Key]:
     """Returns a project's keys, newest first."""
     sql = """
@@ -85,10 +96,12 @@ def listed(db: Database, project_id: int) -> list[Key]:
     ]
 
 
-def revoke(db: Database, project_id: int, key_id: str) -> None:
-    sql = "DELETE FROM api_keys WHERE project_id = ? AND id = ? RETURNING id"
-    if not db.rows(sql, project_id, private_id(project_id, key_id)):
+def revoke(db: Database, project_id: int, key_id: str, actor: str) -> None:
+    """Deletes a key, and records in the project's history who did."""
+    sql = "DELETE FROM api_keys WHERE project_id = ? AND id = ? RETURNING coalesce(name, prefix)"
+    if (subject := db.value(sql, project_id, private_id(project_id, key_id))) is None:
         raise NotFound("Key not found")
+    history.note_account_change(db, project_id, actor, "key_revoked", subject)
 
 
 def revoke_all(db: Database, project_id: int) -> None:

@@ -9,6 +9,7 @@ from duecall.shapes.access import Invitation, Member, MemberList, NewInvitation,
 from duecall.shapes.base import Instant
 from duecall.store.accounts import sessions, users
 from duecall.store.drivers.base import Database
+from duecall.store.tables.history import note_account_change
 
 JOIN_LINK = "/ui/join"
 INVITATION_MS = 7 * DAY_MS
@@ -23,6 +24,7 @@ class Invited:
     project_name: str
     email: str
     role: Role
+    invited_by: str
 
 
 def listed(db: Database, project_id: int, now: int) -> MemberList:
@@ -36,22 +38,36 @@ def listed(db: Database, project_id: int, now: int) -> MemberList:
     return MemberList([Member(*pair) for pair in _roles(db, project_id).items()], invitations)
 
 
-def set_role(db: Database, project_id: int, email: str, role: Role) -> Member:
+def assign(db: Database, project_id: int, user: users.User, role: Role | None, actor: str) -> None:
+    """Gives a user a role, or with None takes the project away, and records who did."""
+    if _roles(db, project_id).get(user.email) == role:
+        return
+    if role is None:
+        users.revoke(db, user.id, project_id)
+        note_account_change(db, project_id, actor, "member_removed", user.email)
+    else:
+        users.grant(db, user.id, project_id, role)
+        note_account_change(db, project_id, actor, "member_set", user.email, details={"role": role})
+
+
+def set_role(db: Database, project_id: int, email: str, role: Role, actor: str) -> Member:
     """Changes a member's role, unless that would leave the project without an admin."""
     user = _member(db, project_id, email, stays_admin=role == "admin")
-    users.grant(db, user.id, project_id, role)
+    assign(db, project_id, user, role, actor)
     return Member(user.email, role)
 
 
-def remove(db: Database, project_id: int, email: str) -> None:
+def remove(db: Database, project_id: int, email: str, actor: str) -> None:
     """Withdraws an invitation or removes a member, but never the last admin."""
     email = users.checked_email(email)
     sql = "DELETE FROM invitations WHERE project_id = ? AND email = ? RETURNING email"
     if not db.rows(sql, project_id, email) or email in _roles(db, project_id):
-        users.revoke(db, _member(db, project_id, email, stays_admin=False).id, project_id)
+        assign(db, project_id, _member(db, project_id, email, stays_admin=False), None, actor)
 
 
-def invite(db: Database, project_id: int, email: str, role: Role, now: int) -> NewInvitation:
+def invite(
+    db: Database, project_id: int, email: str, role: Role, actor: str, now: int
+) -> NewInvitation:
     """Makes a one-time link for an address. An earlier link for it stops working."""
     email = users.checked_email(email)
     if email == users.DEVELOPER:
@@ -63,15 +79,15 @@ def invite(db: Database, project_id: int, email: str, role: Role, now: int) -> N
     if db.value(sql, project_id, email) >= MOST_INVITATIONS:
         raise Conflict(f"A project has at most {MOST_INVITATIONS} open invitations; remove one")
     token, until = secrets.token_urlsafe(32), now + INVITATION_MS
-    row = (project_id, email, role, sessions.digest(token), until)
-    db.upsert("invitations", "project_id, email", "role, digest, expires_at", [row])
+    row = (project_id, email, role, actor, sessions.digest(token), until)
+    db.upsert("invitations", "project_id, email", "role, invited_by, digest, expires_at", [row])
     return NewInvitation(email, role, Instant.at(until), link=f"{JOIN_LINK}?token={token}")
 
 
 def invited(db: Database, token: str, now: int) -> Invited:
     """Returns what a link offers, or raises `Gone`."""
     sql = """
-        SELECT p.id, p.name, i.email, i.role FROM invitations i
+        SELECT p.id, p.name, i.email, i.role, i.invited_by FROM invitations i
         JOIN projects p ON p.id = i.project_id WHERE i.digest = ? AND i.expires_at > ?
     """
     for row in db.rows(sql, sessions.digest(token), now):
@@ -84,7 +100,7 @@ def accept(db: Database, token: str, user: users.User, now: int) -> str:
     offer = invited(db, token, now)
     db.delete("invitations", "project_id, email", [(offer.project_id, offer.email)])
     if user.email not in _roles(db, offer.project_id):
-        users.grant(db, user.id, offer.project_id, offer.role)
+        assign(db, offer.project_id, user, offer.role, offer.invited_by)
     session = sessions.begin(db, user, now)
     sessions.choose_project(db, session, offer.project_id)
     return session

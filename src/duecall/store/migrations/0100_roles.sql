@@ -10,6 +10,7 @@ CREATE TABLE invitations (
     project_id BIGINT NOT NULL REFERENCES projects (id),
     email      TEXT NOT NULL,
     role       TEXT NOT NULL,
+    invited_by TEXT NOT NULL,
     digest     TEXT NOT NULL UNIQUE,
     expires_at BIGINT NOT NULL,
     PRIMARY KEY (project_id, email)

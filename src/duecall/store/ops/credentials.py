@@ -39,11 +39,14 @@ def put_credential(ledger: Ledger, command: c.PutCredential) -> None:
         secret=encrypted(ledger, msgspec.json.encode(command.headers).decode()),
     )
     credentials.put(db, project, row)
+    ledger.history.note("credential_set", command.name, details={"urlPrefix": command.url_prefix})
 
 
 def delete_credential(ledger: Ledger, command: c.DeleteCredential) -> None:
+    """Deletes a credential, or raises `NotFound`."""
     if not credentials.delete(ledger.db, ledger.project, command.name):
         raise NotFound("Credential not found")
+    ledger.history.note("credential_deleted", command.name)
 
 
 def encrypted(ledger: Ledger, secret: str) -> str:
