@@ -12,7 +12,7 @@ from duecall.domain.job import Job
 from duecall.domain.retry import next_attempt_at
 from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
-from duecall.store.ops import hold
+from duecall.store.ops import capacity, hold
 from duecall.store.tables import executions, tallies
 from duecall.store.tables.executions import FailedAttempt
 from duecall.store.tables.running import EndedAttempt, RunningAttempt
@@ -32,6 +32,7 @@ def reads_for(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> list[Ca
         partial(ledger.running.still_there, attempts),
         partial(ledger.gates.load, gates),
         partial(ledger.jobs.load, failed),
+        ledger.running.load_counts,
     ]
 
 
@@ -44,6 +45,7 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
     counting = ledger.running.still_there([ended.attempt for ended in by_id.values()])
     ended_attempts = [ended for number, ended in by_id.items() if number in counting]
     _make_room(ledger, [ended.attempt for ended in ended_attempts])
+    capacity.learn(ledger, ended_attempts)
     holds = ledger.project.config.hold_seconds
     free, openers = hold.observe(ledger, ended_attempts) if holds else (set(), [])
 

@@ -4,9 +4,11 @@ from collections import Counter, defaultdict
 from itertools import accumulate
 from typing import get_args
 
+from duecall.domain.capacity import Capacity
+from duecall.domain.gate import CAPACITY
 from duecall.domain.units import DAY_MS, HOUR_MS, MINUTE_MS
 from duecall.shapes.base import Instant
-from duecall.shapes.projects import DueHour, FailingTarget, Interval, Stats
+from duecall.shapes.projects import DueHour, FailingTarget, Interval, OriginCapacity, Stats
 from duecall.shapes.triggers import JobStatus
 from duecall.store.ledger import Ledger
 from duecall.store.reads.backlog import backlog, outages
@@ -38,7 +40,33 @@ def stats(ledger: Ledger, hours: int) -> Stats:
         failing_targets=[FailingTarget(origin, failures) for origin, failures in failing],
         backlog=backlog(ledger),
         outages=outages(ledger),
+        capacity=_capacities(ledger),
+        dead_letters=dead_letter_count(ledger),
     )
+
+
+def dead_letter_count(ledger: Ledger) -> int:
+    """Returns how many dead letters have been neither replayed nor dismissed."""
+    sql = "SELECT count(*) FROM executions WHERE project_id = ? AND dead_at IS NOT NULL"
+    ((count,),) = ledger.db.rows(sql, ledger.project.id)
+    return int(count)
+
+
+def _capacities(ledger: Ledger) -> list[OriginCapacity]:
+    """Returns the limits of the busiest origins, of those that have had to make jobs wait."""
+    keeper = ledger.gatekeeper(room=0)
+    busiest = [name for name, _ in Counter(keeper.running).most_common() if CAPACITY in name]
+    gates = ledger.gates.load(busiest)
+    return [
+        OriginCapacity(
+            origin=name.removeprefix(CAPACITY),
+            running=keeper.running[name],
+            limit=keeper.most_open(gates[name]),
+            baseline_ms=known.baseline_ms,
+        )
+        for name in busiest
+        if (known := Capacity.recall(gates[name].capacity, ledger.now))
+    ][:_LISTED]
 
 
 def totals(ledger: Ledger, kind: str, since: int = 0) -> Counter[str]:
