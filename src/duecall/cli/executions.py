@@ -1,4 +1,4 @@
-"""`duecall executions`, `replay` and `sweeps`."""
+"""`duecall executions`, `replay`, `dismiss` and `sweeps`."""
 
 from base64 import b64decode
 from contextlib import suppress
@@ -132,10 +132,40 @@ def replay(
 
 
 @click.command()
+@click.argument("execution_id", metavar="[EXECUTION_ID]", required=False)
+@click.option("--all", "everything", is_flag=True, help="Every dead letter.")
+@click.option("--job", "job_id", metavar="ID", help="Only this job's.")
+@_outcome
+@filters("Started")
+@sweep_options
+@remote
+def dismiss(
+    client: "Client",
+    as_json: bool,
+    execution_id: str | None,
+    everything: bool,
+    rate: float | None,
+    dry_run: bool,
+    yes: bool,
+    **matching: Any,
+) -> None:
+    """Clear the dead letter with this id, or each that the filters match. Nothing is sent."""
+    if (execution_id is None) != (everything or bool(given(matching))):
+        raise click.UsageError("Give either an EXECUTION_ID, or filters such as --tag, or --all.")
+    if execution_id is None:
+        start = partial(client.dismiss_matching, rate_per_second=rate, **matching)
+        return sweep(start, "Dismiss", "dead letter", dry_run=dry_run, yes=yes, as_json=as_json)
+    if dry_run:
+        raise click.UsageError("--dry-run goes with filters, not with one dead letter.")
+    client.dismiss(execution_id)
+    return print_json({"ok": True}) if as_json else click.echo("Dismissed.")
+
+
+@click.command()
 @click.option("--stop", metavar="ID", help="Stop this sweep. What it has done stays done.")
 @remote
 def sweeps(client: "Client", as_json: bool, stop: str | None) -> None:
-    """List the replays and cancels by filter, with their progress."""
+    """List the work that was begun with a filter, with their progress."""
     if stop is not None:
         client.stop_sweep(stop)
     table = Table[Sweep](

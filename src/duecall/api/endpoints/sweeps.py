@@ -4,15 +4,25 @@ from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.domain.ids import private_id, public_id
 from duecall.errors import BadRequest
+from duecall.shapes.executions import Ok
 from duecall.shapes.queries import (
     CancelMatching,
+    DismissMatching,
     JobFilter,
     Matched,
     ReplayMatching,
     Sweep,
     SweepList,
 )
-from duecall.store.commands import Command, StartCancel, StartReplay, StopSweep, SweepStarted
+from duecall.store.commands import (
+    Command,
+    Dismiss,
+    StartCancel,
+    StartDismiss,
+    StartReplay,
+    StopSweep,
+    SweepStarted,
+)
 from duecall.store.reads import project as reads
 from duecall.store.reads.sweeps import count_matches
 
@@ -22,6 +32,20 @@ async def replay_matching(caller: Caller, body: ReplayMatching) -> Matched:
     """Replay every dead letter that matches a filter, each once, at a set rate."""
     matched = await caller.read(count_matches, body)
     return matched if body.dry_run else await start_sweep(caller, StartReplay(body, matched.count))
+
+
+@endpoint("POST", "/executions/dismiss", role="schedule", idempotent=True)
+async def dismiss_matching(caller: Caller, body: DismissMatching) -> Matched:
+    """Take every dead letter that matches a filter off the list, without sending it."""
+    matched = await caller.read(count_matches, body)
+    return matched if body.dry_run else await start_sweep(caller, StartDismiss(body, matched.count))
+
+
+@endpoint("POST", "/executions/{id}/dismiss", role="schedule", idempotent=True)
+async def dismiss(caller: Caller, id: str) -> Ok:
+    """Take one dead letter off the list, without sending it."""
+    await caller.send(Dismiss(private_id(caller.project_id, id)))
+    return Ok(True)
 
 
 @endpoint("POST", "/jobs/cancel", role="schedule", idempotent=True)
