@@ -150,9 +150,14 @@ def _hold(text: str) -> int | str:
 
 @policy.command()
 @click.argument("hold", type=_hold, metavar="[SPAN|off]", required=False)
+@click.option("--retry-on", type=one_of(RetryOn), help="Also set this in the default retry policy.")
 @remote
-def outage(client: "Client", as_json: bool, hold: int | str | None) -> None:
+def outage(
+    client: "Client", as_json: bool, hold: int | str | None, retry_on: RetryOn | None
+) -> None:
     """How long jobs wait for a target that is down, such as 6h."""
+    if retry_on is not None:
+        client.set_retry_policy(retry_on=retry_on)
     if hold is not None:
         client.set_outage_policy(hold if isinstance(hold, int) else None)
     show(client.outage_policy(), as_json)

@@ -11,7 +11,17 @@ from duecall.errors import DuecallError, Unavailable
 from duecall.store import commands as c
 from duecall.store.commands import Answer, Call
 from duecall.store.ledger import Ledger
-from duecall.store.ops import bulk, cancel, configure, declare, prune, replay, schedule, sweep
+from duecall.store.ops import (
+    bulk,
+    cancel,
+    configure,
+    declare,
+    dismiss,
+    prune,
+    replay,
+    schedule,
+    sweep,
+)
 
 _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
     c.Schedule: schedule.schedule,
@@ -28,6 +38,8 @@ _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
     c.DeleteSecret: configure.delete_secret,
     c.StartReplay: sweep.start,
     c.StartCancel: sweep.start,
+    c.StartDismiss: sweep.start,
+    c.Dismiss: dismiss.dismiss,
     c.StopSweep: sweep.stop,
     c.Prune: prune.prune,
 }

@@ -128,6 +128,33 @@ class HistoryCalls(BaseClient):
         return self._write("/executions/replay", Matched, body, idempotency_key)
 
     @call
+    def dismiss(
+        self, execution_id: str | UUID, *, idempotency_key: str | None = None
+    ) -> Flow[None]:
+        """Takes a dead letter off the list without sending it. Its job stays dead."""
+        path = f"/executions/{segment(execution_id)}/dismiss"
+        yield from self._write(path, Ok, {}, idempotency_key)
+
+    @call
+    def dismiss_matching(
+        self,
+        *,
+        rate_per_second: float | None = None,
+        dry_run: bool = False,
+        as_of: str | None = None,
+        idempotency_key: str | None = None,
+        **filters: Unpack[ExecutionFilters],
+    ) -> Flow[Matched]:
+        """Starts a sweep that dismisses each matching dead letter, expired ones included."""
+        body = _given(
+            filter=_filter(ExecutionFilter, filters),
+            ratePerSecond=rate_per_second,
+            dryRun=dry_run,
+            asOf=as_of,
+        )
+        return self._write("/executions/dismiss", Matched, body, idempotency_key)
+
+    @call
     def cancel_matching(
         self,
         *,
@@ -155,7 +182,7 @@ class HistoryCalls(BaseClient):
 
     @call
     def sweeps(self) -> Flow[list[Sweep]]:
-        """Returns recent replays and cancels by filter."""
+        """Returns the latest hundred sweeps."""
         return (yield from self._get("/sweeps", SweepList)).sweeps
 
     @call
