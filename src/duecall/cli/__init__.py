@@ -25,6 +25,9 @@ SECTIONS = {
         "dismiss": ("executions:dismiss", "Clear a dead letter, or every one that matches."),
         "sweeps": ("executions:sweeps", "List or stop the work begun with a filter."),
         "policy": ("policy:policy", "Show or change retries, limits, the outage hold and alerts."),
+        "keys": ("access:keys", "List, create and revoke API keys."),
+        "members": ("access:members", "Invite people to the project, and set their roles."),
+        "credentials": ("access:credentials", "Set the headers that requests to a URL get."),
         "apply": ("apply:apply", "Make a scope's triggers equal to a TOML, YAML or JSON file."),
         "import": ("importing:import_", "Schedule every line of a JSON Lines file."),
     },
@@ -33,6 +36,7 @@ SECTIONS = {
         "user": ("user:user", "Manage the dashboard's users."),
         "backup": ("database:backup", "Write a consistent copy of a SQLite database."),
         "copy": ("database:copy", "Copy everything from one database to another."),
+        "forget-secrets": ("database:forget", "Delete all secrets, after their key is lost."),
     },
     "Set up your shell": {
         "completion": ("completion:completion", "Print the script that completes commands."),

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 import aiohttp
 from yarl import URL
 
+from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.history import HistoryCalls
 from duecall.client.calls.project import ProjectCalls
 from duecall.client.calls.triggers import TriggerCalls
@@ -17,7 +18,7 @@ from duecall.client.methods import Pages
 T = TypeVar("T")
 
 
-class AsyncClient(TriggerCalls, HistoryCalls, ProjectCalls):
+class AsyncClient(TriggerCalls, HistoryCalls, ProjectCalls, AccessCalls):
     """`Client` for asyncio: await its calls, and walk its lists with `async for`."""
 
     async def close(self) -> None:

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 import urllib3
 
+from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.history import HistoryCalls
 from duecall.client.calls.project import ProjectCalls
 from duecall.client.calls.triggers import TriggerCalls
@@ -18,7 +19,7 @@ T = TypeVar("T")
 _IDLE_CONNECTIONS = 64
 
 
-class Client(TriggerCalls, HistoryCalls, ProjectCalls):
+class Client(TriggerCalls, HistoryCalls, ProjectCalls, AccessCalls):
     """Calls a duecall server. Make one and share it: it is safe across threads."""
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Calls about the project itself: policies, quota, keys and signing secrets."""
+"""Calls about the project itself: policies, quota and signing secrets."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -23,10 +23,6 @@ from duecall.shapes.policies import (
     TagPolicyPatch,
 )
 from duecall.shapes.projects import (
-    Key,
-    KeyList,
-    KeyRequest,
-    NewKey,
     NewSigningSecret,
     SigningSecret,
     SigningSecretList,
@@ -115,21 +111,6 @@ class ProjectCalls(BaseClient):
     def stats(self, *, hours: int = 24) -> Flow[Stats]:
         """Returns counts by status, recent outcomes and lateness, what is due, and the backlog."""
         return self._get("/stats", Stats, {"hours": hours})
-
-    @call
-    def api_keys(self) -> Flow[list[Key]]:
-        """Returns the project's keys, without their secret part."""
-        return (yield from self._get("/keys", KeyList)).keys
-
-    @call
-    def create_api_key(self, name: str | None = None) -> Flow[NewKey]:
-        """Makes a key. This reply is the only one that holds it."""
-        return self._send_json("POST", "/keys", NewKey, KeyRequest(name))
-
-    @call
-    def revoke_api_key(self, key_id: str | UUID) -> Flow[None]:
-        """Stops a key within a second."""
-        return self._call("DELETE", f"/keys/{segment(key_id)}", NoneType)
 
     @call
     def signing_secrets(self) -> Flow[list[SigningSecret]]:

@@ -13,6 +13,7 @@ from duecall.shapes.policies import RetryPolicy, TagPolicy
 from duecall.store import commands as c
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import stop
+from duecall.store.ops.credentials import encrypted
 from duecall.store.tables import policies
 
 _MOST_SECRETS = 10
@@ -111,7 +112,7 @@ def add_secret(ledger: Ledger, command: c.AddSecret) -> int:
     if len(live) >= _MOST_SECRETS:
         raise Conflict(f"A project has at most {_MOST_SECRETS} signing secrets; delete one first")
     number = ledger.next_id()
-    live[number] = command.secret
+    live[number] = encrypted(ledger, command.secret)
     ledger.history.note("signing_secret_created", public_id(ledger.project.id, number))
     return number
 
