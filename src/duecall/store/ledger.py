@@ -6,6 +6,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, cast
 
+from duecall.domain import retry_after
 from duecall.domain.gate import Gatekeeper
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
@@ -72,13 +73,18 @@ class Ledger:
 
     def gatekeeper(self, room: int) -> Gatekeeper:
         """Returns what decides how far the gates are open, given that much room in the sender."""
+        running = self.running.by_gate()
+        if asked_to_wait := self.project.retry_after_until > self.now:
+            running += retry_after.running_by_gate(self.running.load_counts())
         return Gatekeeper(
             policies=self.policies,
             hold_seconds=self.project.config.hold_seconds,
-            running=self.running.by_gate(),
+            running=running,
             room=room,
             per_origin=self.settings.max_per_origin,
             now=self.now,
+            asked_to_wait=asked_to_wait,
+            sends_per_second=self.project.sends_per_second,
         )
 
     def next_id(self) -> int:
