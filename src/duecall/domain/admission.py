@@ -91,10 +91,17 @@ class Admission:
         return [(lane, self._shares[lane.id] + 1) for lane in movable]
 
     def admit(
-        self, heads: Mapping[int, Sequence[E]], sender: SenderRoom, holding: Holding
+        self,
+        heads: Mapping[int, Sequence[E]],
+        sender: SenderRoom,
+        holding: Holding,
+        skipped: Collection[int] = (),
     ) -> dict[int, Sequence[E]]:
-        """Returns the jobs that start now, by lane, and takes their room out of `sender`."""
-        taken = self._take(heads, sender, holding)
+        """Returns the jobs that start now, by lane, and takes their room out of `sender`.
+
+        No job starts from the lanes whose ids are `skipped`.
+        """
+        taken = self._take({n: heads[n] for n in heads if n not in skipped}, sender, holding)
         for lane in self._lanes.values():
             if lane.id in self._shares:
                 rest = heads.get(lane.id, ())[taken[lane.id] :]

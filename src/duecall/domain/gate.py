@@ -1,8 +1,8 @@
 """Gates: the things that can hold a due job back.
 
-There is one for each tag with a limit or a pause, one for each origin's share of the sender, and
-one for each origin's outage hold. A gate stores only what cannot be derived; its policy is looked
-up whenever it is asked how far it is open.
+There is one for each window, each tag with a limit or a pause, each origin's outage hold, each wait
+that a target has asked for, the project's own rate, and each origin's share of the sender. A gate
+stores only what cannot be derived; its policy is looked up whenever it is asked how far it is open.
 """
 
 import math
@@ -10,15 +10,23 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from duecall.domain import retry_after
 from duecall.domain.capacity import limit_of
 from duecall.domain.lane import Lane
 from duecall.domain.policy import TagPolicies
+from duecall.domain.retry_after import RETRY_AFTER
+from duecall.domain.units import HOUR_MS
+from duecall.domain.window import named_window
 from duecall.shapes.policies import RateLimit
 from duecall.shapes.triggers import Reason
 
 # No tag has a space, so these names cannot be mistaken for one.
 CAPACITY = "capacity "
 OUTAGE = "outage "
+WINDOW = "window "
+PROJECT = "project "
+BEHIND = "behind "
+"""The gate of the jobs that are set aside under an ordered tag. It never opens."""
 
 WIDE_OPEN = 1 << 30
 RECHECK_MS = 250
@@ -38,7 +46,7 @@ class Gate(Struct, gc=False):
     reason: Reason | None = None
     last_start: int = 0
     last_count: int = 0
-    """How many jobs started at `last_start`."""
+    """How many jobs started at `last_start`, or since the wait that a target asked for."""
     keep_until: int = 0
     """Until then the rest of its state matters, even with no lane parked."""
     capacity: bytes | None = None
@@ -56,8 +64,8 @@ class Gate(Struct, gc=False):
 
     @property
     def keeps_order(self) -> bool:
-        """Whether it lets jobs through oldest first. At a capacity gate lanes take turns."""
-        return not self.name.startswith(CAPACITY)
+        """Whether it lets jobs through oldest first. At some gates lanes take turns instead."""
+        return not self.name.startswith((CAPACITY, WINDOW))
 
     def park(self, lane: Lane, due_at: int) -> None:
         """Makes a lane, which is due since that time, wait here."""
@@ -74,6 +82,8 @@ class Opening(Struct, gc=False):
     """What stops the next one after those."""
     reopens_at: int | None = None
     """When time alone gives it more room."""
+    until: int | None = None
+    """When it opens, if it is shut until a time that callers are told."""
 
 
 class Gatekeeper(Struct):
@@ -90,12 +100,24 @@ class Gatekeeper(Struct):
     now: int
     ahead: dict[str, int] = {}
     """By origin, how many jobs beyond its limit may be claimed, to wait in the sender."""
+    sends_per_second: int | None = None
+    """The operator's limit on the whole project."""
+    asked_to_wait: bool = False
+    """Whether a `Retry-After` may be holding back some of the project's jobs."""
 
     def gates_of(self, lane: Lane) -> list[str]:
         """Returns the gates that a lane has to pass. It parks on the first that is shut."""
         names = self.limited_tags(lane)
+        if lane.window_name:
+            names.insert(0, WINDOW + lane.window_name)
+        if lane.hold == "behind":
+            names.insert(0, BEHIND)
         if self.hold_seconds and lane.hold == "applies":
             names.append(OUTAGE + lane.origin)
+        if self.asked_to_wait:
+            names.append(retry_after.gate_name(lane.origin, lane.tag_list))
+        if self.sends_per_second:
+            names.append(PROJECT)
         names.append(CAPACITY + lane.origin)
         return names
 
@@ -104,7 +126,7 @@ class Gatekeeper(Struct):
 
     def must_start_at_once(self, lane: Lane) -> bool:
         """Returns whether a limit or a probe counts on the lane's jobs starting when claimed."""
-        return lane.hold == "probe" or bool(self.limited_tags(lane))
+        return lane.hold == "probe" or bool(self.sends_per_second or self.limited_tags(lane))
 
     def most_open(self, gate: Gate) -> int:
         """Returns how many requests the project may have open to a capacity gate's origin."""
@@ -121,30 +143,54 @@ class Gatekeeper(Struct):
             return self._share_of_sender(gate, held)
         if gate.name.startswith(OUTAGE):
             return self._outage(gate)
+        if gate.name.startswith(WINDOW):
+            return window_opening(gate.name.removeprefix(WINDOW), self.now)
+        if gate.name.startswith(RETRY_AFTER):
+            return self._after_wait(gate, held)
+        if gate.name == PROJECT:
+            return self._paced(gate, "project_limit")
+        return Opening(0, "ordered") if gate.name == BEHIND else self._tag(gate, held)
+
+    def rate(self, gate: Gate) -> RateLimit | None:
+        """Returns a gate's rate limit. That of an origin that has just come back grows."""
+        if gate.name == PROJECT and self.sends_per_second:
+            return RateLimit(self.sends_per_second, 1)
+        if gate.name.startswith(OUTAGE):
+            since = max(self.now - gate.recovered_at, 0)
+            ramping = gate.recovered_at and since < _RAMP_MS
+            return RateLimit(_RAMP_START << since // _RAMP_DOUBLES_MS, 1) if ramping else None
+        policy = self.policies.of(gate.name) if is_tag(gate.name) else None
+        return policy.rate_limit if policy else None
+
+    def stamp(self, gate: Gate, started: int) -> None:
+        """Notes how many jobs started now, in a gate that counts them."""
+        if gate.name.startswith(RETRY_AFTER):
+            gate.last_count += started
+        elif rate := self.rate(gate):
+            gate.last_start, gate.last_count = self.now, started
+            gate.keep_until = max(gate.keep_until, self.now + math.ceil(rate.per_seconds * 1000))
+
+    def _tag(self, gate: Gate, held: int) -> Opening:
+        """Applies a tag's policy. An ordered tag has one attempt in flight at most."""
         policy = self.policies.of(gate.name)
         if policy is None:
             return Opening(WIDE_OPEN)
         if policy.paused:
             return Opening(0, "paused")
         paced = self._paced(gate, "rate_limit")
-        if policy.max_concurrency is not None and policy.max_concurrency - held <= paced.room:
-            return Opening(max(policy.max_concurrency - held, 0), "concurrency")
+        most = 1 if policy.ordered else policy.max_concurrency
+        if most is not None and most - held <= paced.room:
+            return Opening(max(most - held, 0), "ordered" if policy.ordered else "concurrency")
         return paced
 
-    def rate(self, gate: Gate) -> RateLimit | None:
-        """Returns a tag's rate limit, or the growing one of an origin that has just come back."""
-        if gate.name.startswith(OUTAGE):
-            since = max(self.now - gate.recovered_at, 0)
-            ramping = gate.recovered_at and since < _RAMP_MS
-            return RateLimit(_RAMP_START << since // _RAMP_DOUBLES_MS, 1) if ramping else None
-        policy = self.policies.of(gate.name) if gate.keeps_order else None
-        return policy.rate_limit if policy else None
-
-    def stamp(self, gate: Gate, started: int) -> None:
-        """Notes in a gate that has a rate how many jobs started now."""
-        if rate := self.rate(gate):
-            gate.last_start, gate.last_count = self.now, started
-            gate.keep_until = max(gate.keep_until, self.now + math.ceil(rate.per_seconds * 1000))
+    def _after_wait(self, gate: Gate, held: int) -> Opening:
+        """Shuts the gate for the wait that a target asked for, and then opens it little by little."""
+        if self.now >= gate.keep_until:
+            return Opening(WIDE_OPEN)
+        if self.now < (until := gate.keep_until - retry_after.RAMP_MS):
+            return Opening(0, "rate_limit", until, until)
+        room = retry_after.most_open(gate.last_count) - held
+        return Opening(max(room, 0), "rate_limit", gate.keep_until)
 
     def _share_of_sender(self, gate: Gate, held: int) -> Opening:
         """Gives an origin a place only while more are free than it holds, so none fills them."""
@@ -180,11 +226,25 @@ class Gatekeeper(Struct):
         return Opening(step, reason)
 
 
+def is_tag(name: str) -> bool:
+    """Returns whether the gate with that name is a tag's."""
+    return " " not in name
+
+
+def window_opening(name: str, now: int) -> Opening:
+    """Returns how far a window is open. One whose zone is no longer known stays shut."""
+    window = named_window(name)
+    if window and window.is_open(now):
+        return Opening(WIDE_OPEN)
+    opens_at = window.next_change(now) if window else None
+    return Opening(0, "window", opens_at or now + HOUR_MS, opens_at)
+
+
 def limited_tags(policies: TagPolicies, tags: Iterable[str]) -> list[str]:
-    """Returns the tags that have a gate: those with a pause, a rate or a concurrency limit."""
+    """Returns the tags that have a gate: those with a pause, a limit or an order."""
     return [
         tag
         for tag in tags
         if (policy := policies.of(tag))
-        and (policy.paused or policy.rate_limit or policy.max_concurrency)
+        and (policy.paused or policy.rate_limit or policy.max_concurrency or policy.ordered)
     ]

@@ -8,11 +8,14 @@ from msgspec import Struct
 from duecall.domain.job import Hold, Job
 from duecall.domain.retry import is_single_attempt
 from duecall.domain.trigger import Trigger
+from duecall.domain.window import window_name
 
 Tries = Literal["inherited", "one", "several"]
 """What a trigger's own retry policy allows, if it has one."""
 
-LaneKey = tuple[str, tuple[str, ...], Tries, Hold]
+LaneKey = tuple[str, tuple[str, ...], Tries, Hold, str, int]
+"""A lane's origin, tags, tries, hold, window and timeout. It is a tuple for speed."""
+
 UNPARKED = ""
 
 
@@ -29,6 +32,10 @@ class Lane(Struct, gc=False):
     """When its first job is due. None once it is empty, and then it has no row."""
     parked_on: str = UNPARKED
     """The gate that has to open before the lane is looked at again."""
+    window_name: str = ""
+    """The hours and zone of its triggers' window, if they have one."""
+    timeout_ms: int = 0
+    """Its triggers' own request timeout, or 0 if their tags decide."""
 
     @property
     def tags(self) -> list[str]:
@@ -37,6 +44,8 @@ class Lane(Struct, gc=False):
     def digest(self) -> str:
         """Returns a short stand-in for what makes this lane, which can be too long to index."""
         text = f"{self.origin} {self.tries} {self.hold} {self.tag_list}"
+        if self.window_name or self.timeout_ms:  # No tag has a "|".
+            text += f"|{self.window_name}|{self.timeout_ms}"
         return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
@@ -47,16 +56,19 @@ def lane_key(job: Job) -> LaneKey:
 
 def key_of_trigger(trigger: Trigger, hold: Hold = "applies") -> LaneKey:
     """Returns what decides the lane of a job with that definition."""
-    if trigger.retry is None:
-        return trigger.origin, trigger.tags, "inherited", hold
-    tries: Tries = "one" if is_single_attempt(trigger.retry) else "several"
-    return trigger.origin, trigger.tags, tries, hold
+    tries: Tries = "inherited"
+    if trigger.retry is not None:
+        tries = "one" if is_single_attempt(trigger.retry) else "several"
+    window = window_name(trigger) if trigger.window else ""
+    timeout_ms = round(trigger.timeout_seconds * 1000) if trigger.timeout_seconds else 0
+    return trigger.origin, trigger.tags, tries, hold, window, timeout_ms
 
 
 def new_lane(key: LaneKey) -> Lane:
     """Returns an empty lane with that key, and no id yet."""
-    origin, tags, tries, hold = key
-    return Lane(0, origin, " ".join(sorted(tags)), tries, hold, None)
+    origin, tags, tries, hold, window, timeout_ms = key
+    tag_list = " ".join(sorted(tags))
+    return Lane(0, origin, tag_list, tries, hold, None, window_name=window, timeout_ms=timeout_ms)
 
 
 class Entry(Struct, gc=False):

@@ -21,7 +21,7 @@ from duecall.shapes.triggers import AppliedRetry
 
 DEFAULT_TIMEOUT_MS = 300_000
 
-_LIMITS = ("request_timeout_seconds", "max_concurrency", "rate_limit", "paused")
+_LIMITS = ("request_timeout_seconds", "max_concurrency", "rate_limit", "paused", "ordered")
 _STRATEGY = "retryStrategy"
 
 P = TypeVar("P", bound=RetryPolicy)

@@ -2,6 +2,8 @@
 
 import email.utils
 import hashlib
+from collections import Counter
+from collections.abc import Mapping
 
 from duecall.domain.attempt import Outcome
 from duecall.domain.masking import parse_header_lines
@@ -21,6 +23,14 @@ def gate_name(origin: str, tag_list: str) -> str:
     """Returns the gate of the jobs with that origin and those tags, which can be long to index."""
     digest = hashlib.blake2b(f"{origin} {tag_list}".encode(), digest_size=16)
     return RETRY_AFTER + digest.hexdigest()
+
+
+def running_by_gate(counts: Mapping[tuple[int, str, str], int]) -> Counter[str]:
+    """Returns the attempts in flight at each such gate, given them by node, origin and tags."""
+    by_gate: Counter[str] = Counter()
+    for (_, origin, tag_list), count in counts.items():
+        by_gate[gate_name(origin, tag_list)] += count
+    return by_gate
 
 
 def asked_ms(outcome: Outcome, now: int) -> int:

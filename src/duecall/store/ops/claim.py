@@ -12,7 +12,7 @@ from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
 from duecall.store.ledger import Ledger
-from duecall.store.ops import capacity, hold, recur, rezone, sweep
+from duecall.store.ops import capacity, hold, ordering, recur, rezone, sweep
 from duecall.store.tables.queue import Candidate
 from duecall.store.tables.running import RunningAttempt
 
@@ -73,7 +73,8 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     free_slots = {origin: keeper.free_slots(gate) for origin, gate in origins.items()}
     admission = Admission(keeper, lanes, gates, woken, due.unseen_from)
     candidates = ledger.queue.candidates(admission.wanted(node.round_size), ledger.now)
-    admitted = admission.admit(candidates, node.sender, node.holding)
+    out_of_turn = ordering.out_of_turn(ledger, lanes, candidates)
+    admitted = admission.admit(candidates, node.sender, node.holding, {n.id for n in out_of_turn})
     capacity.after_round(keeper, gates.values())
     ledger.project.due_at = earliest(
         due.next_at,
@@ -84,6 +85,7 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     claimed = _start(ledger, node.node_id, by_id, admitted, free_slots) if admitted else None
     if claimed:
         claimed.claim.most_open = {o: keeper.most_open(gate) for o, gate in origins.items()}
+    ordering.put_behind(ledger, out_of_turn)
     return claimed
 
 
@@ -149,7 +151,7 @@ def _start(
     for lane_id, some in admitted.items():
         lane, some = lanes[lane_id], [job for job in some if job.job_id not in ended]
         once = hold.is_single_attempt_lane(ledger, lane)
-        timeout_ms = ledger.policies.timeout_ms(lane.tags)
+        timeout_ms = lane.timeout_ms or ledger.policies.timeout_ms(lane.tags)
         slots = free_slots[lane.origin]
         free_slots[lane.origin] -= len(some)
         for position, job in enumerate(some):

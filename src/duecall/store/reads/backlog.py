@@ -1,37 +1,54 @@
 """The jobs that are due and not running. They are counted, so the cost grows with their number."""
 
 from collections import Counter
+from functools import cache, partial
 from itertools import chain, pairwise
+from typing import NamedTuple
 
-from duecall.domain.gate import CAPACITY, OUTAGE, Gate
+from duecall.domain.gate import BEHIND, CAPACITY, OUTAGE, WINDOW, Gate, window_opening
 from duecall.domain.lane import UNPARKED
 from duecall.shapes.base import Instant
 from duecall.shapes.projects import Backlog, OriginBacklog, Outage, TagBacklog
 from duecall.shapes.triggers import Reason
-from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
 from duecall.store.tables.gates import name_range
 
 _LISTED = 20
 # With a tag of its own, each job is a lane, and reading millions would slow every other call.
 _MOST_LANES = 10_000
-# So the gates of tags, of capacity and of outages are read apart, lest one kind hide another.
-_STRETCHES = list(pairwise(sorted([*name_range(""), *name_range(CAPACITY), *name_range(OUTAGE)])))
+# So the gates of tags and those of each other kind are read apart, lest one kind hide another.
+_STRETCHES = list(pairwise(sorted(chain(*map(name_range, ("", CAPACITY, OUTAGE, WINDOW))))))
+
+
+class _DueLane(NamedTuple):
+    origin: str
+    tag_list: str
+    window_name: str
+    parked_on: str
+    reason: Reason | None
+    """Why the gate that it is parked on is shut."""
+    jobs: int
+    """How many of its jobs are due."""
 
 
 def backlog(ledger: Ledger) -> Backlog:
-    policies = ledger.policies
+    """Returns how many jobs are due and not running, by reason, tag and origin."""
+    opening = cache(partial(window_opening, now=ledger.now))
     found = [_due_lanes(ledger, "parked_on = ?", UNPARKED)]
     found += [_due_lanes(ledger, "parked_on > ? AND parked_on < ?", *ends) for ends in _STRETCHES]
     by_reason: Counter[Reason] = Counter()
     by_tag: Counter[str] = Counter()
     by_origin: Counter[str] = Counter()
-    for origin, tag_list, reason, count in chain(*found):
-        tags = tag_list.split()
-        by_reason["paused" if policies.pause(tags) else reason or "capacity"] += count
-        by_origin[origin] += count
+    for lane in chain(*found):
+        tags, reason = lane.tag_list.split(), lane.reason or "capacity"
+        if ledger.policies.pause(tags):
+            reason = "paused"
+        elif lane.window_name and lane.parked_on != BEHIND:  # It may have closed since it parked.
+            reason = opening(lane.window_name).reason or reason
+        by_reason[reason] += lane.jobs
+        by_origin[lane.origin] += lane.jobs
         for tag in tags:
-            by_tag[tag] += count
+            by_tag[tag] += lane.jobs
     return Backlog(
         by_origin.total(),
         dict(by_reason),
@@ -56,18 +73,19 @@ def _outage(ledger: Ledger, gate: Gate) -> Outage:
         gate.name.removeprefix(OUTAGE),
         Instant.at(gate.down_since),
         Instant.at(max(gate.probe_at, ledger.now)),
-        sum(count for *_, count in held),
+        sum(lane.jobs for lane in held),
         partial=len(held) == _MOST_LANES,
     )
 
 
-def _due_lanes(ledger: Ledger, parked: str, *gates: str) -> list[Row]:
-    """For each, its origin and tags, why its gate is shut, and how many of its jobs are due."""
+def _due_lanes(ledger: Ledger, parked: str, *gates: str) -> list[_DueLane]:
+    """Returns the due lanes that meet a condition on their gate."""
     sql = f"""
-        SELECT origin, tag_list,
+        SELECT origin, tag_list, window_name, parked_on,
           (SELECT reason FROM gates g WHERE g.name = parked_on AND g.project_id = n.project_id),
           (SELECT count(*) FROM queue q
            WHERE q.lane_id = n.id AND q.project_id = n.project_id AND q.due_at <= ?)
         FROM lanes n WHERE project_id = ? AND {parked} AND due_at <= ? LIMIT ?
     """
-    return ledger.db.rows(sql, ledger.now, ledger.project.id, *gates, ledger.now, _MOST_LANES)
+    rows = ledger.db.rows(sql, ledger.now, ledger.project.id, *gates, ledger.now, _MOST_LANES)
+    return [_DueLane(*row) for row in rows]

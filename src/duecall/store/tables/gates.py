@@ -75,7 +75,7 @@ class Gates:
     def wake_for_room(self, names: Iterable[str], now: int) -> None:
         """Makes those gates due that were shut for lack of room, since attempts have ended."""
         for gate in self.load(names).values():
-            if gate.reason in ("concurrency", "capacity"):
+            if gate.reason in ("concurrency", "capacity", "ordered"):
                 gate.due_at = now
 
     def wake_for_policy(self, tag: str, now: int) -> None:

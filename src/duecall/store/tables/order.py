@@ -67,12 +67,13 @@ class Order:
         return [one.job_id for one in self._load_firsts(tags).values() if one.hold == "behind"]
 
     def add_tags(self, name: str) -> None:
-        """Gives places to the jobs under a tag or pattern that has become ordered."""
+        """Gives places to the jobs under a tag or pattern that has become ordered, but notices."""
         sql = f"""
             INSERT INTO ordered_jobs ({_COLUMNS})
             SELECT g.project_id, g.tag, t.scheduled_at, t.id
             FROM job_tags g JOIN jobs t ON t.id = g.id AND t.project_id = g.project_id
             WHERE g.project_id = ? AND g.tag >= ? AND g.tag < ? AND t.finished_at IS NULL
+              AND substr(g.tag, 1, 1) <> '#'
             ON CONFLICT DO NOTHING
         """
         self._db.rows(sql, self._project.id, *tag_range(name))

@@ -1,0 +1,54 @@
+"""Ordered tags: only the first unfinished job of each may start.
+
+Such a tag's gate lets one attempt through at a time, and a lane's first job is usually the tag's
+first too. When it is not, as when an earlier job waits to be retried, the lane's jobs are put
+`behind`, in a lane that nothing looks at. `Jobs.flush` brings each back when it has become first.
+
+All tags order their jobs by the same two values, so jobs with several cannot wait for each other.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from duecall.domain.admission import ROUND
+from duecall.domain.lane import Entry, Lane
+from duecall.store.ledger import Ledger
+
+
+def out_of_turn(
+    ledger: Ledger, lanes: Sequence[Lane], heads: Mapping[int, Sequence[Entry]]
+) -> list[Lane]:
+    """Returns the lanes whose first job has another before it under an ordered tag."""
+    if not ledger.policies.any_ordered:
+        return []
+    tags = {lane.id: ledger.policies.ordered(lane.tags) for lane in lanes if lane.id in heads}
+    firsts = ledger.jobs.order.first_ids(tag for some in tags.values() for tag in some)
+    return [
+        lane
+        for lane in lanes
+        if lane.id in heads and not _has_turn(heads[lane.id][0].job_id, tags[lane.id], firsts)
+    ]
+
+
+def put_behind(ledger: Ledger, lanes: Sequence[Lane]) -> None:
+    """Sets aside the first few due jobs of those lanes, but for any whose turn it is."""
+    if lanes:
+        heads = ledger.queue.heads((lane, max(ROUND // len(lanes), 4)) for lane in lanes)
+        due = [e.job_id for entries in heads.values() for e in entries if e.due_at <= ledger.now]
+        keep_in_turn(ledger, due)
+
+
+def keep_in_turn(ledger: Ledger, job_ids: list[int]) -> list[int]:
+    """Returns those of the waiting jobs that no other has to precede, and sets the rest aside."""
+    if not ledger.policies.any_ordered:
+        return job_ids
+    jobs = ledger.jobs.load(job_ids)
+    tags = {job.id: ledger.policies.ordered(job.trigger.tags) for job in jobs}
+    firsts = ledger.jobs.order.first_ids(tag for some in tags.values() for tag in some)
+    for job in jobs:
+        if not _has_turn(job.id, tags[job.id], firsts):
+            job.hold = "behind"
+    return [job.id for job in jobs if job.hold != "behind"]
+
+
+def _has_turn(job_id: int, ordered_tags: list[str], firsts: Mapping[str, int]) -> bool:
+    return all(firsts.get(tag, job_id) == job_id for tag in ordered_tags)
