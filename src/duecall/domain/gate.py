@@ -184,7 +184,7 @@ class Gatekeeper(Struct):
         return paced
 
     def _after_wait(self, gate: Gate, held: int) -> Opening:
-        """Shuts the gate for the wait that a target asked for, and then opens it little by little."""
+        """Shuts the gate for the wait that a target asked for, and then opens it slowly."""
         if self.now >= gate.keep_until:
             return Opening(WIDE_OPEN)
         if self.now < (until := gate.keep_until - retry_after.RAMP_MS):
