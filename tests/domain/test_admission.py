@@ -3,6 +3,8 @@
 from collections import Counter
 from random import Random
 
+import pytest
+
 from duecall.domain.admission import ROUND, Admission
 from duecall.domain.gate import Gate, Gatekeeper
 from duecall.domain.lane import UNPARKED, Entry, Lane
@@ -11,6 +13,11 @@ from duecall.domain.sender_room import Holding, SenderRoom
 from duecall.shapes.policies import TagPolicy
 
 NOW = 1_893_456_000_000
+
+
+@pytest.fixture(autouse=True)
+def _roomy_origins(monkeypatch):
+    monkeypatch.setattr("duecall.domain.capacity.START", 100_000)
 
 
 class Round:

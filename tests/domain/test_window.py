@@ -100,4 +100,7 @@ def test_a_window_that_never_changes_or_outlasts_the_calendar_says_so():
 
 
 def test_a_lane_without_a_window_or_a_timeout_keeps_its_stored_digest():
-    assert Lane(1, "https://a.test", "x y", "inherited", "applies", 0).digest() == "626088ea1611d77d8fd1b8979efbb9fd"
+    assert (
+        Lane(1, "https://a.test", "x y", "inherited", "applies", 0).digest()
+        == "626088ea1611d77d8fd1b8979efbb9fd"
+    )
