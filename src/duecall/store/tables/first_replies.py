@@ -1,9 +1,11 @@
-"""First replies, kept for a day under their idempotency keys."""
+"""First replies, kept for a day under their idempotency keys, and sealed."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from duecall.domain.sealed_replies import Seal, key_digest
 from duecall.domain.units import DAY_MS
 from duecall.errors import Conflict, shown
 from duecall.store.commands import Answer
@@ -15,8 +17,9 @@ _FINAL = (200, 404, 409, 410)
 
 
 class _FirstReply(Struct):
-    fingerprint: bytes
-    answer: Answer
+    check: bytes
+    status: int
+    sealed: bytes
 
 
 class FirstReplies:
@@ -34,11 +37,10 @@ class FirstReplies:
             WHERE key IN ? AND project_id = ?
         """
         self._known |= dict.fromkeys(keys)
-        for key, fingerprint, status, reply, expires_at in self._db.rows(
-            sql, list(keys), self._project_id
-        ):
+        by_digest = {key_digest(key): key for key in keys}
+        for digest, *first, expires_at in self._db.rows(sql, list(by_digest), self._project_id):
             if now < expires_at:
-                self._known[key] = _FirstReply(fingerprint, (status, reply))
+                self._known[by_digest[digest]] = _FirstReply(*first)
 
     def find(self, key: str, fingerprint: bytes, now: int) -> Answer | None:
         """Returns the first reply under a key. Refuses a request that differs from the first."""
@@ -46,20 +48,22 @@ class FirstReplies:
             self.load([key], now)
         if (first := self._known[key]) is None:
             return None
-        if fingerprint != first.fingerprint:
+        seal = Seal(key, fingerprint)
+        if seal.check != first.check:
             raise Conflict.at(
                 "idempotencyKey",
                 f"{shown(key)} was used for a different request in the last 24 hours, "
                 "so this one changed nothing",
             )
-        return first.answer
+        return first.status, seal.open(first.sealed)
 
     def keep(self, key: str, fingerprint: bytes, answer: Answer, now: int) -> None:
         """Remembers a reply, if it is the first under its key and the call had any effect."""
         status, reply = answer
         if status in _FINAL and self._known.get(key) is None:
-            self._known[key] = _FirstReply(fingerprint, answer)
-            self._new.append((key, self._project_id, now + _KEPT_MS, fingerprint, status, reply))
+            seal = Seal(key, fingerprint)
+            first = self._known[key] = _FirstReply(seal.check, status, seal.close(reply))
+            self._new.append((key_digest(key), self._project_id, now + _KEPT_MS, *astuple(first)))
 
     def flush(self) -> None:
         if self._new:

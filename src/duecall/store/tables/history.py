@@ -145,6 +145,13 @@ def newest(
     ]
 
 
+def first_time(db: Database, project_id: int, job_id: int) -> int | None:
+    """Returns the time that a job had before it was first edited or moved, if it ever was."""
+    sql = "SELECT entry FROM history WHERE project_id = ? AND owner_id = ? ORDER BY id LIMIT 20"
+    entries = (_unpack(packed) for (packed,) in db.rows(sql, project_id, job_id))
+    return next((one.old_at for one in entries if one.action in ("edited", "moved")), None)
+
+
 def delete_of(db: Database, project_id: int, trigger_ids: list[int]) -> None:
     """Deletes the entries of those jobs or generators."""
     db.rows("DELETE FROM history WHERE project_id = ? AND owner_id IN ?", project_id, trigger_ids)

@@ -1,10 +1,11 @@
 """Remembers what was cancelled, so that a job that had already ended is not brought back.
 
-The outage hold and a replay by filter both put dead jobs back in the queue some time after they
-chose them. A cancel in between finds nothing that waits, and must stop them all the same.
+A replay by filter puts dead jobs back in the queue some time after it chose them. A cancel in
+between finds nothing that waits, and must stop them all the same.
 """
 
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Literal
 
 from duecall.domain.job import Job
@@ -22,9 +23,9 @@ class RecentCancels:
         self._unwritten: dict[str, int] = {}
 
     def add(self, kind: NameKind, value: str | int) -> None:
-        """Notes a cancel, if the hold is on or a sweep may be running, which sets a timer."""
+        """Notes a cancel, if a sweep may be running, which sets a timer."""
         project = self._project
-        if project.config.hold_seconds or project.timers_at is not None:
+        if project.timers_at is not None:
             self._unwritten[_name(kind, value)] = project.last_id
 
     def naming(self, jobs: Sequence[Job], since_id: int) -> set[int]:
@@ -58,4 +59,5 @@ def _names_of(job: Job) -> list[str]:
 
 
 def _name(kind: NameKind, value: str | int) -> str:
-    return f"{kind} {value}"
+    """Returns a digest, so that these rows hold no key or tag that might have to be erased."""
+    return blake2b(f"{kind} {value}".encode(), digest_size=16).hexdigest()

@@ -1,0 +1,34 @@
+"""How a first reply is stored, so that only a repeat of its call can read it.
+
+An idempotency key and a reply can both name a customer. Stored like this they hold no data that
+has to be erased, and a call that is repeated after an erasure still does not create its job again.
+"""
+
+import os
+from hashlib import blake2b
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+_NONCE_BYTES = 12
+
+
+def key_digest(key: str) -> str:
+    """Returns the name under which the reply to an idempotency key is filed."""
+    return blake2b(key.encode(), digest_size=16).hexdigest()
+
+
+class Seal:
+    """Encrypts a reply with a secret that comes from its call, and is not stored."""
+
+    def __init__(self, key: str, fingerprint: bytes) -> None:
+        digest = blake2b(fingerprint + key.encode(), digest_size=32).digest()
+        self._secret = digest[:16]
+        self.check = digest[16:]
+        """Tells a repeat of the call from another call with the same key."""
+
+    def close(self, reply: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + AESGCM(self._secret).encrypt(nonce, reply, None)
+
+    def open(self, sealed: bytes) -> bytes:
+        return AESGCM(self._secret).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)

@@ -1,0 +1,98 @@
+"""Finds and deletes what other rows say of triggers that are being erased."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from duecall.domain.callbacks import callback_key
+from duecall.domain.gate import OUTAGE
+from duecall.domain.generator import Generator
+from duecall.domain.ids import first_id_at, public_id
+from duecall.domain.job import Job
+from duecall.domain.notices import ALERT_TAG
+from duecall.domain.units import MINUTE_MS
+from duecall.store.ledger import Ledger
+from duecall.store.tables import executions, tallies
+
+
+class Failure(NamedTuple):
+    """A failed attempt of a job that is being erased."""
+
+    job: Job
+    finished_at: int
+    was_last: bool
+    """No attempt was to follow, so an alert may have named it as a dead letter."""
+
+
+def failures_of(ledger: Ledger, jobs: Sequence[Job]) -> list[Failure]:
+    """Returns the failed attempts of those jobs."""
+    tried = {job.id: job for job in jobs if job.attempts > (job.status == "completed")}
+    sql = f"""
+        SELECT job_id, finished_at, next_attempt_at FROM executions
+        WHERE {executions.OF_JOBS} AND status = 'failed'
+    """
+    rows = ledger.db.rows(sql, list(tried), ledger.project.id) if tried else []
+    return [Failure(tried[job_id], at, again is None) for job_id, at, again in rows]
+
+
+def notices_about(ledger: Ledger, jobs: Sequence[Job], failures: list[Failure]) -> list[int]:
+    """Returns the ids of the jobs' callbacks, and of the alerts that name one of them.
+
+    Only the first alerts after a job's death can name it.
+    """
+    db, project_id = ledger.db, ledger.project.id
+    sql = "SELECT id FROM jobs WHERE custom_key IN ? AND project_id + 0 = ?"
+    callbacks = db.rows(sql, [callback_key(project_id, job.id) for job in jobs], project_id)
+    deaths = [failure for failure in failures if failure.was_last]
+    sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? AND id >= ? ORDER BY id LIMIT 2"
+    since = {(project_id, ALERT_TAG, first_id_at(death.finished_at)) for death in deaths}
+    alerts = list({number for (number,) in db.each(sql, list(since))})
+    sql = "SELECT id, body FROM jobs WHERE id IN ? AND project_id = ?"
+    bodies = db.rows(sql, alerts, project_id) if alerts else []
+    named = [public_id(project_id, death.job.id).encode() for death in deaths]
+    return [number for (number,) in callbacks] + [
+        number for number, body in bodies if any(name in body for name in named)
+    ]
+
+
+def forget_triggers(ledger: Ledger, triggers: Sequence[Job | Generator]) -> None:
+    """Blanks the deleted triggers' declarations, and drops the gates of tags that no job has."""
+    db, project_id = ledger.db, ledger.project.id
+    ledger.declarations.erase_of(
+        [(key, one.id) for one in triggers if (key := one.trigger.custom_key) is not None]
+    )
+    if tags := list({tag for one in triggers for tag in one.trigger.tags}):
+        sql = """
+            DELETE FROM gates WHERE name IN ? AND project_id = ? AND (
+              SELECT 1 FROM job_tags t
+              WHERE t.project_id = gates.project_id AND t.tag = gates.name LIMIT 1
+            ) IS NULL
+        """
+        db.rows(sql, tags, project_id)
+
+
+def forget_failures(ledger: Ledger, failures: list[Failure]) -> None:
+    """Takes the origins of those failures out of the statistics for their minutes.
+
+    An origin at which no job is held is no longer known to be down, and no alert will say so.
+    """
+    if not failures:
+        return
+    db, project = ledger.db, ledger.project
+    ledger.tallies.flush()
+    ledger.holdings.close()  # The totals that it has read are out of date.
+    minutes = {
+        (project.id, tallies.FAILING, at - at % MINUTE_MS, failure.job.trigger.origin)
+        for failure in failures
+        for at in (failure.finished_at, failure.finished_at + 1000)  # It is tallied a moment later.
+    }
+    db.delete("tallies", "project_id, kind, bucket, name", list(minutes))
+    sql = """
+        DELETE FROM gates WHERE name IN ? AND project_id = ? AND (
+          SELECT 1 FROM lanes t
+          WHERE t.project_id = gates.project_id AND t.parked_on = gates.name LIMIT 1
+        ) IS NULL RETURNING name
+    """
+    names = list({OUTAGE + failure.job.trigger.origin for failure in failures})
+    gone = {name.removeprefix(OUTAGE) for (name,) in db.rows(sql, names, project.id)}
+    pending = project.pending_alert
+    pending.events = [event for event in pending.events if event.origin not in gone]
