@@ -12,7 +12,7 @@ from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
 from duecall.store.ledger import Ledger
-from duecall.store.ops import capacity, hold, ordering, recur, rezone, sweep
+from duecall.store.ops import capacity, credentials, hold, ordering, recur, rezone, sweep
 from duecall.store.tables.queue import Candidate
 from duecall.store.tables.running import RunningAttempt
 
@@ -190,8 +190,9 @@ def _start(
             number += 1
     ledger.jobs.start_attempts(candidates, to_remember)
     ledger.tallies.count_lateness([now - candidate.due_at for candidate in candidates], now)
-    secrets = tuple(project.config.secrets.values())
-    return Claimed(Claim(project.id, secrets, to_send), to_remember)
+    for_sender = Claim(project.id, credentials.signing_secrets(ledger), to_send)
+    for_sender.credentials = credentials.for_origins(ledger, (lanes[n].origin for n in admitted))
+    return Claimed(for_sender, to_remember)
 
 
 def _end_or_advance(ledger: Ledger, candidates: list[Candidate]) -> set[int]:
