@@ -1,6 +1,7 @@
 """Work that is held back must cost other jobs nothing, and limits must not slow a burst."""
 
 import socket
+from datetime import UTC, datetime, timedelta
 
 from bench import calls, firing
 
@@ -55,3 +56,23 @@ def generators(rig):
     """10,000 generators that tick at the same instant."""
     with rig.node() as node:
         yield "one tick", firing.burst(node, rig.count(10_000), firing.as_generators)
+
+
+def closed_window(rig):
+    """Other jobs, and an idle server, beside 1,000,000 due jobs behind a closed window."""
+    opens = datetime.now(UTC) + timedelta(hours=12)
+    window = f"{opens:%H:%M}-{opens + timedelta(hours=1):%H:%M}"
+    with rig.node() as node:
+        count = _pile_up(node, rig.count(1_000_000), node.sink.url("closed/0"), window=window)
+        yield from _beside(rig, node, "a closed window")
+        yield "closed", {"jobs": count, "errors": node.sink.count("closed")}
+
+
+def ordered(rig):
+    """A burst of 100,000, each job of another tenant: ordered, and under `maxConcurrency: 1`."""
+    store = firing.through_bulk(lambda number: {"tags": [f"tenant:{number}"]})
+    policies = {"ordered": {"ordered": True}, "maxConcurrency 1": {"maxConcurrency": 1}}
+    for label, policy in policies.items():
+        with rig.node() as node:
+            node.api.set_tag_policy("tenant:*", **policy)
+            yield label, firing.burst(node, rig.count(100_000), store)
