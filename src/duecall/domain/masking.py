@@ -1,6 +1,7 @@
 """Hides the credentials in headers and URLs that replies, pages and logs show."""
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from urllib.parse import unquote
 
@@ -48,6 +49,53 @@ def mask_urls_in(text: str) -> str:
     return _URL_IN_TEXT.sub(lambda url: mask_url(url[0]), text)
 
 
+def unmask_url(written: str, stored: str) -> str:
+    """Returns `written` with each mask replaced by the credential that `stored` has in its place.
+
+    A mask stays if there is no such credential, or if the URL now leads to another host.
+    """
+    if written == mask_url(stored):
+        return stored
+    if not url_has_mask(written) or _host(written) != _host(stored):
+        return written
+    credentials: defaultdict[str, deque[str]] = defaultdict(deque)
+    for start, stop in _secret_spans(stored):
+        credentials[_place(stored, start)].append(stored[start:stop])
+    parts: list[str] = []
+    end = 0
+    for start, stop in _secret_spans(written):
+        if start >= end and (known := credentials[_place(written, start)]):
+            credential = known.popleft()
+            if unquote(written[start:stop]) == MASK:
+                parts += (written[end:start], credential)
+                end = stop
+    return "".join(parts) + written[end:]
+
+
+def _host(url: str) -> str:
+    """Returns a URL's scheme, host and port as they are written, in lowercase."""
+    return re.sub(r"(?s)//(?:[^/?#]*@)?([^/?#]*).*", r"//\1", url, count=1).lower()
+
+
+def _place(url: str, start: int) -> str:
+    """Returns what a credential is known by: its parameter's name, or all that comes before it."""
+    return url[max(url.rfind(mark, 0, start) for mark in "?&#") + 1 : start]
+
+
+def unmask_headers(
+    written: Iterable[tuple[bytes, bytes]], stored: Iterable[tuple[bytes, bytes]]
+) -> tuple[tuple[bytes, bytes], ...]:
+    """Returns the headers, each with its stored value if it is written as replies show that."""
+    by_shown: defaultdict[tuple[bytes, bytes], deque[bytes]] = defaultdict(deque)
+    for name, value in stored:
+        shown = _mask_header(name.decode(errors="replace"), value.decode(errors="replace"))
+        by_shown[name, shown.encode()].append(value)
+    return tuple(
+        (name, known.popleft() if (known := by_shown[name, value]) else value)
+        for name, value in written
+    )
+
+
 def url_has_mask(url: str) -> bool:
     """Returns whether the mask stands where a credential belongs, as in a URL that was shown."""
     if MASK not in url and "%2" not in url:
@@ -80,12 +128,14 @@ def mask_headers(headers: Iterable[tuple[bytes, bytes]]) -> dict[str, str | list
     values: dict[str, list[str]] = {}
     for raw_name, value in headers:
         name, text = raw_name.decode(errors="replace").lower(), value.decode(errors="replace")
-        if _CREDENTIAL.search(name):
-            text = MASK
-        else:  # A `Location` may be a path alone.
-            text = mask_url(text) if text[:1] == "/" else mask_urls_in(text)
-        values.setdefault(name, []).append(text)
+        values.setdefault(name, []).append(_mask_header(name, text))
     return {name: texts if len(texts) > 1 else texts[0] for name, texts in values.items()}
+
+
+def _mask_header(name: str, value: str) -> str:
+    if _CREDENTIAL.search(name):
+        return MASK
+    return mask_url(value) if value[:1] == "/" else mask_urls_in(value)  # It may be a path alone.
 
 
 def parse_header_lines(raw: bytes) -> list[tuple[bytes, bytes]]:

@@ -12,6 +12,7 @@ from duecall.store.ops.upsert import clear_key, put, upsert
 
 
 def schedule(ledger: Ledger, command: Schedule) -> Accepted:
+    """Stores one trigger, and charges the project for it."""
     draft = command.draft
     if draft.trigger.expires is not None:
         check_expiry(draft)
@@ -19,13 +20,14 @@ def schedule(ledger: Ledger, command: Schedule) -> Accepted:
     if command.trigger_id is None:
         done = upsert(ledger, draft)
     else:
-        done = _edit(ledger, draft, _editable(ledger, command.trigger_id, draft.trigger.recurring))
+        done = _edit(ledger, draft, editable(ledger, command.trigger_id, draft.trigger.recurring))
     assert done.id and done.kind and done.status
     at = draft.at if done.scheduled_at is None else done.scheduled_at
     return Accepted(done.id, done.kind, done.status, at, done.operation != "created", remaining)
 
 
-def _editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
+def editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
+    """Returns the generator or the job with that id, and refuses one that cannot be edited."""
     if recurring:
         if (generator := ledger.generators.get(number)) is None:
             raise NotFound("Generator not found")
@@ -43,8 +45,13 @@ def _edit(ledger: Ledger, draft: Draft, existing: Job | Generator) -> Result:
     """Edits a trigger by id. A key that is left out stays, since it is the trigger's name."""
     if (key := draft.trigger.custom_key) is None:
         draft.trigger.custom_key = ledger.key_held_by(existing)
-    elif (holder := ledger.holder(key)) is not None and holder is not existing:
-        raise Conflict.at("customKey", f"{shown(key)} is held by another trigger")
     else:
-        clear_key(ledger, key, existing)
+        take_key(ledger, key, existing)
     return put(ledger, draft, existing)
+
+
+def take_key(ledger: Ledger, key: str, taker: Job | Generator) -> None:
+    """Makes a key free for a trigger that is being edited, unless another trigger holds it."""
+    if (holder := ledger.holder(key)) is not None and holder is not taker:
+        raise Conflict.at("customKey", f"{shown(key)} is held by another trigger")
+    clear_key(ledger, key, taker)

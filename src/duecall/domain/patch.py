@@ -1,0 +1,112 @@
+"""Changing some fields of a trigger, and keeping the rest."""
+
+from copy import copy
+
+from msgspec import Struct
+
+from duecall.domain.generator import Generator
+from duecall.domain.intake import PAST_DATED_MS, Intake, check_expiry
+from duecall.domain.job import Job
+from duecall.domain.masking import unmask_headers, unmask_url
+from duecall.domain.request_body import encode_body
+from duecall.domain.trigger import Draft, Headers, Trigger
+from duecall.domain.when import counts_from_now
+from duecall.errors import BadRequest, shown
+from duecall.shapes.base import Instant
+from duecall.shapes.fields import FIELDS
+
+_URLS = [field.stored for field in FIELDS if field.kind == "url"]
+_READ_INTO = {
+    field.stored: instant
+    for field in FIELDS
+    if field.kind == "time" and (instant := f"{field.stored}_at") in Trigger.__struct_fields__
+}
+"""For each time that is stored both as written and as read, the attribute of its instant."""
+
+
+class Patch(Struct, array_like=True):
+    """What a caller wants changed. It is checked only when it meets the stored trigger."""
+
+    attributes: tuple[str, ...]
+    """The attributes of `Trigger` that take their value from `values`."""
+    values: Trigger
+    replaced_headers: frozenset[bytes] | None
+    """The names whose stored headers give way to `values.headers`. None stands for all."""
+    body: bytes | None
+    """The JSON of a new `body`. None keeps the stored one."""
+    body_bytes: bytes | None
+
+
+def as_edited(existing: Job | Generator, key: str | None) -> Trigger:
+    """Returns the definition that a patch starts from. An instance becomes a one-shot."""
+    trigger = copy(existing.trigger)
+    trigger.custom_key = key
+    if isinstance(existing, Job) and trigger.recurring:
+        trigger.when, trigger.recurring = Instant.at(existing.scheduled_at).text, False
+    return trigger
+
+
+def patched(intake: Intake, patch: Patch, old: Trigger, at: int | None, now: int) -> Draft:
+    """Returns a checked draft of `old` with the patch. `at` is its time, if it is a job."""
+    new = copy(old)
+    for attribute in patch.attributes:
+        value = getattr(patch.values, attribute)
+        if value and attribute in _URLS:
+            value = unmask_url(value.strip(), getattr(old, attribute) or "")
+        setattr(new, attribute, value)
+    if new.url != old.url:
+        new.origin = intake.origin(new.url)
+    new.headers, body = _headers(patch, old.headers), None
+    if patch.body is not None:
+        new.headers, body = encode_body(new.headers, patch.body, patch.body_bytes)
+        new.body_digest = b""
+    intake.headers(new.headers)
+    intake.request(new.method, len(body or b""), has_body=bool(body or new.body_digest))
+    draft = _timed(intake, patch, old, new, at, now)
+    draft.body = body
+    draft.attach(body or b"")
+    return draft
+
+
+def _headers(patch: Patch, stored: Headers) -> Headers:
+    """Returns the stored headers with the patch's. Those that keep their value keep their place."""
+    given, replaced = unmask_headers(patch.values.headers, stored), patch.replaced_headers
+    if replaced is None:
+        return given
+    if sorted(given, key=_name) == sorted((h for h in stored if _name(h) in replaced), key=_name):
+        return stored
+    return (*(header for header in stored if _name(header) not in replaced), *given)
+
+
+def _name(header: tuple[bytes, bytes]) -> bytes:
+    return header[0]
+
+
+def _timed(
+    intake: Intake, patch: Patch, old: Trigger, new: Trigger, at: int | None, now: int
+) -> Draft:
+    """Returns the draft of `new`, in which each time that the patch leaves alone is as it was."""
+
+    def is_read_anew(attribute: str) -> bool:
+        written = getattr(new, attribute) or ""
+        in_other_zone = new.timezone != old.timezone and not counts_from_now(written)
+        return attribute in patch.attributes or in_other_zone
+
+    kept = [instant for written, instant in _READ_INTO.items() if not is_read_anew(written)]
+    for instant in _READ_INTO.values():
+        setattr(new, instant, None)
+    draft = intake.draft(new, now)
+    if new.recurring != old.recurring:
+        kind, takes = ("recurring", "a rule") if old.recurring else ("one-shot", "a time")
+        raise BadRequest.at("scheduledAt", f"the trigger is {kind}, so it takes {takes}")
+    for instant in kept:
+        setattr(new, instant, getattr(old, instant))
+    if at is not None and (draft.at == at or not is_read_anew("when")):
+        draft.at, draft.past_dated = at, False
+    elif draft.past_dated and not new.run_missed:
+        why = (
+            f"{shown(new.when)} is over {PAST_DATED_MS // 1000} s past, so the job would be "
+            "skipped; give a later time, or runMissed"
+        )
+        raise BadRequest.at("scheduledAt", why)
+    return check_expiry(draft) if is_read_anew("when") or is_read_anew("expires") else draft

@@ -1,0 +1,33 @@
+"""`PATCH` of a job or a generator. It runs in the writer, so that two at once both hold."""
+
+from duecall.domain.guard import Guard
+from duecall.domain.intake import Intake
+from duecall.domain.job import Job
+from duecall.domain.patch import as_edited, patched
+from duecall.domain.unreadable import is_readable
+from duecall.errors import Conflict
+from duecall.store.commands import PatchTrigger, Result
+from duecall.store.ledger import Ledger
+from duecall.store.ops.schedule import editable, take_key
+from duecall.store.ops.upsert import put, result
+
+
+def patch_trigger(ledger: Ledger, command: PatchTrigger) -> Result:
+    """Changes the fields that the patch names, and returns those that now differ."""
+    intake = Intake(ledger.settings, Guard(ledger.settings.allow_target))
+    with ledger.all_or_nothing(command.dry_run):
+        existing = editable(ledger, command.id, recurring=command.kind == "generator")
+        if not is_readable(existing.trigger):
+            raise Conflict(f"{existing.trigger.title}; replace the whole trigger")
+        old = as_edited(existing, ledger.key_held_by(existing))
+        at = existing.scheduled_at if isinstance(existing, Job) else None
+        draft = patched(intake, command.patch, old, at, ledger.now)
+        if draft.trigger == old and at in (None, draft.at):
+            return result(ledger, "unchanged", existing)
+        key = draft.trigger.custom_key
+        if key is not None and key != old.custom_key:
+            take_key(ledger, key, existing)
+        changed = put(ledger, draft, existing).changed_fields
+        if key != old.custom_key:
+            changed = ("customKey", *changed)
+        return result(ledger, "updated" if changed else "unchanged", existing, changed)
