@@ -16,6 +16,7 @@ SECTIONS = {
     },
     "Call a running server": {
         "schedule": ("triggers:schedule", "Schedule a request."),
+        "edit": ("edit:edit", "Change part of a trigger."),
         "cancel": ("triggers:cancel", "Cancel a trigger, or every job that matches."),
         "preview": ("triggers:preview", "Show when a time or a cron expression fires."),
         "jobs": ("jobs:jobs", "List jobs, or show one."),

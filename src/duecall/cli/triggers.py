@@ -32,7 +32,7 @@ def _field_option(field: Field) -> Decorator:
     option = partial(click.option, flag, field.attribute, help=field.help)
     match field.kind:
         case "flag":
-            return option(is_flag=True)
+            return option(is_flag=True, default=None)
         case "list":
             help = f"{field.help} Repeatable, or with commas."
             return option(multiple=True, callback=_split_commas, help=help)
@@ -41,8 +41,8 @@ def _field_option(field: Field) -> Decorator:
     return option(metavar=field.kind.upper())
 
 
-def _split_commas(_context: object, _option: object, values: tuple[str, ...]) -> list[str]:
-    return [part for value in values for part in value.split(",")]
+def _split_commas(_context: object, _option: object, values: tuple[str, ...]) -> list[str] | None:
+    return [part for value in values for part in value.split(",")] or None
 
 
 def _header(text: str) -> tuple[str, str]:
@@ -69,52 +69,55 @@ def _json_body(text: str) -> bytes:
     return body
 
 
+trigger_options = options(
+    click.option("--at", metavar="TIME", help="An ISO 8601 instant."),
+    click.option("--in", "delay", type=from_now, metavar="SPAN", help="From now: 90s, 1h30m, 3d."),
+    click.option("--cron", metavar="RULE", help="Repeat by a cron expression: '0 9 * * 1-5'."),
+    click.option("-X", "--method", help="The request's method."),
+    click.option(
+        "-H", "--header", type=_header, multiple=True, metavar="LINE", help="'Name: value'."
+    ),
+    click.option("-d", "--data", type=_body, metavar="BODY", help="The body, or @FILE, or @-."),
+    click.option("--json-data", type=_json_body, metavar="BODY", help="The same, sent as JSON."),
+    *(_field_option(field) for field in FIELDS if field.name not in _PLACED_BY_HAND),
+    retry_options,
+    click.option("--idempotency-key", help="Makes this command safe to repeat for 24 hours."),
+)
+
+
+def trigger_keywords(values: dict[str, Any]) -> dict[str, Any]:
+    """Returns the client's keywords for those of `trigger_options` that were given."""
+    keywords = given(values)
+    if len(keywords.keys() & {"at", "delay", "cron"}) > 1:
+        raise click.UsageError("Give only one of --at, --in and --cron.")
+    if keywords.keys() >= {"data", "json_data"}:
+        raise click.UsageError("Give only one of --data and --json-data.")
+    if "delay" in keywords:
+        keywords["at"] = keywords.pop("delay")
+    if "cron" in keywords:
+        keywords["at"] = f"cron({keywords.pop('cron')})"
+    headers: dict[str, list[str]] = {}
+    for name, value in keywords.pop("header"):
+        headers.setdefault(name.lower(), []).append(value)
+    if "json_data" in keywords:
+        headers.setdefault("content-type", ["application/json"])
+        keywords["body"] = keywords.pop("json_data")
+    if "data" in keywords:
+        keywords["body"] = keywords.pop("data")
+    retry = {name: keywords.pop(name) for name in Retry.__struct_fields__ if name in keywords}
+    return keywords | given(
+        {"headers": headers or None, "retry": Retry(**retry) if retry else None}
+    )
+
+
 @click.command()
 @click.argument("target", metavar="URL")
-@click.option("--at", metavar="TIME", help="An ISO 8601 instant.  [default: now]")
-@click.option("--in", "delay", type=from_now, metavar="SPAN", help="From now: 90s, 1h30m, 3d.")
-@click.option("--cron", metavar="RULE", help="Repeat by a cron expression: '0 9 * * 1-5'.")
-@click.option("-X", "--method", default="POST", show_default=True, help="The request's method.")
-@click.option("-H", "--header", type=_header, multiple=True, metavar="LINE", help="'Name: value'.")
-@click.option("-d", "--data", type=_body, metavar="BODY", help="The body, or @FILE, or @-.")
-@click.option("--json-data", type=_json_body, metavar="BODY", help="The same, sent as JSON.")
-@options(*(_field_option(field) for field in FIELDS if field.name not in _PLACED_BY_HAND))
+@trigger_options
 @click.option("--id", "trigger_id", help="Replace the trigger with this id.")
-@click.option("--idempotency-key", help="Makes this command safe to repeat for 24 hours.")
-@retry_options
 @remote
-def schedule(
-    client: "Client",
-    as_json: bool,
-    target: str,
-    at: str | None,
-    delay: str | None,
-    cron: str | None,
-    header: tuple[tuple[str, str], ...],
-    data: bytes | None,
-    json_data: bytes | None,
-    **fields: Any,
-) -> None:
-    """Schedule a request to URL."""
-    if len(given({"at": at, "in": delay, "cron": cron})) > 1:
-        raise click.UsageError("Give only one of --at, --in and --cron.")
-    if data is not None and json_data is not None:
-        raise click.UsageError("Give only one of --data and --json-data.")
-    headers: dict[str, list[str]] = {}
-    for name, value in header:
-        headers.setdefault(name.lower(), []).append(value)
-    if json_data is not None:
-        headers.setdefault("content-type", ["application/json"])
-    retry = given({name: fields.pop(name) for name in Retry.__struct_fields__})
-
-    made = client.schedule(
-        target,
-        at=f"cron({cron})" if cron is not None else delay or ("now" if at is None else at),
-        headers=headers,
-        body=json_data or data,
-        retry=Retry(**retry) if retry else None,
-        **fields,
-    )
+def schedule(client: "Client", as_json: bool, target: str, **values: Any) -> None:
+    """Schedule a request to URL: a POST, now, unless the options say otherwise."""
+    made = client.schedule(target, **trigger_keywords(values))
     if as_json:
         print_json(made)
     else:

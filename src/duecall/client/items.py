@@ -19,12 +19,11 @@ _to_json = json.JSONEncoder(
 ).encode
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `item`, which `schedule` takes too."""
+class _Keywords(TypedDict, total=False):
+    """The keywords that a whole trigger and a patch have in common."""
 
     at: When
     method: str
-    headers: Mapping[str, str | Sequence[str]] | None
     body: str | bytes | None
     json: object
     custom_key: str | None
@@ -36,6 +35,19 @@ class Options(TypedDict, total=False):
     expires_at: When | None
     window: str | None
     timeout_seconds: float | None
+
+
+class Options(_Keywords, total=False):
+    """The keywords of `item`, which `schedule` takes too."""
+
+    headers: Mapping[str, str | Sequence[str]] | None
+
+
+class PatchOptions(_Keywords, total=False):
+    """The keywords of `patch_job` and `patch_generator`."""
+
+    url: str
+    headers: Mapping[str, str | Sequence[str] | None] | None
 
 
 def item(url: str, **options: Unpack[Options]) -> Item:
@@ -62,6 +74,27 @@ def item(url: str, **options: Unpack[Options]) -> Item:
         body_base64=body.encode() if isinstance(body, str) else body,
         **_fields({"url": url, **options}),
     )
+
+
+def patch(changes: PatchOptions) -> dict[str, object]:
+    """Returns the JSON of a patch, which has only the fields that the keywords name."""
+    given: dict[str, Any] = dict(changes)
+    headers = given.pop("headers", None) or {}
+    removed = {name: None for name, value in headers.items() if value is None}
+    set_headers = {name: value for name, value in headers.items() if value is not None}
+    whole = item(given.pop("url", ""), headers=set_headers, **given)
+    renamed = {"at": "scheduled_at", "body": "body_base64", "json": "body_base64"}
+    named = {renamed.get(keyword, keyword) for keyword in changes}
+    fields = {
+        field.encode_name: getattr(whole, field.name)
+        for field in msgspec.structs.fields(Item)
+        if field.name in named
+    }
+    if headers or whole.headers:
+        fields["headers"] = removed | whole.headers
+    elif changes.get("headers", {}) is None:
+        fields["headers"] = None
+    return fields
 
 
 def _fields(keywords: Mapping[str, Any]) -> dict[str, Any]:

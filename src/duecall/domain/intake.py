@@ -79,6 +79,14 @@ class Intake:
         if method not in METHODS:
             raise BadRequest.at("method", f"{shown(method)} is not one of {', '.join(METHODS)}")
 
+    def request(self, method: str, body_size: int, *, has_body: bool) -> None:
+        """Refuses an unknown method, a body with a method that takes none, or too large a body."""
+        self.method(method)
+        if has_body and method not in METHODS_WITH_BODY:
+            why = f"a {method} request has none; use {', '.join(METHODS_WITH_BODY)}"
+            raise BadRequest.at("body", why)
+        self.body_size(body_size)
+
     def body_size(self, size: int) -> None:
         if size > (most := self._settings.max_body_bytes):
             raise PayloadTooLarge.at(

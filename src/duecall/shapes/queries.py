@@ -19,6 +19,7 @@ class Filter(Input, kw_only=True):
     """`from` is inclusive and `to` exclusive. Both take whatever `scheduledAt` does, bar cron."""
 
     custom_key: Text | None = None
+    key_prefix: Text | None = None
     tag: Text | None = None
     from_: str | None = field(default=None, name="from")
     to: str | None = None
@@ -34,7 +35,8 @@ class JobFilter(Filter, kw_only=True):
     @property
     def is_tag_or_key_alone(self) -> bool:
         """Says whether it selects only by what a generator shares with its instances."""
-        return self == JobFilter(tag=self.tag, custom_key=self.custom_key) != JobFilter()
+        names = JobFilter(tag=self.tag, custom_key=self.custom_key, key_prefix=self.key_prefix)
+        return self == names != JobFilter()
 
 
 class ExecutionFilter(Filter, kw_only=True):
@@ -51,6 +53,7 @@ class ExecutionFilter(Filter, kw_only=True):
 class GeneratorFilter(Input, kw_only=True):
     status: GeneratorStatus | None = None
     custom_key: Text | None = None
+    key_prefix: Text | None = None
     tag: Text | None = None
 
 

@@ -83,6 +83,7 @@ class Declare(Input, kw_only=True):
 
     scope: str = "default"
     items: tuple[Item, ...]
+    may_cancel: tuple[str, ...] | None = None
     dry_run: bool = False
 
 

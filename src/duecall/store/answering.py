@@ -18,6 +18,7 @@ from duecall.store.ops import (
     credentials,
     declare,
     dismiss,
+    patch,
     prune,
     replay,
     schedule,
@@ -26,6 +27,7 @@ from duecall.store.ops import (
 
 _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
     c.Schedule: schedule.schedule,
+    c.PatchTrigger: patch.patch_trigger,
     c.Cancel: cancel.cancel,
     c.ApplyBulk: bulk.apply_bulk,
     c.DeclareScope: declare.declare,

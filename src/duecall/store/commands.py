@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, Union
 
 from msgspec import Struct
 
+from duecall.domain.patch import Patch
 from duecall.domain.trigger import Draft, Headers
 from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, DismissMatching, EraseMatching, ReplayMatching
@@ -50,6 +51,14 @@ class Schedule(Command[Accepted]):
     trigger_id: int | None
 
 
+class PatchTrigger(Command[Result]):
+    returns = Result
+    kind: Kind
+    id: int
+    patch: Patch
+    dry_run: bool
+
+
 class Cancel(Command[None]):
     trigger: Named
 
@@ -67,6 +76,8 @@ class DeclareScope(Command[list[Result]]):
     scope: str
     drafts: list[Draft]
     dry_run: bool
+    may_cancel: tuple[str, ...] | None = None
+    """The only keys that it may cancel. None allows any."""
 
 
 class PauseGenerator(Command[None]):

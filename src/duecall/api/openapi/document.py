@@ -28,6 +28,9 @@ _WHEN_SCHEDULING: Errors = (errors.QuotaExceeded, errors.NotFound, errors.Confli
 # What a signature does not tell, by handler.
 _ALSO: dict[str, Errors] = {
     "cancel": (errors.NotFound, errors.Gone),
+    "schedule_item": _WHEN_SCHEDULING,
+    "patch_job": (errors.Gone,),
+    "patch_generator": (errors.Gone,),
     "run_again": (errors.Gone,),
     "invite_member": (errors.Conflict,),
     "set_member_role": (errors.NotFound, errors.Conflict),

@@ -33,6 +33,7 @@ from duecall.shapes.triggers import (
 
 class _Filters(TypedDict, total=False):
     custom_key: str | None
+    key_prefix: str | None
     tag: str | None
     since: When | None
     until: When | None
@@ -74,11 +75,12 @@ class HistoryCalls(BaseClient):
         *,
         status: GeneratorStatus | None = None,
         custom_key: str | None = None,
+        key_prefix: str | None = None,
         tag: str | None = None,
         limit: int | None = None,
     ) -> Pages[Generator]:
         """Returns the recurring triggers that match, newest first."""
-        query = {"status": status, "customKey": custom_key, "tag": tag}
+        query = {"status": status, "customKey": custom_key, "keyPrefix": key_prefix, "tag": tag}
         return pages(self, "/generators", GeneratorPage, lambda page: page.generators, query, limit)
 
     @call

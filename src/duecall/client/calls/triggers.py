@@ -6,6 +6,7 @@ from types import NoneType
 from typing import Any, Unpack
 from uuid import UUID
 
+import msgspec
 from msgspec import Raw
 
 from duecall.client.batches import MAX_ITEMS, batches
@@ -16,7 +17,6 @@ from duecall.client.times import When, when
 from duecall.errors import BadRequest, DuecallError, Problem, shown
 from duecall.shapes.base import Instant
 from duecall.shapes.fields import schedule_headers
-from duecall.shapes.projects import Usage
 from duecall.shapes.triggers import (
     Change,
     Changes,
@@ -53,27 +53,12 @@ class TriggerCalls(BaseClient):
         body = trigger.body_base64
         if body and trigger.method in ("GET", "HEAD", "OPTIONS"):
             raise BadRequest(f"A {trigger.method} request is sent without a body: use POST or PUT.")
-        if trigger.method == "HEAD":
-            return self._schedule_head(trigger, trigger_id, key)
+        if trigger.method == "HEAD":  # The reply to a HEAD of `/schedule` would have no body.
+            fields = msgspec.json.decode(as_json(trigger))
+            fields["triggerId"] = None if trigger_id is None else str(trigger_id)
+            return self._write("/triggers", Scheduled, fields, key)
         headers = [*_naming(trigger_id, None), *_headers(trigger)]
         return self._call(trigger.method, "/schedule", Scheduled, headers, body, key)
-
-    def _schedule_head(self, trigger: Item, trigger_id: object, key: str) -> Flow[Scheduled]:
-        """Schedules a HEAD through `/bulk`, since `/schedule` cannot answer one with an id."""
-        if trigger_id is not None:
-            raise BadRequest("A HEAD trigger is edited by its custom_key, not by trigger_id.")
-        usage = yield from self._get("/project/usage", Usage)
-        body = {"upserts": [as_json(trigger)]}
-        (made,) = (yield from self._send_json("POST", "/bulk", Changes, body, key)).results
-        assert made.trigger_id and made.scheduled_at and made.kind and made.status
-        return Scheduled(
-            trigger_id=made.trigger_id,
-            scheduled_at=made.scheduled_at,
-            operation="schedule" if made.operation == "created" else "reschedule",
-            kind=made.kind,
-            month_quota_remaining=usage.remaining,
-            status=made.status,
-        )
 
     @call
     def cancel(
@@ -135,11 +120,17 @@ class TriggerCalls(BaseClient):
         items: Iterable[Item | Json],
         *,
         scope: str = "default",
+        may_cancel: Iterable[str] | None = None,
         dry_run: bool = False,
         idempotency_key: str | None = None,
     ) -> Flow[Changes]:
-        """Makes the triggers of `scope` equal to `items`: those no longer listed are cancelled."""
+        """Makes the triggers of `scope` equal to `items`: those no longer listed are cancelled.
+
+        With `may_cancel`, it raises `Conflict` if it would cancel a key that is not among those.
+        """
         body = {"scope": scope, "items": [as_json(entry) for entry in items], "dryRun": dry_run}
+        if may_cancel is not None:
+            body["mayCancel"] = list(may_cancel)
         return self._write("/declare", Changes, body, idempotency_key)
 
     @call
