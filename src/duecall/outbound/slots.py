@@ -57,6 +57,10 @@ class Slots:
         """Returns whether `take` has work to do."""
         return bool(self._turns)
 
+    def backlog(self) -> int:
+        """Returns how many attempts wait in the line whose turn it is."""
+        return sum(len(a.unstarted) for a in self._turns[0].waiting) if self._turns else 0
+
     def add(self, claim: Claim, now: float) -> None:
         """Puts the claim's attempts at the ends of their lines, and applies its limits."""
         project_id, bare_claim = claim.project_id, replace(claim, attempts=[])
@@ -109,14 +113,18 @@ class Slots:
         outcomes = []
         while self.next_deadline() <= now:
             *_, arrival = heappop(self._deadlines)
-            line = arrival.line
-            line.waiting.remove(arrival)
-            outcomes += [
-                Outcome(line.project_id, attempt.execution_id, 0, unsent=True)
-                for attempt in reversed(arrival.unstarted)
-            ]
-            self._review(line)
+            outcomes += self._withdraw(arrival)
         return outcomes
+
+    def hand_back(self, line: Line) -> list[Outcome]:
+        """Removes all the attempts that wait in a line, and returns them as unsent."""
+        return [outcome for arrival in list(line.waiting) for outcome in self._withdraw(arrival)]
+
+    def _withdraw(self, arrival: Arrival) -> list[Outcome]:
+        line, unstarted, arrival.unstarted = arrival.line, arrival.unstarted, []
+        line.waiting.remove(arrival)
+        self._review(line)
+        return [Outcome(line.project_id, a.execution_id, 0, unsent=True) for a in unstarted[::-1]]
 
     def _review(self, line: Line) -> None:
         """Gives a line a turn if it can start an attempt, and forgets it if it is unused."""
