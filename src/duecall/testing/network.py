@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 
 from duecall.domain import outgoing
 from duecall.domain.attempt import Attempt, Claim, Outcome
+from duecall.domain.echoes import mask_echoes
 from duecall.domain.ids import public_id
 from duecall.outbound.exchange import connect_limit_ms
 from duecall.outbound.failures import Cause
@@ -62,6 +63,9 @@ class Network:
                 else:
                     outcome = self._outcome(claim, attempt, wire, answer)
                     ends_at = now + outcome.duration_ms
+                if wire.credential and answer is not None:
+                    outcome.credential = wire.credential.name
+                    mask_echoes(outcome, wire.credential.headers, self._settings.max_response_bytes)
                 heappush(self._endings, (ends_at, next(self._order), outcome))
 
     def next_ending(self) -> int | None:
@@ -110,7 +114,9 @@ class Network:
     def _really_send(self, claim: Claim, attempt: Attempt) -> Outcome:
         """Sends one attempt and waits for it, so that a real receiver sees requests in order."""
         self._sender = self._sender or Sender(self._settings)
-        self._sender.start(Claim(claim.project_id, claim.secrets, [attempt]))
+        self._sender.start(
+            Claim(claim.project_id, claim.secrets, [attempt], credentials=claim.credentials)
+        )
         (outcome,) = self._sender.poll()
         return outcome
 
