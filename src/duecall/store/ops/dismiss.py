@@ -1,5 +1,6 @@
 """Takes dead letters off the list without sending them. Their jobs stay dead."""
 
+from duecall.domain.history import Entry
 from duecall.errors import Conflict, NotFound
 from duecall.store.commands import Dismiss
 from duecall.store.ledger import Ledger
@@ -27,5 +28,7 @@ def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
 
 
 def _unlist(ledger: Ledger, execution_ids: list[int]) -> None:
+    for letter in executions.fetch(ledger.db, ledger.project.id, execution_ids):
+        ledger.history.add(letter.job_id, Entry("dismissed"))
     rows = [(number, ledger.project.id, None) for number in execution_ids]
     ledger.db.update("executions", "id, project_id", "dead_at", rows)

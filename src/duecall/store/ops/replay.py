@@ -9,6 +9,8 @@ from duecall.store.ledger import Ledger
 from duecall.store.tables import executions
 from duecall.store.tables.sweeps import Sweep
 
+_WAIT_FOR_ROOM_MS = 1000
+
 
 def run_again(ledger: Ledger, command: RunAgain) -> None:
     """Makes a manual attempt at a job that has finished or is retrying."""
@@ -50,9 +52,16 @@ def refuse_second(ledger: Ledger, sweep: Sweep, running: list[Sweep]) -> None:
 
 
 def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
-    """Replays the sweep's next few dead letters. Returns whether there may be more."""
+    """Replays the sweep's next few dead letters. Returns whether there may be more.
+
+    It waits while the project has as many waiting triggers as it may.
+    """
     db, project_id = ledger.db, ledger.project.id
-    ids, sweep.position = sweep.selection(project_id).matches().walk(db, sweep.position, most)
+    if (room := ledger.holdings.room_for_waiting()) == 0:
+        sweep.due_at = ledger.now + _WAIT_FOR_ROOM_MS
+        return True
+    search = sweep.selection(project_id).matches()
+    ids, sweep.position = search.walk(db, sweep.position, min(most, room or most))
     jobs = ledger.jobs.load(letter.job_id for letter in executions.fetch(db, project_id, ids))
     cancelled = ledger.jobs.recent_cancels.naming(jobs, since_id=sweep.id)
     for job in jobs:

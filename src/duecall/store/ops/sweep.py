@@ -64,6 +64,7 @@ def start(ledger: Ledger, command: StartSweep) -> SweepStarted:
     """
     db, project_id, request = ledger.db, ledger.project.id, command.request
     sweep = Sweep(ledger.next_id(), request, ledger.now, command.count, due_at=ledger.now)
+    sweep.begun_by = ledger.history.actor
     action, others = _ACTIONS[sweep.action], sweeps.soonest(db, project_id, _MOST_RUNNING)
     has_work = sweep.count > 0 or action.starts_empty
     if has_work and len(others) == _MOST_RUNNING:
@@ -75,6 +76,8 @@ def start(ledger: Ledger, command: StartSweep) -> SweepStarted:
         generators = cancel_matching.begin(ledger, request, sweep.selection(project_id))
     if not has_work and not (generators and sweep.stops_generators):
         return SweepStarted(count=0, sweep_id=None, generators=generators)
+    details = {"action": sweep.action, "count": sweep.count}
+    ledger.history.note("sweep_started", sweep_id=sweep.id, details=details)
     _step(ledger, sweep)
     ledger.project.run_timers_by(sweep.due_at)
     return SweepStarted(count=sweep.count, sweep_id=sweep.id, generators=generators)
@@ -87,6 +90,7 @@ def stop(ledger: Ledger, command: StopSweep) -> None:
         raise NotFound("Sweep not found")
     if sweep.status == "running":
         sweep.status, sweep.due_at = "stopped", None
+        ledger.history.note("sweep_stopped", sweep_id=sweep.id, details={"done": sweep.done})
         sweeps.save(ledger.db, ledger.project.id, sweep)
 
 
@@ -111,7 +115,8 @@ def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
             catch = _ACTIONS[sweep.action].intercept
             if catch and sweep.request.rate_per_second is None:
                 remaining = [number for number in claimed if number not in caught]
-                caught |= catch(ledger, sweep, remaining)
+                with ledger.history.acting(sweep.begun_by, sweep.id):
+                    caught |= catch(ledger, sweep, remaining)
                 sweeps.save(db, project.id, sweep)
     return caught
 
@@ -120,7 +125,9 @@ def _step(ledger: Ledger, sweep: Sweep) -> None:
     """Acts on as many matches as the rate allows at once, and sets the time of the next step."""
     rate, done_before = sweep.request.rate_per_second or math.inf, sweep.done
     most = max(int(min(rate * _STEP_MS / 1000, _MOST_PER_STEP)), 1)
-    if _ACTIONS[sweep.action].step(ledger, sweep, most):
+    with ledger.history.acting(sweep.begun_by, sweep.id):
+        has_more = _ACTIONS[sweep.action].step(ledger, sweep, most)
+    if has_more:
         # A late step is made up for, but a long pause is not.
         earned = math.ceil(sweep.done * 1000 / rate) - math.ceil(done_before * 1000 / rate)
         sweep.due_at = max(sweep.due_at or 0, ledger.now - _STEP_MS) + earned

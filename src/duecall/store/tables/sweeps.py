@@ -26,6 +26,8 @@ class Sweep(Struct):
     """When it takes its next step. None once it has ended."""
     position: str | None = None
     """How far along its index it has walked."""
+    begun_by: str = ""
+    """The actor who started it."""
 
     @property
     def action(self) -> SweepAction:
