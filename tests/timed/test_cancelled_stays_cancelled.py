@@ -35,46 +35,25 @@ def declared(client, **options):
 
 
 def open_hold_then_recover(kit):
-    """Four more failures open the hold. Returns the other jobs that are sent once it ends."""
-    four = add(kit.client, 4)
+    """More failures open the hold. Returns the other jobs that are sent once it ends."""
+    others = add(kit.client, 4)
     kit.advance()
     assert is_down(kit.client)
     accepted = bring_back(kit)
     kit.advance(minutes=5)
-    assert set(four) <= set(job_ids(accepted))
-    return [job for job in job_ids(accepted) if job not in four]
-
-
-@pytest.fixture
-def failing(kit, client):
-    client.set_outage_policy(HOUR)
-    kit.on(URL, 503)
-
-
-def test_the_hold_revives_a_dead_job_that_nothing_has_named_since(kit, client, failing):
-    CANCELS["key"](kit, None)
-    CANCELS["tag"](kit, None)
-    job = declared(client)
-    kit.advance()
-    assert open_hold_then_recover(kit) == [job]
+    assert set(others) <= set(job_ids(accepted))
+    return [job for job in job_ids(accepted) if job not in others]
 
 
 @each(CANCELS | BY_TIME | REPLACEMENT)
-def test_the_hold_leaves_a_dead_job_that_was_cancelled(kit, client, failing, cancel):
+def test_the_hold_does_not_send_a_job_that_was_cancelled_after_a_failure(kit, client, cancel):
+    client.set_outage_policy(HOUR)
+    kit.on(URL, 503)
     job = declared(client)
     kit.advance()
     cancel(kit, job)
     assert open_hold_then_recover(kit) == []
-    assert client.job(job).status == "dead"
-
-
-@pytest.mark.parametrize("cancelled", [True, False])
-def test_the_hold_revives_an_instance_only_of_a_live_generator(kit, client, failing, cancelled):
-    generator = client.schedule(URL, at=YEARLY).trigger_id
-    instance = job_ids(kit.advance(seconds=2))
-    if cancelled:
-        client.cancel(trigger_id=generator)
-    assert open_hold_then_recover(kit) == ([] if cancelled else instance)
+    assert client.job(job).status == "cancelled"
 
 
 @each(CANCELS)

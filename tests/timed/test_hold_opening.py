@@ -54,12 +54,12 @@ def test_it_takes_five_in_a_row(kit, client):
     assert [(one.origin, one.since) for one in client.stats().outages] == [(ORIGIN, at(9))]
 
 
-def test_the_dead_letters_that_led_up_to_it_come_back(kit, client):
+def test_the_failures_that_lead_up_to_it_make_no_dead_letter(kit, client):
     client.set_outage_policy(HOUR)
     kit.on(URL, 503)
     ids = [add(client, at=at(second))[0] for second in range(5)]
     kit.advance(seconds=3)
-    assert statuses(client) == {"dead": 4, "registered": 1}
+    assert statuses(client) == {"retrying": 4, "registered": 1}
 
     kit.advance(seconds=1)
 
@@ -69,7 +69,7 @@ def test_the_dead_letters_that_led_up_to_it_come_back(kit, client):
     assert {status: n for status, n in client.stats().jobs.items() if n} == {"retrying": 5}
     accepted = bring_back(kit)
     kit.advance(minutes=1)
-    assert job_ids(accepted) == ids
+    assert sorted(job_ids(accepted)) == ids
 
 
 @pytest.mark.parametrize("jobs", [5, 2, 1])

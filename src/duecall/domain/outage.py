@@ -31,40 +31,55 @@ def verdict(outcome: Outcome) -> Verdict:
     return "up" if status < 500 else "unclear"
 
 
-def is_free(hold: Hold, once: bool, outcome: Outcome, in_outage: bool) -> bool:
-    """Says whether a failed attempt goes back to waiting without counting against its policy.
+def is_held(hold: Hold, once: bool, outcome: Outcome) -> bool:
+    """Says whether a failure is of a kind that the hold does not count against the retry policy.
 
     A single-attempt job asked for at most once, so only a request that never arrived is repeated.
     """
     kind = outcome.failure.kind if outcome.failure else None
     if hold == "probe":
         return not once and verdict(outcome) != "up" and kind != "invalid_request"
-    if hold == "over" or not in_outage or verdict(outcome) != "down":
+    if hold == "over" or verdict(outcome) != "down":
         return False
     return not once or kind in NOTHING_REACHED
 
 
-def note_failure(gate: Gate, execution_id: int, now: int) -> list[int] | None:
-    """Counts a failure. If it opens the hold, returns the earlier executions of the streak."""
+def retry_alone_at(held_since: int, hold_seconds: int, failed_at: int) -> int | None:
+    """Returns when to try a held job again whose origin is not taken to be down.
+
+    It is None once the job's hold has run out.
+    """
+    ends_at = held_since + hold_seconds * 1000
+    if failed_at >= ends_at:
+        return None
+    return min(failed_at + _pause_ms(failed_at - held_since), ends_at)
+
+
+def note_failure(gate: Gate, now: int) -> bool:
+    """Counts a failure that says "down", and returns whether it begins an outage."""
     gate.keep_until = now + _REMEMBER_MS
     if gate.down_since is not None:
-        return None
-    earlier = [int(word) for word in gate.streak.split()]
-    if len(earlier) + 1 < FAILURES_TO_OPEN:
-        gate.streak += f" {execution_id}"
-        return None
-    gate.streak, gate.down_since, gate.recovered_at, gate.probes = "", now, 0, 0
+        return False
+    gate.failures += 1
+    if gate.failures < FAILURES_TO_OPEN:
+        return False
+    gate.failures, gate.down_since, gate.recovered_at, gate.probes = 0, now, 0, 0
     plan_probe(gate, now)
-    return earlier
+    gate.due_at = gate.due_at or gate.probe_at
+    return True
 
 
-def note_recovery(gate: Gate, now: int) -> None:
+def end(gate: Gate, now: int) -> None:
+    """Takes the origin to be up again, and starts the ramp on which its jobs go out."""
     gate.down_since, gate.recovered_at = None, now
-    if gate.oldest is not None:
-        gate.due_at = now
+    gate.due_at = None if gate.oldest is None else now
 
 
 def plan_probe(gate: Gate, now: int) -> None:
-    """Sets the next probe: in 5 s at first, slowing to 50 s after about a quarter of an hour."""
-    down_for = now - (gate.down_since or now)
-    gate.probe_at = now + min(max(down_for // 20, 5000), 50_000)
+    """Sets the time of the next probe."""
+    gate.probe_at = now + _pause_ms(now - (gate.down_since or now))
+
+
+def _pause_ms(down_for_ms: int) -> int:
+    """Returns the time between tries: 5 s at first, and 50 s after about a quarter of an hour."""
+    return min(max(down_for_ms // 20, 5000), 50_000)

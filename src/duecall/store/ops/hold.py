@@ -1,21 +1,33 @@
 """The outage hold: noticing that an origin is down, probing it, and letting go of its jobs.
 
-A held job simply waits at its origin's outage gate. The probe, and a job that has waited long
-enough, get past by moving to a lane that does not lead through that gate.
+`observe` counts the failures that say "down", and five in a row shut the origin's outage gate.
+`retry_at` spares a job such a failure, from the very first, so nothing ever has to be taken back.
+A held job simply waits at the gate. `tend` lets out the probes, and the jobs that have waited long
+enough, by moving each to a lane that does not lead through the gate.
+
+For example, an origin answers 503 from 09:00:00, under a hold of an hour. Four jobs fail then. None
+is charged an attempt, and each is due again at 09:00:05. A fifth failure at 09:00:02 shuts the
+gate, and all five wait there. One goes out as the probe at 09:00:07, fails and goes back. The next,
+at 09:00:12, gets a 200, and the gate opens. Had the origin stayed down, each would have been let
+out after an hour, to meet its retry policy. Had all been cancelled, the outage would have ended
+when the next probe was due.
 """
 
 from collections.abc import Sequence
 
 from duecall.domain import outage
 from duecall.domain.admission import ROUND
-from duecall.domain.alerts import ALERT_TAG, Event
+from duecall.domain.alerts import Event
 from duecall.domain.attempt import INTERRUPTED
-from duecall.domain.gate import OUTAGE, Gate
+from duecall.domain.gate import CAPACITY, OUTAGE, Gate
 from duecall.domain.job import Hold, Job
 from duecall.domain.lane import Lane
+from duecall.domain.notices import NOTICE_POLICIES
 from duecall.domain.retry import is_single_attempt
+from duecall.store.commands import SetHold
 from duecall.store.ledger import Ledger
-from duecall.store.tables import executions
+from duecall.store.ops import ordering
+from duecall.store.ops.startable import startable_lanes
 from duecall.store.tables.running import EndedAttempt
 
 _LANES_TO_FIND_A_PROBE = 2000
@@ -23,101 +35,72 @@ _PROBE_CANDIDATES = 16
 
 
 def is_single_attempt_lane(ledger: Ledger, lane: Lane) -> bool:
+    """Says whether the lane's jobs have a retry policy that allows only one attempt."""
     if lane.tries == "inherited":
         return is_single_attempt(ledger.retry_policy(None, lane.tags))
     return lane.tries == "one"
 
 
-def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> tuple[set[int], list[int]]:
-    """Notes what outcomes say of their origins, which may begin or end an outage.
+def set_hold(ledger: Ledger, command: SetHold) -> None:
+    """Changes how long jobs are held, also those that wait already. Turning it off ends outages."""
+    ledger.project.config.hold_seconds = command.seconds
+    for gate in ledger.gates.starting_with(OUTAGE):
+        if command.seconds is None:
+            if gate.down_since is not None:
+                ledger.project.report(_ended(gate, "hold_off"), ledger.now)
+            gate.failures, gate.down_since, gate.due_at = 0, None, None
+        if gate.oldest is not None:
+            gate.due_at = ledger.now
 
-    Returns the executions that cost no attempt: those among these, and earlier ones to refund.
-    """
+
+def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> None:
+    """Notes what outcomes say of their origins, which may begin or end an outage."""
     telling = [
         ended
         for ended in ended_attempts
         if not ended.outcome.unsent
         and ended.outcome.failure != INTERRUPTED
-        and ended.attempt.tag_list != ALERT_TAG
+        and ended.attempt.tag_list not in NOTICE_POLICIES
     ]
     gates = ledger.gates.load(OUTAGE + ended.attempt.origin for ended in telling)
-    now, free, openers = ledger.now, set(), []
+    project, now = ledger.project, ledger.now
     for ended in telling:
-        attempt, outcome = ended.attempt, ended.outcome
-        gate, verdict = gates[OUTAGE + attempt.origin], outage.verdict(outcome)
-        straggler = attempt.started_at < gate.recovered_at  # It belongs to an outage that is over.
+        attempt, verdict = ended.attempt, outage.verdict(ended.outcome)
+        gate = gates[OUTAGE + attempt.origin]
         if verdict != "down":
-            gate.streak = ""
-        elif not straggler and (earlier := outage.note_failure(gate, attempt.id, now)) is not None:
-            openers += earlier
-            ledger.project.report(Event("outage_started", origin=attempt.origin), now)
+            gate.failures = 0
+        # A failure that began before the last recovery belongs to an outage that is over.
+        elif attempt.started_at >= gate.recovered_at and outage.note_failure(gate, now):
+            project.report(Event("outage_started", origin=attempt.origin), now)
         # An attempt from before the outage began says nothing of whether it is over.
         if verdict == "up" and gate.down_since is not None and attempt.started_at > gate.down_since:
-            outage.note_recovery(gate, now)
-            ledger.project.report(Event("outage_ended", origin=attempt.origin), now)
-        if outage.is_free(
-            attempt.hold, attempt.once, outcome, straggler or gate.down_since is not None
-        ):
-            free.add(attempt.id)
-    return free, openers
+            outage.end(gate, now)
+            project.report(_ended(gate), now)
 
 
-def refundable(ledger: Ledger) -> list[int]:
-    """Returns the ids of the jobs whose failures would be refunded if a hold began now."""
-    if not ledger.project.config.hold_seconds:
-        return []
-    ids = [int(n) for gate in ledger.gates.starting_with(OUTAGE) for n in gate.streak.split()]
-    return [execution.job_id for execution in executions.fetch(ledger.db, ledger.project.id, ids)]
-
-
-def refund(ledger: Ledger, execution_ids: list[int]) -> None:
-    """Gives back the attempts that led up to a hold, which were recorded under the retry policy."""
-    project, now = ledger.project, ledger.now
-    revived = []
-    for execution in reversed(executions.fetch(ledger.db, project.id, execution_ids)):
-        job = ledger.jobs.get(execution.job_id)
-        if not job or not job.counted_attempts or job.hold == "over":
-            continue
-        once = is_single_attempt(ledger.retry_policy(job.trigger.retry, job.trigger.tags))
-        too_old = execution.started_at + (project.config.hold_seconds or 0) * 1000 <= now
-        if too_old or (once and execution.error_kind not in outage.NOTHING_REACHED):
-            continue
-        job.counted_attempts -= 1
-        if job.attempts == execution.attempt and _may_try_again(ledger, job, execution.id):
-            if job.status == "dead":
-                project.take_back_dead_letter()
-            job.triggered_by = "retry"
-            job.wait(execution.started_at)
-            revived.append(execution.id)
-    executions.mark_retried(ledger.db, project.id, revived, now)
-
-
-def _may_try_again(ledger: Ledger, job: Job, execution_id: int) -> bool:
-    """Says whether the job would be waiting now, had that failure of it cost no attempt.
-
-    It would not if it has been cancelled, or replaced under its key, since the attempt began.
-    """
-    if job.status not in ("dead", "expired"):
-        return job.waiting
-    if job.generator_id is not None:
-        generator = ledger.generators.get(job.generator_id)
-        if generator is None or generator.status == "cancelled":
-            return False
-    if (key := job.trigger.custom_key) is not None:
-        newest = ledger.jobs.newest_under([key]).get(key, job)
-        of_same_rule = job.generator_id is not None and newest.generator_id == job.generator_id
-        if newest.id > execution_id and not of_same_rule:
-            return False
-    return not ledger.jobs.recent_cancels.naming([job], since_id=execution_id)
+def retry_at(ledger: Ledger, job: Job, ended: EndedAttempt) -> int | None:
+    """Returns when a job goes again if the hold spares it this failure, and otherwise None."""
+    attempt, seconds = ended.attempt, ledger.project.config.hold_seconds
+    if not seconds or not outage.is_held(attempt.hold, attempt.once, ended.outcome):
+        return None
+    (gate,) = ledger.gates.load([OUTAGE + attempt.origin]).values()
+    job.held_since = job.held_since or ended.ended_at
+    if gate.down_since is not None or attempt.started_at < gate.recovered_at:
+        return job.due_at  # It keeps its place at the gate, and its hold counts from there.
+    return outage.retry_alone_at(job.held_since, seconds, ended.ended_at)
 
 
 def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
-    """Lets out the probes and the jobs whose hold is over. Returns whether any origin is down."""
+    """Lets out the probes and the jobs whose hold is over. Returns whether any origin was down."""
     down = [gate for gate in woken if gate.down_since is not None]
     for gate in down:
         probing = gate.probe_at <= ledger.now
         wanted = _LANES_TO_FIND_A_PROBE if probing else ROUND
         lanes = ledger.lanes.parked({gate.name: wanted})[gate.name]
+        if probing and not lanes and _is_deserted(ledger, gate):
+            outage.end(gate, ledger.now)
+            ledger.project.report(_ended(gate, "nothing_waiting"), ledger.now)
+            continue
         if probing:
             _let_out(ledger, _choose_probe(ledger, gate, lanes), "probe")
             outage.plan_probe(gate, ledger.now)
@@ -128,34 +111,54 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
     return bool(down)
 
 
+def _ended(gate: Gate, cause: str | None = None) -> Event:
+    return Event("outage_ended", origin=gate.name.removeprefix(OUTAGE))
+
+
+def _is_deserted(ledger: Ledger, gate: Gate) -> bool:
+    """Says whether no attempt at the gate's origin is in flight, and no probe on its way."""
+    in_flight = ledger.running.by_gate()[CAPACITY + gate.name.removeprefix(OUTAGE)]
+    return not in_flight and not _probe_is_out(ledger, gate)
+
+
+def _probe_is_out(ledger: Ledger, gate: Gate) -> bool:
+    """Says whether the last probe is yet to start, in flight, or back and not yet parked."""
+    probe = ledger.jobs.get(gate.last_probe)
+    return (
+        probe is not None
+        and probe.finished_at is None
+        and probe.due_at <= ledger.now
+        and not ledger.policies.pause(probe.trigger.tags)
+    )
+
+
 def _choose_probe(ledger: Ledger, gate: Gate, lanes: list[Lane]) -> list[int]:
     """Returns the id of the next probe, if a held job can be one.
 
     The oldest few and the newest take turns, so no broken path can keep the origin down.
     """
-    policies = ledger.policies
-    usable = [lane for lane in lanes if not policies.pause(lane.tags)]
+    usable = startable_lanes(ledger, lanes)
     preferred = [lane for lane in usable if not is_single_attempt_lane(ledger, lane)]
-    if not preferred:
-        # The last probe may be in flight, or back from it and not yet parked.
-        last = ledger.jobs.get(gate.last_probe)
-        owed = last and last.finished_at is None and last.due_at <= ledger.now
-        preferred = [] if last and owed and not policies.pause(last.trigger.tags) else usable
+    if not preferred and not _probe_is_out(ledger, gate):
+        preferred = usable
     ids = _due_by(ledger, preferred[:_PROBE_CANDIDATES], _PROBE_CANDIDATES, ledger.now)
-    if not ids:
+    if not (ids := ordering.keep_in_turn(ledger, ids)):
         return []
     turn, of_the_newest = divmod(gate.probes, 2)
     if of_the_newest:
-        ids = ledger.queue.newest_due(preferred[-1 - turn % len(preferred)], ledger.now) or ids
+        newest = ledger.queue.newest_due(preferred[-1 - turn % len(preferred)], ledger.now)
+        ids = ordering.keep_in_turn(ledger, newest) or ids
     gate.last_probe, gate.probes = ids[turn % len(ids)], gate.probes + 1
     return [gate.last_probe]
 
 
 def _due_by(ledger: Ledger, lanes: list[Lane], count: int, at: int) -> list[int]:
+    """Returns the ids of about `count` jobs from the heads of the lanes, due by that time."""
     heads = ledger.queue.heads((lane, max(count // len(lanes), 1)) for lane in lanes)
     return [entry.job_id for entries in heads.values() for entry in entries if entry.due_at <= at]
 
 
 def _let_out(ledger: Ledger, ids: list[int], hold: Hold) -> None:
+    """Moves jobs to lanes that do not lead through the outage gate."""
     for job in ledger.jobs.load(ids):
         job.hold = hold

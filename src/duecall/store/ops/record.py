@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from random import Random
 
-from duecall.domain.alerts import ALERT_TAG
 from duecall.domain.attempt import INTERRUPTED, Outcome
 from duecall.domain.gate import CAPACITY, OUTAGE, limited_tags
 from duecall.domain.job import Job
+from duecall.domain.notices import is_notice
 from duecall.domain.retry import next_attempt_at
 from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
-from duecall.store.ops import capacity, hold
+from duecall.store.ops import capacity, hold, retry_after
 from duecall.store.tables import executions, tallies
 from duecall.store.tables.executions import FailedAttempt
 from duecall.store.tables.running import EndedAttempt, RunningAttempt
@@ -45,9 +45,10 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
     counting = ledger.running.still_there([ended.attempt for ended in by_id.values()])
     ended_attempts = [ended for number, ended in by_id.items() if number in counting]
     _make_room(ledger, [ended.attempt for ended in ended_attempts])
+    retry_after.observe(ledger, ended_attempts)
     capacity.learn(ledger, ended_attempts)
-    holds = ledger.project.config.hold_seconds
-    free, openers = hold.observe(ledger, ended_attempts) if holds else (set(), [])
+    if ledger.project.config.hold_seconds:
+        hold.observe(ledger, ended_attempts)
 
     successes: list[EndedAttempt] = []
     others: list[EndedAttempt] = []
@@ -60,13 +61,11 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
     for ended in others:
         job = jobs[ended.attempt.job_id]
         if not ended.outcome.unsent:
-            failures.append(_fail(ledger, job, ended, ended.attempt.id in free, random))
+            failures.append(_fail(ledger, job, ended, random))
         elif job.cancelling:
             job.finish("cancelled", ledger.now)
     executions.add(ledger.db, successes, failures, ledger.settings.connect_timeout_ms)
     _tally(ledger, len(successes), failures)
-    if openers:
-        hold.refund(ledger, openers)
 
 
 def _succeeded(outcome: Outcome) -> bool:
@@ -81,30 +80,25 @@ def _make_room(ledger: Ledger, attempts: list[RunningAttempt]) -> None:
     ledger.gates.wake_for_room(names, ledger.now)
 
 
-def _fail(
-    ledger: Ledger, job: Job, ended: EndedAttempt, free: bool, random: Random
-) -> FailedAttempt:
-    """Retries or finishes a job after a failure. A `free` one costs it no attempt."""
+def _fail(ledger: Ledger, job: Job, ended: EndedAttempt, random: Random) -> FailedAttempt:
+    """Retries or finishes a job after a failure."""
     attempt, outcome, failed_at = ended.attempt, ended.outcome, ended.ended_at
     job.attempts += 1
     job.hold = "applies" if job.hold == "probe" else job.hold
     again: int | None
     if outcome.failure == INTERRUPTED:
         again = None if attempt.once else failed_at
-    elif free:
-        again = job.due_at  # It keeps its place, and its hold keeps counting from there.
-    else:
+    elif (again := hold.retry_at(ledger, job, ended)) is None:
         job.counted_attempts += 1
         policy = ledger.retry_policy(job.trigger.retry, job.trigger.tags)
         again = next_attempt_at(policy, job.counted_attempts, outcome, failed_at, random)
 
     if job.cancelling:
         job.finish("cancelled", ledger.now)
-    elif again is None:
+    elif again is None and not is_notice(job.trigger.tags):
         job.finish("dead", ledger.now)
-        if attempt.tag_list != ALERT_TAG:
-            ledger.project.report_dead_letter(ledger.now)
-    elif job.has_expired(max(again, failed_at)):
+        ledger.project.note_dead_letter(attempt.id, ledger.now)
+    elif again is None or job.has_expired(max(again, failed_at)):
         job.finish("expired", ledger.now)
     else:
         job.triggered_by = "retry"
