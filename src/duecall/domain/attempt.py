@@ -39,6 +39,8 @@ class Claim(Struct, array_like=True):
 
     An origin that is left out has `max_per_origin`.
     """
+    window_closes_at: int | None = None
+    """When the first of its attempts' windows closes. The dispatcher brings `start_by` up to it."""
     credentials: tuple[Credential, ...] = ()
     """The project's credentials for the origins of these attempts."""
 
