@@ -58,6 +58,9 @@ class Dispatcher:
         def stamp_and_send(claims: list[Claim]) -> None:
             for claim in claims:
                 claim.start_by = self.heartbeat.lease
+                if claim.window_closes_at is not None:
+                    closes = time.monotonic() + claim.window_closes_at / 1000 - self.clock.seconds()
+                    claim.start_by = min(claim.start_by, closes)
             send(claims)
 
         self.commits.on_settled = stamp_and_send
