@@ -70,11 +70,17 @@ def one_of(literal: object) -> click.Choice[str]:
     return click.Choice(get_args(literal))
 
 
+name_filters = options(
+    click.option("--key", "custom_key", help="Only those with this custom key."),
+    click.option("--key-prefix", metavar="TEXT", help="Only those whose key starts with this."),
+    click.option("--tag", help="Only those with this tag, or with one like 'cust:*'."),
+)
+
+
 def filters(which: str) -> Decorator:
     """Returns the filters that jobs and executions share. `which` names the time they compare."""
     return options(
-        click.option("--key", "custom_key", help="Only those with this custom key."),
-        click.option("--tag", help="Only those with this tag."),
+        name_filters,
         click.option(
             "--since",
             type=time_or_ago,

@@ -10,11 +10,11 @@ from duecall.api.backend.access import Caller, unpack
 from duecall.api.reading.decoding import from_json
 from duecall.api.reading.items import ItemReader
 from duecall.api.reading.large_lists import read_lists
+from duecall.api.results import as_change
 from duecall.api.routing import endpoint
-from duecall.domain.ids import public_id
 from duecall.errors import BadRequest, PayloadTooLarge
-from duecall.shapes.base import Input, written
-from duecall.shapes.triggers import Bulk, Change, Changes, Declare, Item, Move, Operation, Reference
+from duecall.shapes.base import Input
+from duecall.shapes.triggers import Bulk, Changes, Declare, Item, Move, Operation, Reference
 from duecall.store.commands import Answer, ApplyBulk, DeclareScope, Result
 from duecall.store.ledger import Ledger
 
@@ -33,6 +33,7 @@ class _UnreadBulk(Input):
 class _UnreadDeclare(Input):
     items: tuple[Raw, ...]
     scope: str = "default"
+    may_cancel: tuple[str, ...] | None = None
     dry_run: bool | None = None
 
 
@@ -91,7 +92,7 @@ def _read_declare(caller: Caller, body: bytes) -> DeclareScope:
     reader = _reader(caller, len(given.items))
     drafts = reader.read("items", given.items, Item, reader.keyed_draft)
     reader.finish()
-    return DeclareScope(scope, drafts, bool(given.dry_run))
+    return DeclareScope(scope, drafts, bool(given.dry_run), given.may_cancel)
 
 
 def _reader(caller: Caller, count: int) -> ItemReader:
@@ -103,17 +104,6 @@ def _reader(caller: Caller, count: int) -> ItemReader:
 
 
 def _changes(project_id: int, results: list[Result]) -> Changes:
-    changes = [
-        Change(
-            r.custom_key,
-            None if r.id is None else public_id(project_id, r.id),
-            r.kind,
-            r.status,
-            None if r.scheduled_at is None else written(r.scheduled_at),
-            r.operation,
-            r.changed_fields,
-        )
-        for r in results
-    ]
+    changes = [as_change(project_id, result) for result in results]
     counts = Counter([result.operation for result in results])
     return Changes(changes, {operation: counts[operation] for operation in get_args(Operation)})

@@ -41,15 +41,15 @@ def from_json(data: bytes | Raw, shape: type[T], whole: str = "body") -> T:
     return value
 
 
-def entry_from_json(raw: Raw, shape: type[T]) -> T:
-    """Returns an entry of `/bulk` or `/declare`, which may be written as `leniency` describes."""
+def entry_from_json(raw: Raw, shape: type[T], whole: str = "") -> T:
+    """Returns an item or the like, which may be written as `leniency` describes."""
     try:
         entry: T = _decoder(cast(Any, shape)).decode(raw)
         return entry
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raw = Raw(msgspec.json.encode(tidied(raw, _type_info(cast(Any, shape)))))
-        return from_json(raw, shape, whole="")
+        return from_json(raw, shape, whole)
 
 
 def from_text(values: Mapping[str, str], shape: type[T], paths: Mapping[str, str] = {}) -> T:

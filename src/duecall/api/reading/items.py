@@ -10,7 +10,6 @@ from duecall.api.reading.decoding import entry_from_json
 from duecall.api.reading.item_request import request_of
 from duecall.domain.ids import private_id
 from duecall.domain.intake import (
-    METHODS_WITH_BODY,
     MOST_PROBLEMS,
     Intake,
     check_expiry,
@@ -105,12 +104,8 @@ def draft_of(intake: Intake, item: Item, now: int) -> Draft:
     """Returns the item as a draft, once it has passed every check but that of its expiry."""
     url, method = item.url.strip(), item.method.strip().upper()
     origin = intake.origin(url)
-    intake.method(method)
     headers, body = request_of(item)
-    if body and method not in METHODS_WITH_BODY:
-        why = f"a {method} request has none; use {', '.join(METHODS_WITH_BODY)}"
-        raise BadRequest.at("body", why)
-    intake.body_size(len(body))
+    intake.request(method, len(body), has_body=bool(body))
     trigger = Trigger(method, url, origin, headers, item.scheduled_at.strip())
     for stored, value in zip(_STORED_NAMES, _values_of(item)):  # noqa: B905 - it is slower
         if value is not None:

@@ -1,20 +1,22 @@
-"""Keeps a large `/bulk` or `/declare` from taking the worker's memory or its event loop."""
+"""Keeps a large JSON body of triggers from taking the worker's memory or its event loop."""
 
 import asyncio
 import codecs
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
 
+from duecall.api.reading.decoding import entry_from_json
 from duecall.errors import BadRequest, PayloadTooLarge
 from duecall.settings import KIB, MIB, Settings
 
 T = TypeVar("T")
 
 _READ_AT_ONCE_BYTES = 2 * KIB
+_ENTRY_AT_ONCE_BYTES = 64 * KIB
 _BYTES_OF_AN_ESCAPE = 6
 """JSON may write one byte as `\\u0000`."""
 
@@ -28,6 +30,20 @@ async def read_lists(body: bytes, settings: Settings, read: Callable[[], T]) -> 
         return read()
 
     return read() if len(body) <= _READ_AT_ONCE_BYTES else await asyncio.to_thread(check_and_read)
+
+
+async def read_entry(body: bytes, settings: Settings, shape: type[T]) -> T:
+    """Returns a body that is one item or patch. Unless it is small, it is read in a thread."""
+    if len(body) > (most := _largest_entry(settings)):
+        raise PayloadTooLarge.at("body", f"it has over {most:,} bytes")
+    read = partial(entry_from_json, Raw(body.removeprefix(codecs.BOM_UTF8).strip()), shape, "body")
+    return read() if len(body) <= _ENTRY_AT_ONCE_BYTES else await asyncio.to_thread(read)
+
+
+def _largest_entry(settings: Settings) -> int:
+    """Returns how many bytes of JSON the largest trigger that is accepted can take."""
+    text = settings.max_body_bytes + settings.max_header_bytes + settings.max_url_bytes
+    return _BYTES_OF_AN_ESCAPE * text + MIB
 
 
 def _check_sizes(body: bytes, settings: Settings) -> None:
@@ -44,8 +60,7 @@ def _check_sizes(body: bytes, settings: Settings) -> None:
         raise PayloadTooLarge.at("body", why) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return  # The reader meets the same fault, and explains it.
-    text = settings.max_body_bytes + settings.max_header_bytes + settings.max_url_bytes
-    most = _BYTES_OF_AN_ESCAPE * text + MIB
+    most = _largest_entry(settings)
     for name, entries in msgspec.structs.asdict(outline).items():
         if isinstance(entries, msgspec.Struct):
             for position, entry in enumerate(msgspec.structs.astuple(entries)):
@@ -63,7 +78,7 @@ def _outline_decoder(most_items: int) -> msgspec.json.Decoder[Any]:
     places = [(f"entry_{n}", Raw, Raw()) for n in range(most_items)]
     entries: Any = msgspec.defstruct("Entries", places, array_like=True, forbid_unknown_fields=True)
     fields: list[Any] = [
-        (n, entries | None, None) for n in ("upserts", "cancels", "moves", "items")
+        (n, entries | None, None) for n in ("upserts", "cancels", "moves", "items", "mayCancel")
     ]
     fields += [("scope", str | None, None), ("dryRun", bool | None, None)]
     return msgspec.json.Decoder(msgspec.defstruct("Outline", fields, forbid_unknown_fields=True))

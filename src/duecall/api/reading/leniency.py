@@ -25,14 +25,15 @@ def tidied(raw: Raw, expected: Any) -> object:
         match option:
             case inspect.StructType(fields=fields) if first == b"{":
                 types = {field.encode_name: field.type for field in fields}
+                defaulted = {field.encode_name for field in fields if not _may_be_unset(field)}
                 return {
                     name: tidied(value, types.get(name))
                     for name, value in _read_object(raw).items()
-                    if name not in types or not _is_null(value)
+                    if name not in defaulted or _is_kept(value, types[name])
                 }
             case inspect.DictType(value_type=inner) if first == b"{":
                 given = _read_object(raw).items()
-                return {name: tidied(value, inner) for name, value in given if not _is_null(value)}
+                return {name: tidied(v, inner) for name, v in given if _is_kept(v, inner)}
             case inspect.CollectionType(item_type=inner) if first == b"[":
                 return [tidied(value, inner) for value in _read_list(raw)]
             case inspect.IntType() if is_number and (number := float(bytes(raw))).is_integer():
@@ -54,5 +55,12 @@ def options(expected: Any) -> list[Any]:
     return [expected]
 
 
-def _is_null(raw: Raw) -> bool:
-    return raw == _NULL
+def _may_be_unset(field: inspect.Field) -> bool:
+    """Says whether a field is one of a patch, where `null` never means left out."""
+    return not field.required and field.default is field.default_factory is msgspec.NODEFAULT
+
+
+def _is_kept(raw: Raw, expected: Any) -> bool:
+    """Says whether a value stays. `null` does only where its type takes it, as in a patch."""
+    takes_null = (inspect.NoneType, inspect.RawType)
+    return raw != _NULL or any(isinstance(option, takes_null) for option in options(expected))

@@ -10,6 +10,9 @@ from duecall.store.search.selection import Selection
 from duecall.store.tables import running
 from duecall.store.tables.sweeps import Sweep
 
+_AMONG_GENERATORS = "g"
+"""Starts the position of a sweep that has not come to the jobs yet."""
+
 
 def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
     """Keeps the matches that are not waiting from being sent again, since no sweep may follow.
@@ -41,10 +44,13 @@ def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
 def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
     """Cancels the next few matches, generators first. Returns whether there may be more."""
     selection = sweep.selection(ledger.project.id)
-    if sweep.stops_generators and (generators := selection.generators()):
-        ids, _ = generators.walk(ledger.db, None, most)  # Those that were stopped match no more.
+    has_reached_jobs = sweep.position and not sweep.position.startswith(_AMONG_GENERATORS)
+    if sweep.stops_generators and not has_reached_jobs and (generators := selection.generators()):
+        position = sweep.position and sweep.position.removeprefix(_AMONG_GENERATORS)
+        ids, position = generators.walk(ledger.db, position, most)
         _stop_generators(ledger, sweep, ids)
-        if len(ids) == most:
+        sweep.position = position and _AMONG_GENERATORS + position
+        if sweep.position:
             return True
     ids, sweep.position = selection.unfinished_jobs().walk(ledger.db, sweep.position, most)
     _stop_jobs(ledger, sweep, ids)

@@ -8,7 +8,10 @@ from duecall.domain.when import LAST_INSTANT, parse_instant
 from duecall.errors import BadRequest
 from duecall.shapes.queries import ExecutionFilter, Filter, GeneratorFilter, JobFilter
 from duecall.shapes.triggers import GeneratorStatus
+from duecall.store.drivers.base import Database
 from duecall.store.search.index_walk import Search
+from duecall.store.search.prefix_search import PrefixSearch
+from duecall.store.search.prefixes import ALL_IDS, Prefix, key_prefix, tag_matches, tag_prefix
 from duecall.store.tables.jobs import is_running
 from duecall.store.tables.running import RunningAttempt
 
@@ -17,11 +20,26 @@ _BY_ID = ("d.id + 0",)
 _RUNNING_JOBS = "(SELECT job_id FROM running WHERE project_id = ?)"
 _TAGGED_JOBS = "(SELECT id FROM job_tags WHERE project_id = ? AND tag = ?)"
 
-Rare = Literal["status", "tag"] | None
-"""A filter that so few jobs pass that looking at all of them is quick."""
+RARE = 10_000
+Rare = Literal["status", "tag", "key"] | None
+"""A filter that fewer than `RARE` jobs pass, so that looking at all of them is quick."""
+
+
+def rare_name(db: Database, project_id: int, f: JobFilter) -> Rare:
+    """Returns whether the tag or the key prefix of a list by time is rare."""
+    if f.from_ is None and f.to is None:
+        return None
+    if f.tag is not None:
+        sql = "SELECT 1 FROM job_tags WHERE project_id = ? AND tag = ? LIMIT ?"
+        count = db.value(f"SELECT count(*) FROM ({sql}) g", project_id, f.tag, RARE)
+        return "tag" if count < RARE else None
+    prefix = key_prefix("jobs", project_id, f.key_prefix)
+    return "key" if prefix and len(prefix.first(db, ALL_IDS, RARE)) < RARE else None
 
 
 def span(f: Filter, now: int) -> tuple[int, int]:
+    """Returns the instants of `from` and `to`, or the ends of time for those left out."""
+
     def read(name: str, text: str | None, default: int) -> int:
         try:
             return default if text is None else parse_instant(text, now)
@@ -32,13 +50,14 @@ def span(f: Filter, now: int) -> tuple[int, int]:
 
 
 class _Choice:
-    """Builds a search from equalities. The first that is used picks the index."""
+    """Builds a search from conditions. The first that is used picks the index."""
 
     def __init__(self, table: str, project_id: int) -> None:
         self._table, self._project_id = table, project_id
         self.search: Search | None = None
 
     def through(self, condition: str, *branches: tuple[object, ...], source: str = "") -> Search:
+        """Picks an index's stretch for each branch, if none is picked yet. Returns the search."""
         if self.search is None:
             rows = [(self._project_id, *branch) for branch in branches]
             through = f"d.project_id = ? AND {condition}"
@@ -57,19 +76,31 @@ class _Choice:
             self.search = Search(self._table, self._table, through, [branch], _BY_ID)
 
     def equal(self, column: str, value: object) -> None:
+        """Asks for a value in a column, unless it is None."""
         if value is not None and self.search:
             self.search.also(f"t.{column} = ?", value)
         elif value is not None:
             self.through(f"d.{column} = ?", (value,))
 
+    def starting(self, prefix: Prefix | None) -> None:
+        """Asks for a key or a tag that starts with the prefix, unless that is None."""
+        if prefix and self.search:
+            self.search.also(prefix.condition, prefix.text, prefix.end)
+        elif prefix:
+            self.search = PrefixSearch.of(self._table, prefix)
+
     def tagged(self, tag: str | None, source: str) -> None:
-        if tag is not None and self.search:
+        """Asks for a tag, unless it is None or a pattern, which is for `starting`."""
+        if tag is None or tag.endswith("*"):
+            return
+        if self.search:
             self.search.also_in(source, "id", "tag", tag)
-        elif tag is not None:
+        else:
             self.through("d.tag = ?", (tag,), source=source)
 
 
 def jobs(project_id: int, f: JobFilter, now: int, rare: Rare = None) -> Search:
+    """Returns the search for jobs. With `from` or `to`, it is in the order of their times."""
     choice, timed = _Choice("jobs", project_id), f.from_ is not None or f.to is not None
     stored = UNFINISHED if f.status == "running" else (f.status,) if f.status else _STORED
     choice.equal("id", _private(project_id, f.id))
@@ -80,17 +111,20 @@ def jobs(project_id: int, f: JobFilter, now: int, rare: Rare = None) -> Search:
         choice.through("d.custom_key = ? AND d.status = ?", *[(f.custom_key, s) for s in stored])
     else:
         choice.equal("custom_key", f.custom_key)
+    choice.starting(tag_prefix("job_tags", project_id, f.tag))
     if timed and rare == "tag":  # The rows of tags have no time to order by.
         choice.among("id", _TAGGED_JOBS, f.tag)
-    by_status = choice.search is None and (timed or rare == "status" or f.tag is None)
-    if not by_status:
-        choice.tagged(f.tag, "job_tags")
-    search = choice.through("d.status = ?", *[(status,) for status in stored])
+    unnamed = f.tag is None and f.key_prefix is None
+    by_status = not choice.search and (unnamed or rare == "status" or (timed and rare != "key"))
     if by_status:
-        choice.tagged(f.tag, "job_tags")
-    elif f.status == "running":
+        choice.through("d.status = ?", *[(status,) for status in stored])
+    choice.tagged(f.tag, "job_tags")
+    choice.starting(key_prefix("jobs", project_id, f.key_prefix))
+    search = choice.search
+    assert search is not None
+    if f.status == "running":
         search.also(is_running())
-    elif f.status:
+    elif f.status and not by_status:
         search.also_in("jobs", "id + 0", "status", f.status)
     if timed:  # The + 0 keeps a planner from the index by time when another was chosen.
         search.order = ("d.scheduled_at" if by_status else "d.scheduled_at + 0", "d.id")
@@ -109,11 +143,16 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
         choice.among("job_id", _RUNNING_JOBS)
     if _matches_no_ended_execution(f):
         choice.through("FALSE").also("FALSE")
+    if f.custom_key is None:
+        choice.starting(tag_prefix("execution_tags", project_id, f.tag))
     if f.dead_letter_only:
         if choice.search:
             choice.search.also("t.dead_at IS NOT NULL")
         choice.through("d.dead_at IS NOT NULL", ())
     choice.equal("custom_key", f.custom_key)
+    if f.custom_key is not None:
+        choice.starting(tag_prefix("execution_tags", project_id, f.tag))
+    choice.starting(key_prefix("executions", project_id, f.key_prefix))
     choice.equal("error_kind", f.error_kind)
     choice.tagged(f.tag, "execution_tags")
     choice.equal("http_status", f.http_status)
@@ -143,11 +182,13 @@ def _matches_no_ended_execution(f: ExecutionFilter) -> bool:
 
 
 def matches_running(attempt: RunningAttempt, f: ExecutionFilter, between: tuple[int, int]) -> bool:
+    """Says whether an attempt in flight passes the filter, whose times are `between`."""
     return (
         {f.job_status, f.execution_status} <= {None, "running"}
         and not (f.dead_letter_only or f.http_status or f.error_kind)
         and f.custom_key in (None, attempt.custom_key)
-        and (f.tag is None or f.tag in attempt.tag_list.split())
+        and (attempt.custom_key or "").startswith(f.key_prefix or "")
+        and (f.tag is None or any(tag_matches(f.tag, tag) for tag in attempt.tag_list.split()))
         and between[0] <= attempt.started_at < between[1]
         and _private(attempt.project_id, f.job_id) in (None, attempt.job_id)
     )
@@ -157,15 +198,19 @@ def generators(project_id: int, f: GeneratorFilter) -> Search:
     """Returns the search for generators: through their key, else their tag, else their status."""
     choice = _Choice("generators", project_id)
     statuses = (f.status,) if f.status else get_args(GeneratorStatus)
+    tags = tag_prefix("generator_tags", project_id, f.tag)
+    keys = key_prefix("generators", project_id, f.key_prefix)
     if f.custom_key is not None:
-        wanted = [(f.custom_key, status) for status in statuses]
-        search = choice.through("d.custom_key = ? AND d.status = ?", *wanted)
+        choice.through("d.custom_key = ? AND d.status = ?", *[(f.custom_key, s) for s in statuses])
         choice.tagged(f.tag, "generator_tags")
-        return search
-    if f.tag is not None:
+    elif f.tag is not None and tags is None:
         through = "d.project_id = ? AND d.tag = ? AND d.status = ?"
         branches = [(project_id, f.tag, status) for status in statuses]
-        return Search("generators", "generator_tags", through, branches, _BY_ID)
+        choice.search = Search("generators", "generator_tags", through, branches, _BY_ID)
+    choice.starting(tags)
+    choice.starting(keys)
+    if isinstance(choice.search, PrefixSearch):
+        choice.equal("status", f.status)
     return choice.through("d.status = ?", *[(status,) for status in statuses])
 
 

@@ -8,7 +8,7 @@ from duecall.shapes.queries import Paging
 from duecall.store.drivers.base import Database, Row
 
 _POSITION = re.compile(r"-?\d{1,19}(\.-?\d{1,19})?", re.ASCII)
-_SPARE_ROWS = 100
+SPARE_ROWS = 100
 _FIRST_DEPTH = 4
 """In pages."""
 _MOST = 2**63 - 1
@@ -36,6 +36,7 @@ class Search:
     _params: Row = ()
 
     def before(self, row_id: int) -> None:
+        """Leaves out the row with that id and all later ones."""
         if len(self.order) == 1:
             self.bounds = (self.bounds[0], min(self.bounds[1], row_id))
         else:
@@ -53,6 +54,7 @@ class Search:
         self._params = (value, *self._params)
 
     def count(self, db: Database) -> int:
+        """Returns how many rows match."""
         stretch, at = self._stretch("<", None)
         sql = f"SELECT count(*) FROM {self.source} d WHERE {stretch} AND {self._matches()}"
         return sum(n for (n,) in db.each(sql, [(*b, *at, *self._params) for b in self.branches]))
@@ -98,7 +100,7 @@ class Search:
         It looks at a bounded number of rows, so it may return none and still not be at the end.
         """
         stretch, at = self._stretch(">", position)
-        order, limit = ", ".join(self.order), most + _SPARE_ROWS
+        order, limit = ", ".join(self.order), most + SPARE_ROWS
         sql = f"""
             SELECT {order}, {self._matches()} FROM {self.source} d
             WHERE {stretch} ORDER BY {order} LIMIT ?
@@ -123,6 +125,7 @@ class Search:
         return {n for b in self.branches for (n,) in db.rows(sql, ids, *b, *at, *self._params)}
 
     def _matches(self) -> str:
+        """Returns the conditions that the index does not settle, as SQL about `d`."""
         checks = list(self._in_indexes)
         if self._on_row:
             row = f"{self.table} t WHERE t.id = d.id + 0 AND t.project_id = d.project_id"
@@ -148,10 +151,12 @@ class Search:
 
 
 def cursor(position: Row) -> str:
+    """Returns a position as the text of a cursor."""
     return ".".join(map(str, position))
 
 
 def read_cursor(text: str, length: int) -> Row:
+    """Returns the position of a cursor, which must have that many parts."""
     at = tuple(map(int, text.split("."))) if _POSITION.fullmatch(text) else ()
     if len(at) != length or any(abs(number) >= 2**63 for number in at):
         raise BadRequest.at("cursor", f"{shown(text)} is not a nextCursor of this list and filter")

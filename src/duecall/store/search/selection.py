@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from duecall.domain.notices import NOTICE_POLICIES
 from duecall.errors import BadRequest, shown
 from duecall.shapes.queries import (
     ExecutionFilter,
@@ -32,6 +33,12 @@ _HAD_FAILED = """(
       AND e.id + 0 < ? AND e.finished_at <= ?
     LIMIT 1
 ) IS NOT NULL"""
+_NO_NOTICE = f"""(
+    SELECT 1 FROM job_tags g
+    WHERE g.project_id = t.project_id AND g.id = t.id
+      AND g.tag IN ({", ".join("?" for _ in NOTICE_POLICIES)})
+    LIMIT 1
+) IS NULL"""
 
 
 class DryRun(Struct):
@@ -72,6 +79,10 @@ class Selection:
                 search.also(_REPLAYABLE, self.at)
         else:
             search = filters.jobs(self._project_id, request.filter, self.at)
+            wanted_jobs = request.filter
+            named = (wanted_jobs.id, wanted_jobs.custom_key) != (None, None)
+            if not named and wanted_jobs.tag not in NOTICE_POLICIES:
+                search.also(_NO_NOTICE, *NOTICE_POLICIES)
             if self.dry_run and request.filter.status == "retrying":
                 search.also(_HAD_FAILED, self.next_id, self.at)
         search.before(self.next_id)
@@ -88,7 +99,12 @@ class Selection:
         wanted = self._request.filter
         if not (isinstance(wanted, JobFilter) and wanted.is_tag_or_key_alone):
             return None
-        active = GeneratorFilter(status="active", custom_key=wanted.custom_key, tag=wanted.tag)
+        active = GeneratorFilter(
+            status="active",
+            custom_key=wanted.custom_key,
+            key_prefix=wanted.key_prefix,
+            tag=wanted.tag,
+        )
         search = filters.generators(self._project_id, active)
         search.before(self.next_id)
         return search
