@@ -145,7 +145,7 @@ def check_executions(ledger, executions, jobs):
 
 @pytest.mark.parametrize("rare", [0, 20, 10_000])
 def test_lists_hold_exactly_what_their_filters_match(rig, monkeypatch, rare):
-    monkeypatch.setattr("duecall.store.reads.jobs._RARE", rare)
+    monkeypatch.setattr("duecall.store.search.filters.RARE", rare)
     monkeypatch.setattr("duecall.store.search.index_walk._FIRST_DEPTH", 1)
     jobs, executions, generators = read_everything(rig)
     jobs, generators = ([replace(t, body=UNSET) for t in some] for some in (jobs, generators))
