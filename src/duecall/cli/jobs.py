@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from duecall.cli.output import Table, show
-from duecall.cli.remote import filters, listed, one_of, remote
+from duecall.cli.remote import filters, listed, name_filters, one_of, remote
 from duecall.shapes.triggers import Generator, GeneratorStatus, Job, JobStatus, WaitingOn
 
 if TYPE_CHECKING:
@@ -48,8 +48,7 @@ def _waiting(on: WaitingOn) -> str:
 @click.command()
 @click.argument("generator_id", metavar="[ID]", required=False)
 @click.option("--status", type=one_of(GeneratorStatus), help="Only those with this status.")
-@click.option("--key", "custom_key", help="Only those with this custom key.")
-@click.option("--tag", help="Only those with this tag.")
+@name_filters
 @listed
 @remote
 def generators(

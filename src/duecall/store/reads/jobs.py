@@ -17,8 +17,6 @@ from duecall.store.search import filters
 from duecall.store.tables import jobs
 from duecall.store.tables.tallies import STATUS
 
-_RARE = 10_000
-
 
 def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
     search = filters.jobs(ledger.project.id, wanted, ledger.now, _rare(ledger, wanted))
@@ -26,14 +24,12 @@ def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
 
 
 def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
-    if wanted.tag is None:
+    """Returns which of several filters so few jobs pass that the search should start there."""
+    if wanted.tag is None and wanted.key_prefix is None:
         return None
-    if wanted.status and totals(ledger, STATUS)[wanted.status] < _RARE:
+    if wanted.status and totals(ledger, STATUS)[wanted.status] < filters.RARE:
         return "status"
-    if wanted.from_ is None and wanted.to is None:
-        return None
-    sql = "SELECT count(*) FROM (SELECT 1 FROM job_tags WHERE project_id = ? AND tag = ? LIMIT ?) g"
-    return "tag" if ledger.db.value(sql, ledger.project.id, wanted.tag, _RARE) < _RARE else None
+    return filters.rare_name(ledger.db, ledger.project.id, wanted)
 
 
 def get_job(ledger: Ledger, job_id: str) -> Job:
