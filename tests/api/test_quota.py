@@ -26,6 +26,7 @@ def test_the_limit_is_the_custom_one_or_else_the_plans(new_project, url, plan, c
         "used": 1,
         "remaining": remaining,
         "resetsAt": f"{next_month:%Y-%m}-01T00:00:00.000Z",
+        "limits": dict.fromkeys(["waitingTriggers", "generators", "storedBytes", "sendsPerSecond"]),
     }
 
 

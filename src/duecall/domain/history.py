@@ -45,6 +45,8 @@ def generator_entry(before: Generator, after: Generator) -> Entry | None:
     """Returns the entry for what a call did to a generator, without the times of its instances."""
     if after.status == "cancelled" and before.status != "cancelled":
         return Entry("cancelled")
+    if (before.status == "paused") != (after.status == "paused") and after.finished_at is None:
+        return Entry("paused" if after.status == "paused" else "resumed")
     if fields := _fields(before, after):
         return Entry("moved" if fields == ("scheduledAt",) else "edited", fields=fields)
     return None

@@ -1,5 +1,7 @@
 """The limits that an operator sets on what a project may hold and send."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from duecall.errors import Problem, QuotaExceeded
@@ -11,7 +13,7 @@ class Amounts(Struct):
     waiting_triggers: int = 0
     """Jobs that have not finished. A generator counts as its pending instance."""
     generators: int = 0
-    """Those that are active."""
+    """Those that have not ended."""
     stored_bytes: int = 0
     """The definitions and bodies of all the triggers that are kept, finished or not."""
 
@@ -30,7 +32,8 @@ class Limits(Struct, frozen=True):
 
     def check(self, held: Amounts, growth: Amounts) -> None:
         """Refuses growth past a limit. A project that is over one may still shrink or stay."""
-        for name, (public, words) in _NAMES.items():
+        for name in ("generators", "waiting_triggers", "stored_bytes"):
+            public, words = LIMIT_NAMES[name]
             limit, used, more = (getattr(of, name) for of in (self, held, growth))
             if limit is not None and more > 0 and used + more > limit:
                 message = (
@@ -40,10 +43,18 @@ class Limits(Struct, frozen=True):
                 raise QuotaExceeded(message, [Problem(f"limits.{public}", "limit", message)])
 
 
-_NAMES = {
-    "generators": ("generators", "generators"),
-    "waiting_triggers": ("waitingTriggers", "waiting triggers"),
-    "stored_bytes": ("storedBytes", "stored bytes"),
+class LimitName(NamedTuple):
+    """What a limit is called in JSON, and in a sentence."""
+
+    field: str
+    words: str
+
+
+LIMIT_NAMES = {
+    "waiting_triggers": LimitName("waitingTriggers", "waiting triggers"),
+    "generators": LimitName("generators", "generators"),
+    "stored_bytes": LimitName("storedBytes", "stored bytes"),
+    "sends_per_second": LimitName("sendsPerSecond", "sends a second"),
 }
 
 SIGN_UP_LIMITS = Limits(

@@ -162,7 +162,7 @@ def recount(db: Database, project_id: int) -> None:
         "SELECT sum(length(body)) FROM bodies WHERE project_id = ?",
     )
     size = sum(db.value(sql, project_id) or 0 for sql in sums)
-    sql = "SELECT count(*) FROM generators WHERE project_id = ? AND status = 'active'"
+    sql = f"SELECT count(*) FROM generators WHERE {own} AND finished_at IS NULL"
     totals = {"generators": db.value(sql, project_id), "bytes": size}
     rows = [(project_id, HELD, 0, name, count) for name, count in totals.items()]
     db.upsert("tallies", "project_id, kind, bucket, name", "count", rows)
