@@ -43,6 +43,8 @@ def is_single_attempt_lane(ledger: Ledger, lane: Lane) -> bool:
 
 def set_hold(ledger: Ledger, command: SetHold) -> None:
     """Changes how long jobs are held, also those that wait already. Turning it off ends outages."""
+    if command.seconds != ledger.project.config.hold_seconds:
+        ledger.history.note("outage_policy_set", details={"holdSeconds": command.seconds})
     ledger.project.config.hold_seconds = command.seconds
     for gate in ledger.gates.starting_with(OUTAGE):
         if command.seconds is None:
