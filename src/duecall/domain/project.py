@@ -108,26 +108,12 @@ class Project(Struct):
             self.pending_alert.add(event, now)
             self.run_timers_by(self.pending_alert.due_at)
 
-    def report_dead_letter(self, now: int) -> None:
-        """Counts a dead letter for the next alert.
-
-        The alert waits a moment for others, and longer if an outage hold may yet take it back.
-        """
-        self.events.append(Event("dead_letters", count=1))
-        if self.config.alerts_url:
-            self.pending_alert.dead_letters += 1
-            self.pending_alert.tell_by(now + (30_000 if self.config.hold_seconds else 1000))
-            self.run_timers_by(self.pending_alert.due_at)
-
     def note_dead_letter(self, execution_id: int, now: int) -> None:
         """Counts a dead letter for the log and for the next alert."""
         self.events.append(Event("dead_letters", count=1))
         if self.config.alerts_url:
             self.pending_alert.add_dead_letter(execution_id, now)
             self.run_timers_by(self.pending_alert.due_at)
-
-    def take_back_dead_letter(self) -> None:
-        self.pending_alert.dead_letters = max(self.pending_alert.dead_letters - 1, 0)
 
     def claim_by(self, at: int | None) -> None:
         self.due_at = earliest(self.due_at, at)

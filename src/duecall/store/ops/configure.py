@@ -5,7 +5,6 @@ import secrets
 from msgspec import UNSET, UnsetType, to_builtins
 
 from duecall.domain.alerts import ALERT_TAG, PendingAlert
-from duecall.domain.gate import OUTAGE
 from duecall.domain.ids import public_id
 from duecall.domain.policy import patched, patched_tag_policy
 from duecall.errors import Conflict, NotFound
@@ -77,17 +76,6 @@ def _policy_changed(ledger: Ledger, tag: str, *, was_ordered: bool) -> None:
     elif was_ordered and not is_ordered:
         for job in ledger.jobs.load(ledger.jobs.order.drop_tags(tag)):
             job.hold = "applies"
-
-
-def set_hold(ledger: Ledger, command: c.SetHold) -> None:
-    if command.seconds != ledger.project.config.hold_seconds:
-        ledger.history.note("outage_policy_set", details={"holdSeconds": command.seconds})
-    ledger.project.config.hold_seconds = command.seconds
-    for gate in ledger.gates.starting_with(OUTAGE):
-        if command.seconds is None:
-            gate.streak, gate.down_since = "", None
-        if gate.oldest is not None:
-            gate.due_at = ledger.now
 
 
 def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
