@@ -6,6 +6,7 @@ from itertools import accumulate
 import msgspec
 
 from duecall.domain.cron import Cron
+from duecall.domain.interval_syntax import is_interval, read_interval
 from duecall.domain.retry import delay_seconds, is_single_attempt
 from duecall.shapes.executions import Execution
 from duecall.shapes.fields import FIELDS, LABEL_OF, Field
@@ -76,6 +77,8 @@ def rule(generator: Generator) -> str:
     """Returns a generator's rule in words."""
     if generator.error:
         return "Its rule cannot be read"
+    if is_interval(generator.cron):
+        return f"Every {read_interval(generator.cron).text}"
     return Cron(generator.cron, generator.timezone).describe()
 
 

@@ -42,13 +42,16 @@ class Cron:
 
     expression: str
     timezone: str = "UTC"
+    start: int | None = None
+    """It has no occurrence before this."""
 
     @property
     def keeps_local_time(self) -> bool:
         return self.timezone != "UTC" and not self.expression.endswith(" * * * *")
 
     def next_after(self, ms: int) -> int | None:
-        return _next_after(self.expression, known_zone(self.timezone), ms // 1000)
+        after = ms if self.start is None else max(ms, self.start - 1)
+        return _next_after(self.expression, known_zone(self.timezone), after // 1000)
 
     def upcoming(self, after: int, count: int) -> list[int]:
         return list(islice(self._occurrences(after), count))

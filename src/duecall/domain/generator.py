@@ -10,9 +10,10 @@ from duecall.shapes.triggers import GeneratorStatus
 
 
 class Generator(Struct, gc=False):
-    """A recurring trigger. While it is active it has one pending instance, unless it is stalled.
+    """A recurring trigger. While it is active it has one pending instance, as a rule.
 
-    It stalls when its next instance is needed and its rule cannot be read.
+    It has none while it is paused, or stalled: its next instance was needed, and its rule could not
+    be read.
     """
 
     id: int
@@ -28,6 +29,15 @@ class Generator(Struct, gc=False):
     """Each coming `Occurrence` that was cancelled or edited by itself, separated by spaces."""
     planned: str = ""
     """The `Occurrence` of its latest instance."""
+    runs: int = 0
+    """How many of its occurrences have started, or were edited into jobs of their own."""
+    paused_at: int | None = None
+
+    @property
+    def runs_left(self) -> int | None:
+        """How many more occurrences it may send, or None if there is no limit."""
+        most = self.trigger.max_runs
+        return None if most is None else max(most - self.runs, 0)
 
     @property
     def rule(self) -> Rule:
@@ -56,6 +66,7 @@ class Generator(Struct, gc=False):
         return planned if planned and planned.at == at else Occurrence(at)
 
     def occurrences_taken_out(self) -> list[Occurrence]:
+        """Returns the coming occurrences that were cancelled or edited by themselves."""
         return [Occurrence.from_text(word) for word in self.taken_out.split()]
 
     def take_out(self, at: int, now: int) -> None:
@@ -73,8 +84,10 @@ class Generator(Struct, gc=False):
         return at
 
     def upcoming(self, after: int, count: int) -> list[int]:
-        """Returns up to `count` occurrences after an instant that will get an instance."""
+        """Returns up to `count` occurrences after an instant that will follow the pending one."""
         rule, end = self.rule, self.trigger.expires_at
+        if self.runs_left is not None:  # The pending instance takes one of them.
+            count = min(count, self.runs_left - 1)
         found: list[int] = []
         while len(found) < count:
             at = self.first_still_in(rule.next_after(found[-1] if found else after))
@@ -84,4 +97,6 @@ class Generator(Struct, gc=False):
         return found
 
     def finish(self, status: GeneratorStatus, now: int) -> None:
-        self.status, self.finished_at, self.pending_id = status, now, None
+        """Ends it for good."""
+        self.status, self.finished_at = status, now
+        self.pending_id = self.paused_at = None

@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from duecall.domain.generator import Generator
+from duecall.domain.interval import Interval
 from duecall.domain.occurrence import Occurrence
 from duecall.domain.trigger import Trigger
 from duecall.domain.units import MINUTE_MS
-from duecall.domain.when import counts_from_now, counts_from_scheduled, parse_instant
+from duecall.domain.when import reread_time
 
 # The amounts by which countries have moved their clocks, the likeliest first.
 _USUAL_SHIFTS = [sign * minutes * MINUTE_MS for minutes in (60, 30, 120) for sign in (1, -1)]
@@ -19,13 +20,6 @@ def names_a_zone(trigger: Trigger) -> bool:
     return "[" in trigger.when or "[" in (trigger.expires or "")
 
 
-def reread_time(text: str, timezone: str | None, stored_at: int) -> int:
-    """Returns what a stored time means today. One that counted from `now` keeps its instant."""
-    if counts_from_now(text) or counts_from_scheduled(text):
-        return stored_at
-    return parse_instant(text, stored_at, timezone, stored=True)
-
-
 def with_expiry_reread(trigger: Trigger) -> Trigger:
     if trigger.expires is None or trigger.expires_at is None:
         return trigger
@@ -33,11 +27,23 @@ def with_expiry_reread(trigger: Trigger) -> Trigger:
     return replace(trigger, expires_at=expires_at)
 
 
+def definition_reread(generator: Generator) -> Trigger:
+    """Returns a generator's definition with its start and its expiry as they are today."""
+    return replace(with_expiry_reread(generator.trigger), starts_at=generator.rule.start)
+
+
 def realign(generator: Generator, pending_at: int) -> int | None:
     """Returns the right instant for the generator's pending instance, or None if it has none."""
     rule = generator.rule
     if pending_at <= generator.last_at:  # It is owed under a rule that has since been edited.
         return pending_at
+    old_start = generator.trigger.starts_at or 0
+    start = rule.start or 0
+    if start != old_start and old_start > generator.created_at and not generator.last_at:
+        return rule.next_after(start - 1)
+    if isinstance(rule, Interval):
+        at = rule.nearest(pending_at + start - old_start)
+        return at if at is None or at > generator.last_at else rule.next_after(generator.last_at)
     planned = generator.occurrence(pending_at)
     if planned.zone is None and rule.keeps_local_time:
         return rule.next_after(pending_at + _infer_shift(generator, pending_at) - 1)

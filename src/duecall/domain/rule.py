@@ -1,10 +1,18 @@
 """A generator's rule, whatever its kind."""
 
+from dataclasses import replace
+from functools import lru_cache
 from typing import Protocol
+from zoneinfo import ZoneInfo
 
+from duecall.domain import zones
 from duecall.domain.cron import stored_cron
+from duecall.domain.cron_syntax import is_cron
+from duecall.domain.interval import Interval
+from duecall.domain.interval_syntax import is_interval, read_interval
 from duecall.domain.trigger import Trigger
 from duecall.domain.unreadable import check_readable
+from duecall.domain.when import reread_time, zone_written_in
 
 
 class Rule(Protocol):
@@ -17,6 +25,10 @@ class Rule(Protocol):
     @property
     def timezone(self) -> str:
         """The proper name of its zone."""
+
+    @property
+    def start(self) -> int | None:
+        """The instant before which it has no occurrence, if there is one."""
 
     @property
     def keeps_local_time(self) -> bool:
@@ -38,7 +50,34 @@ class Rule(Protocol):
         """Returns the rule in English, without its zone."""
 
 
+def is_rule(text: str) -> bool:
+    """Returns whether a trigger's time is meant as a recurring rule."""
+    return is_cron(text) or is_interval(text)
+
+
 def stored_rule(trigger: Trigger) -> Rule:
     """Returns the rule of a stored recurring trigger, or raises `BadRequest` with the cause."""
     check_readable(trigger)
-    return stored_cron(trigger.when, trigger.timezone)
+    if trigger.starts_at is None:  # Every interval has a start.
+        return stored_cron(trigger.when, trigger.timezone)
+    return _rule_with_start(
+        trigger.when, trigger.timezone, trigger.starts, trigger.starts_at, zones.zone_data()
+    )
+
+
+@lru_cache(maxsize=4096)
+def _rule_with_start(
+    when: str, timezone: str | None, starts: str | None, starts_at: int, _data: zones.ZoneData
+) -> Rule:
+    """Returns a rule whose start is read with today's zone data, which is why that is a key."""
+    if not is_interval(when):
+        cron = stored_cron(when, timezone)
+        return replace(cron, start=reread_time(starts or "now", cron.timezone, starts_at))
+    calendar = zones.known_zone(timezone) if timezone else zone_written_in(starts or "now")
+    return Interval(
+        step=read_interval(when),
+        start=reread_time(starts or "now", timezone, starts_at),
+        calendar=calendar,
+        timezone=calendar.key if isinstance(calendar, ZoneInfo) else "UTC",
+        first=0 if starts else 1,
+    )

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from duecall.domain.cron_syntax import is_bare_cron, is_cron
+from duecall.domain.interval_syntax import is_interval
 from duecall.errors import BadRequest, shown
 
 _EXAMPLES = "write an ISO 8601 instant such as 2031-07-01T09:30:00Z, or now, or now | add 5m"
@@ -145,7 +146,7 @@ def _fixed_zone(offset: str) -> timezone:
 
 
 def _why_unreadable(text: str) -> str:
-    if is_cron(text):
+    if is_cron(text) or is_interval(text):
         return "is a recurring rule, and one instant is needed here"
     if is_bare_cron(text):
         return "looks like a cron expression"

@@ -60,6 +60,21 @@ def parse_instant(
     raise BadRequest(f"{shown(text)} is out of range; a time lies in the years 1 to 9999, in UTC")
 
 
+def reread_time(text: str, timezone: str | None, stored_at: int) -> int:
+    """Returns what a stored time means today. One that counted from `now` keeps its instant."""
+    if counts_from_now(text) or counts_from_scheduled(text):
+        return stored_at
+    return parse_instant(text, stored_at, timezone, stored=True)
+
+
+def zone_written_in(text: str) -> tzinfo:
+    """Returns the zone or the offset that a stored time names, or else UTC."""
+    if counts_from_now(text):
+        return UTC
+    _, zone = _read_base(text.partition("|")[0].strip(), None, stored=True)
+    return zone
+
+
 def counts_from_scheduled(text: str) -> bool:
     return _first_word(text) == "scheduled"
 
@@ -125,13 +140,19 @@ def _read_step(step: str) -> Duration:
 
 def add_duration(ms: int, duration: Duration, zone: tzinfo) -> int:
     """Returns `ms` moved by whole months and days of the zone's calendar, then by elapsed time."""
-    # With neither, going by way of the wall clock would put a repeated hour in its first pass.
-    if duration.months or duration.days:
-        wall = _add_months(wall_at(ms, zone), int(duration.months))
-        # The offset before a change gives a repeated time its first pass, and puts a skipped time
-        # after the gap.
-        ms, _ = readings(wall + timedelta(days=int(duration.days)), zone)
-    return ms + floor(duration.milliseconds)
+    moved = add_to_calendar(ms, int(duration.months), int(duration.days), zone)
+    return moved + floor(duration.milliseconds)
+
+
+def add_to_calendar(ms: int, months: int, days: int, zone: tzinfo) -> int:
+    """Returns when the zone's clocks show the same time as at `ms`, those months and days on."""
+    if not (months or days):  # The wall clock would put a repeated hour in its first pass.
+        return ms
+    wall = _add_months(wall_at(ms, zone), months) + timedelta(days=days)
+    # The offset before a change gives a repeated time its first pass, and puts a skipped time
+    # after the gap.
+    by_earlier_offset, _ = readings(wall, zone)
+    return by_earlier_offset
 
 
 def _add_months(wall: datetime, months: int) -> datetime:

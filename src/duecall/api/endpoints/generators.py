@@ -7,13 +7,13 @@ from duecall.shapes.triggers import Generator, GeneratorPage
 from duecall.store.reads import generators
 
 
-@endpoint("GET", "/generators")
+@endpoint("GET", "/generators", role="read")
 async def list_generators(caller: Caller, wanted: GeneratorFilter, paging: Paging) -> GeneratorPage:
     """List recurring triggers, newest first."""
     return await caller.read(generators.list_generators, wanted, paging)
 
 
-@endpoint("GET", "/generators/{id}")
+@endpoint("GET", "/generators/{id}", role="read")
 async def get_generator(caller: Caller, id: str) -> Generator:
     """Read one recurring trigger, with its body and its next five occurrences."""
     return await caller.read(generators.get_generator, id)

@@ -14,7 +14,7 @@ from duecall.shapes.queries import PreviewQuery
 from duecall.shapes.triggers import Preview
 
 
-@endpoint("GET", "/preview")
+@endpoint("GET", "/preview", role="read")
 async def preview(caller: Caller, query: PreviewQuery) -> Preview:
     """See when a time or a cron rule would fire, strictly after `after`."""
     return await asyncio.to_thread(_preview, query, caller.backend.clock.now())

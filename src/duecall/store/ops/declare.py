@@ -5,11 +5,13 @@ from msgspec.structs import replace
 from duecall.domain.generator import Generator
 from duecall.domain.intake import check_expiry, invalid_items
 from duecall.domain.job import Job
+from duecall.domain.recurrence import with_start_kept
 from duecall.domain.trigger import Draft, Trigger, changed_fields
 from duecall.errors import BadRequest, Conflict, shown
 from duecall.shapes.triggers import Kind, Operation
 from duecall.store.commands import DeclareScope, Result
 from duecall.store.ledger import Ledger
+from duecall.store.ops import recur
 from duecall.store.ops.bulk import without_new_ids
 from duecall.store.ops.cancel import stop_all
 from duecall.store.ops.upsert import put, result
@@ -30,7 +32,7 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
         for key, draft in drafts.items():
             before = declared.get(key)
             done = _reconcile(ledger, draft, before, triggers.get(key))
-            if not before or done.operation != "unchanged" or before.trigger != draft.trigger:
+            if not before or done.operation != "unchanged" or _differs(before, draft):
                 after = Declaration(done.id or 0, done.scheduled_at or 0, draft.trigger)
                 ledger.declarations.put(command.scope, key, after)
             results.append(done)
@@ -40,6 +42,11 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
             if stopped := _prune(ledger, command.scope, key, triggers[key]):
                 results.append(result(ledger, "cancelled", stopped))
     return without_new_ids(results) if command.dry_run else results
+
+
+def _differs(before: Declaration, draft: Draft) -> bool:
+    """Returns whether a declaration has to be stored again."""
+    return before.trigger != with_start_kept(before.trigger, draft.trigger)
 
 
 def _prune(
@@ -120,9 +127,12 @@ def _reconcile(
     if before is None:
         return put(ledger, draft, None)
     changed = changed_fields(before.trigger, draft.trigger)
+    runs = _runs_so_far(before, existing) if draft.trigger.recurring else 0
     never_ran = isinstance(existing, Generator) or (existing and existing.status == "skipped")
-    if not _same_time(before.trigger, draft.trigger) or (changed and never_ran):
-        return put(ledger, draft, None)
+    new_time = not _same_time(before.trigger, draft.trigger) or "startsAt" in changed
+    has_runs_left = draft.trigger.max_runs is None or runs < draft.trigger.max_runs
+    if has_runs_left and (new_time or "maxRuns" in changed or (changed and never_ran)):
+        return _start_again(ledger, draft, existing, runs)
     if existing is None and ledger.trigger(before.trigger_id):  # It lives on under another key.
         return put(ledger, draft, None)
     # Its time has come and gone. Only a new time makes it fire again.
@@ -132,6 +142,25 @@ def _reconcile(
     kind: Kind = "generator" if before.trigger.recurring else "job"
     key = draft.trigger.custom_key
     return Result(operation, key, before.trigger_id, kind, None, before.scheduled_at, changed)
+
+
+def _runs_so_far(before: Declaration, ended: Job | Generator | None) -> int:
+    """Returns the runs of a declared generator that has ended. One that is gone used them all."""
+    return ended.runs if isinstance(ended, Generator) else before.trigger.max_runs or 0
+
+
+def _start_again(ledger: Ledger, draft: Draft, ended: Job | Generator | None, runs: int) -> Result:
+    """Creates the successor of a declared trigger. A generator keeps its runs and its start."""
+    created = put(ledger, draft, None)
+    generator = ledger.generators.get(created.id or 0) if draft.trigger.recurring else None
+    if generator is None or generator.status != "active":
+        return created
+    generator.runs = runs
+    if isinstance(ended, Generator):
+        generator.trigger = with_start_kept(ended.trigger, draft.trigger)
+        generator.last_at = ended.last_at
+        recur.replan(ledger, generator, draft)
+    return result(ledger, "created", generator)
 
 
 def _same_time(old: Trigger, new: Trigger) -> bool:

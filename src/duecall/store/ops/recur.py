@@ -7,6 +7,7 @@ from duecall.domain.ids import public_id
 from duecall.domain.job import Job, expiry
 from duecall.domain.occurrence import Occurrence
 from duecall.domain.project import earliest
+from duecall.domain.recurrence import with_start_kept
 from duecall.domain.trigger import Draft
 from duecall.domain.units import MINUTE_MS
 from duecall.domain.unreadable import is_readable
@@ -34,12 +35,15 @@ def generator_waiting_on(ledger: Ledger, job: Job) -> Generator | None:
 
 
 def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | None = None) -> None:
-    """Makes the generator's pending instance the one for that occurrence, if it has one."""
+    """Makes the generator's pending instance the one for that occurrence, or ends the generator."""
     trigger, now, at = generator.trigger, ledger.now, generator.first_still_in(at)
-    if at is None or (trigger.expires_at is not None and at >= trigger.expires_at):
+    end = trigger.expires_at
+    if at is None or (end is not None and at >= end) or generator.runs_left == 0:
         generator.finish("expired", now)
         if pending:
             pending.finish("expired", now)
+        return
+    if generator.paused_at is not None:
         return
     job = pending or Job(ledger.next_id(), trigger, now, generator_id=generator.id)
     job.define(Draft(trigger, generator.body, at, past_dated=False), now)
@@ -50,6 +54,14 @@ def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | No
         job.due_at = at if at > now else now + _CATCH_UP_SPACING_MS
         generator.pending_id = job.id
         ledger.jobs.add(job)
+
+
+def add_extra_instance(ledger: Ledger, generator: Generator) -> Job:
+    """Makes an instance for now, which stands for no occurrence."""
+    job = Job(ledger.next_id(), generator.trigger, ledger.now, generator_id=generator.id)
+    job.define(Draft(generator.trigger, generator.body, ledger.now, past_dated=False), ledger.now)
+    ledger.jobs.add(job)
+    return job
 
 
 def note_planned(generator: Generator, at: int) -> None:
@@ -63,7 +75,7 @@ def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
     An occurrence that is already owed, or that the same rule had lined up, keeps its place.
     """
     old_rule = generator.readable_rule()
-    generator.trigger = draft.trigger
+    generator.trigger = with_start_kept(generator.trigger, draft.trigger)
     generator.body = generator.body if draft.body is None else draft.body
     ledger.generators.file(generator)
     rule, pending = generator.rule, pending_instance(ledger, generator)
@@ -76,13 +88,29 @@ def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
         generator.last_at = max(generator.last_at, ledger.now)
         plan(ledger, generator, pending.scheduled_at, pending)
     else:
-        plan(ledger, generator, rule.next_after(max(draft.at - 1, generator.last_at)), pending)
+        replan(ledger, generator, draft)
+
+
+def replan(ledger: Ledger, generator: Generator, draft: Draft) -> None:
+    """Plans the first occurrence of a generator that has just taken the draft's rule.
+
+    The draft knows it, unless the generator kept an earlier start or has fired since.
+    """
+    at: int | None = draft.at
+    if generator.trigger.starts_at != draft.trigger.starts_at or draft.at <= generator.last_at:
+        at = generator.rule.next_after(max(ledger.now, generator.last_at))
+    plan(ledger, generator, at, pending_instance(ledger, generator))
 
 
 def advance(ledger: Ledger, job: Job) -> None:
-    """Plans the next instance, if this job, which has started or never will, was a pending one."""
+    """Plans the next instance, if this job, which has started or never will, was a pending one.
+
+    Unless the job has finished, it counts as one of the generator's runs.
+    """
     if not (generator := generator_waiting_on(ledger, job)):
         return
+    if job.finished_at is None:
+        generator.runs += 1
     occurrence = generator.occurrence(job.scheduled_at)
     if job.scheduled_at <= ledger.now:
         generator.last_at = max(generator.last_at, job.scheduled_at)
@@ -132,9 +160,7 @@ def _stall(ledger: Ledger, generator: Generator, cause: str) -> None:
         project.config.resume_at = earliest(project.config.resume_at, now + _RESUME_PERIOD_MS)
         project.run_timers_by(project.config.resume_at)
     else:  # Only an edit can mend it. A job with its stand-in ends as a dead letter that says why.
-        notice = Job(ledger.next_id(), generator.trigger, now, generator_id=generator.id)
-        notice.define(Draft(generator.trigger, b"", now, past_dated=False), now)
-        ledger.jobs.add(notice)
+        add_extra_instance(ledger, generator)
 
 
 def resume(ledger: Ledger) -> int | None:
@@ -144,7 +170,7 @@ def resume(ledger: Ledger) -> int | None:
         return config.resume_at
     ids = stalled_ids(ledger.db, ledger.project.id, config.resume_after_id, _RESUMED_AT_ONCE)
     for generator in ledger.generators.load(ids):
-        if generator.status == "active" and not generator.pending_id and not generator.error:
+        if not generator.error:
             last = Occurrence.from_text(generator.planned)
             plan(ledger, generator, _following(generator, last, now, catch_up=True))
     if len(ids) == _RESUMED_AT_ONCE:

@@ -9,8 +9,9 @@ there, so that what it wrote is gone through again.
 from contextlib import suppress
 
 from duecall.domain.job import Job, expiry
-from duecall.domain.rezoning import names_a_zone, realign, reread_time, with_expiry_reread
+from duecall.domain.rezoning import definition_reread, names_a_zone, realign, with_expiry_reread
 from duecall.domain.trigger import Draft
+from duecall.domain.when import reread_time
 from duecall.domain.zones import data_version
 from duecall.errors import BadRequest
 from duecall.store.ledger import Ledger
@@ -96,7 +97,7 @@ def correct(ledger: Ledger, jobs: list[Job]) -> set[int]:
 
 def _correct(ledger: Ledger, job: Job) -> None:
     if generator := recur.generator_waiting_on(ledger, job):
-        at, trigger = realign(generator, job.scheduled_at), with_expiry_reread(generator.trigger)
+        at, trigger = realign(generator, job.scheduled_at), definition_reread(generator)
         if at is not None and at == job.scheduled_at and trigger == generator.trigger:
             recur.note_planned(generator, at)
         else:

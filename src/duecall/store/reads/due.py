@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,8 @@ from cronsim.cronsim import Field
 
 from duecall.domain.cron import Cron
 from duecall.domain.generator import Generator
+from duecall.domain.interval import Interval
+from duecall.domain.rule import Rule
 from duecall.domain.units import HOUR_MS, MINUTE_MS
 from duecall.errors import BadRequest
 from duecall.store.ledger import Ledger
@@ -59,22 +62,37 @@ def later_occurrences(ledger: Ledger, hours: range) -> Occurrences:
 
 
 def _count(generator: Generator, since: int, hours: range, by_hour: Counter[int]) -> None:
-    """Adds the generator's occurrences from `since` until it expires to `by_hour`."""
-    rule = Cron(generator.rule.expression, generator.rule.timezone)
+    """Adds the generator's occurrences from `since` until it ends to `by_hour`."""
+    rule = generator.rule
+    since = max(since, rule.start or since)
     until = min(generator.trigger.expires_at or hours.stop, hours.stop)
-    by_hour.update(_per_hour(rule, hours, since, until))
+    counts = Counter(_per_hour(rule, hours, since, until))
     for occurrence in generator.occurrences_taken_out():
         at = occurrence.instant(rule)
         if since <= at < until and rule.next_after(at - 1) == at:
-            by_hour[at - at % HOUR_MS] -= 1
+            counts[at - at % HOUR_MS] -= 1
+    # The pending instance takes one of the runs that are left.
+    left = counts.total() if generator.runs_left is None else generator.runs_left - 1
+    for hour, count in counts.items():
+        by_hour[hour] += (taken := min(count, left))
+        left -= taken
 
 
 @lru_cache(maxsize=MOST_RULES)
-def _per_hour(rule: Cron, hours: range, since: int, until: int) -> dict[int, int]:
+def _per_hour(rule: Rule, hours: range, since: int, until: int) -> dict[int, int]:
     """Returns the number of occurrences from `since` to `until` in each hour that has some."""
-    before = _timetable(rule, hours).count_before
+    if (first := rule.next_after(since - 1)) is None or first >= until:
+        return {}
+    before = _counter(rule, hours)
     counts = {at: before(min(at + HOUR_MS, until)) - before(max(at, since)) for at in hours}
     return {at: count for at, count in counts.items() if count > 0}
+
+
+def _counter(rule: Rule, hours: range) -> Callable[[int], int]:
+    """Returns a function that counts a rule's occurrences before an instant within `hours`."""
+    if isinstance(rule, Interval):
+        return lambda at: rule.number_after(at - 1)
+    return _timetable(Cron(rule.expression, rule.timezone), hours).count_before
 
 
 def _timetable(rule: Cron, hours: range) -> _Timetable:

@@ -54,4 +54,9 @@ def _shape(ledger: Ledger, generator: StoredGenerator, pending_at: int | None) -
         pending_job_id=public_id(ledger.project.id, pending_id) if pending_id else None,
         next=[Instant.at(at) for at in coming],
         error=generator.error,
+        starts_at=trigger.starts,
+        max_runs=trigger.max_runs,
+        runs=generator.runs,
+        overlap=trigger.overlap,
+        paused=generator.paused_at is not None,
     )

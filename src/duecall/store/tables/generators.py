@@ -13,7 +13,7 @@ from duecall.store.tables.bodies import Bodies
 from duecall.store.tables.identity_map import IdentityMap
 
 _KEY = "id, project_id"
-_STATE = "status, finished_at, pending_id, last_at, taken_out, planned"
+_STATE = "status, finished_at, pending_id, last_at, taken_out, planned, runs, paused_at"
 _WHOLE = f"created_at, custom_key, definition, body, shared_body, {_STATE}"
 _state = attrgetter(*names(_STATE))
 
@@ -37,10 +37,11 @@ def _generators(rows: list[Row]) -> list[Generator]:
 
 
 def stalled_ids(db: Database, project_id: int, after_id: int, limit: int) -> list[int]:
-    """Returns the next ids of active generators that have no pending instance, in order."""
+    """Returns the next ids of unpaused active generators that have no pending instance."""
     sql = """
         SELECT id + 0 FROM generators
-        WHERE project_id = ? AND pending_id IS NULL AND finished_at IS NULL AND id + 0 > ?
+        WHERE project_id = ? AND pending_id IS NULL AND finished_at IS NULL AND paused_at IS NULL
+          AND id + 0 > ?
         ORDER BY id + 0 LIMIT ?
     """
     return [number for (number,) in db.rows(sql, project_id, after_id, limit)]
