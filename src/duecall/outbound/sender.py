@@ -16,6 +16,7 @@ from duecall.domain.attempt import Attempt, Claim, Outcome
 from duecall.domain.echoes import mask_echoes
 from duecall.domain.guard import Guard
 from duecall.domain.outgoing import OutgoingRequest, outgoing_request
+from duecall.domain.retry_after import hold_ms
 from duecall.outbound.exchange import Egress, Exchange, connect_limit_ms
 from duecall.outbound.failures import Cause, cause_of_exception, connect_timed_out
 from duecall.outbound.lookups import PendingLookups
@@ -168,6 +169,8 @@ class Sender:
             exchange.finish(sending.request, sending.attempt, error, outcome)
             if credential := sending.request.credential:
                 mask_echoes(outcome, credential.headers, self._settings.max_response_bytes)
+            if hold_ms(outcome, now=0):  # The store decides which of those claimed ahead must wait.
+                self._outcomes += self._slots.hand_back(sending.arrival.line)
             self._spare.append(exchange)
 
     def _fail(self, sending: _Sending, cause: Cause) -> None:
