@@ -30,6 +30,9 @@ from duecall.settings import Settings
 _OUTCOMES_PER_REPORT = 64
 """Outcomes reported together in a burst: the store works on these while the next are sent."""
 
+_MOST_PER_REPORT = 512
+"""With more attempts waiting than have ended, a report waits too: a large batch costs less."""
+
 _STARTS_PER_TURN = 16
 """With so few, a fast target needs few connections, and libcurl scans them for each request."""
 
@@ -78,6 +81,10 @@ class Sender:
         for turn in count(1):
             woken = self._turn(until)
             if self._slots.can_start() and turn % (_OUTCOMES_PER_REPORT // _STARTS_PER_TURN):
+                continue
+            if len(self._outcomes) < min(self._slots.backlog(), _MOST_PER_REPORT):
+                if woken:
+                    return []
                 continue
             if woken or self._outcomes or monotonic() >= until:
                 break
