@@ -5,11 +5,13 @@ import secrets
 import unicodedata
 from dataclasses import dataclass
 
+from duecall.domain.limits import SIGN_UP_LIMITS
 from duecall.errors import BadRequest, Conflict, NotFound, shown
 from duecall.shapes.access import Role
 from duecall.store.accounts import first_project, keys
 from duecall.store.drivers.base import Database
 from duecall.store.tables import projects
+from duecall.store.tables.limits import set_limits
 
 DEVELOPER = "dev@localhost"
 """The user that `duecall dev` signs in. It has no password."""
@@ -66,11 +68,12 @@ def add(db: Database, email: str, password_hash: str | None) -> User:
 
 
 def sign_up(db: Database, email: str, password_hash: str) -> User:
-    """Adds a user with a new project on the Free plan, named after the address."""
+    """Adds a user with a new project named after the address, on the Free plan and with limits."""
     user = add(db, email, password_hash)
     taken = db.value("SELECT 1 FROM projects WHERE name = ?", user.email)
     name = f"{user.email} {secrets.token_hex(3)}" if taken else user.email
     project = projects.add_project(db, name, "free", None)
+    set_limits(db, project.number, SIGN_UP_LIMITS)
     keys.revoke_all(db, project.number)  # Nobody has seen the key that comes with a project.
     grant(db, user.id, project.number)
     return user
