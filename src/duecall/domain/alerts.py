@@ -24,6 +24,8 @@ class Event(Struct, omit_defaults=True):
     count: int | None = None
     percent: int | None = None
     limit: int | None = None
+    cause: Literal["nothing_waiting", "hold_off"] | None = None
+    """Why an outage ended, if not by a recovery."""
 
     def sentence(self) -> str:
         match self.type:
@@ -31,6 +33,10 @@ class Event(Struct, omit_defaults=True):
                 return f"{counted(self.count or 0, 'new dead letter')}."
             case "outage_started":
                 return f"{self.origin} is down, and its jobs are being held."
+            case "outage_ended" if self.cause == "nothing_waiting":
+                return f"{self.origin} is no longer watched, since no job waits for it."
+            case "outage_ended" if self.cause == "hold_off":
+                return f"{self.origin} is no longer held, since the hold was turned off."
             case "outage_ended":
                 return f"{self.origin} is back, and its jobs are going out."
             case "quota":
@@ -56,7 +62,7 @@ class PendingAlert(Struct, omit_defaults=True):
         self.tell_by(now + _GATHERING_MS)
 
     def add(self, event: Event, now: int) -> None:
-        if len(self.events) < _MOST_EVENTS:
+        if len(self.events) < _MOST_EVENTS or event.type == "outage_ended":
             self.events.append(event)
         else:
             self.left_out += 1

@@ -1,4 +1,4 @@
-"""A project's usage, statistics, keys, alerts and signing secrets."""
+"""A project's usage, statistics, alerts and signing secrets."""
 
 from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
@@ -8,58 +8,36 @@ from duecall.domain.signing import new_secret
 from duecall.shapes.base import Instant
 from duecall.shapes.policies import Alerts
 from duecall.shapes.projects import (
-    KeyList,
-    KeyRequest,
-    NewKey,
     NewSigningSecret,
     SigningSecretList,
     Stats,
     StatsQuery,
     Usage,
 )
-from duecall.store.accounts import keys
 from duecall.store.commands import AddSecret, DeleteSecret, SetAlerts
 from duecall.store.reads import project as reads
 from duecall.store.reads.stats import stats
 
 
-@endpoint("GET", "/project/usage")
+@endpoint("GET", "/project/usage", role="read")
 async def get_usage(caller: Caller) -> Usage:
     """Read this month's quota. Reading it uses none."""
     return await caller.read(reads.usage)
 
 
-@endpoint("GET", "/stats")
+@endpoint("GET", "/stats", role="read")
 async def get_stats(caller: Caller, query: StatsQuery) -> Stats:
     """Read counts, outcomes and lateness over time, what is due, the backlog and outages."""
     return await caller.read(stats, query.hours)
 
 
-@endpoint("GET", "/keys")
-async def list_keys(caller: Caller) -> KeyList:
-    """List the project's API keys."""
-    return await caller.read(reads.list_keys)
-
-
-@endpoint("POST", "/keys")
-async def create_key(caller: Caller, body: KeyRequest) -> NewKey:
-    """Create an API key. It is shown only now."""
-    return await caller.backend.change(keys.add, caller.project_id, body.name)
-
-
-@endpoint("DELETE", "/keys/{id}")
-async def revoke_key(caller: Caller, id: str) -> None:
-    """Revoke an API key. It stops working within a second."""
-    await caller.backend.change(keys.revoke, caller.project_id, id)
-
-
-@endpoint("GET", "/project/alerts")
+@endpoint("GET", "/project/alerts", role="read")
 async def get_alerts(caller: Caller) -> Alerts:
     """Read where alerts are posted."""
     return await caller.read(reads.alerts)
 
 
-@endpoint("PUT", "/project/alerts")
+@endpoint("PUT", "/project/alerts", role="admin")
 async def set_alerts(caller: Caller, body: Alerts) -> Alerts:
     """Set where alerts about dead letters, outages and quota are posted."""
     url = body.url and body.url.strip()
@@ -67,13 +45,13 @@ async def set_alerts(caller: Caller, body: Alerts) -> Alerts:
     return Alerts(url and mask_url(url))
 
 
-@endpoint("GET", "/project/signing-secrets")
+@endpoint("GET", "/project/signing-secrets", role="admin")
 async def list_signing_secrets(caller: Caller) -> SigningSecretList:
     """List the secrets that every request is signed with."""
     return await caller.read(reads.signing_secrets)
 
 
-@endpoint("POST", "/project/signing-secrets")
+@endpoint("POST", "/project/signing-secrets", role="admin")
 async def create_signing_secret(caller: Caller) -> NewSigningSecret:
     """Create a Standard Webhooks secret, and sign with it from now on. It is shown only now."""
     secret = new_secret()
@@ -82,7 +60,7 @@ async def create_signing_secret(caller: Caller) -> NewSigningSecret:
     return NewSigningSecret(public_id(caller.project_id, number), created, secret)
 
 
-@endpoint("DELETE", "/project/signing-secrets/{id}")
+@endpoint("DELETE", "/project/signing-secrets/{id}", role="admin")
 async def delete_signing_secret(caller: Caller, id: str) -> None:
     """Stop signing with a secret."""
     await caller.send(DeleteSecret(private_id(caller.project_id, id)))

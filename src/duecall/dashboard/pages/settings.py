@@ -1,4 +1,4 @@
-"""API keys, the outage hold, alerts and signing secrets."""
+"""The outage hold, alerts and signing secrets."""
 
 from contextlib import suppress
 
@@ -7,32 +7,15 @@ from starlette.responses import Response
 from duecall.api.endpoints import policies, project
 from duecall.dashboard.phrases import duration
 from duecall.dashboard.routing import page
-from duecall.dashboard.visit import Visit, shaped
+from duecall.dashboard.visit import Visit
 from duecall.errors import BadRequest, shown
 from duecall.shapes.base import YEAR_SECONDS
 from duecall.shapes.policies import Alerts, OutagePolicy
-from duecall.shapes.projects import KeyRequest, Outage
+from duecall.shapes.projects import Outage
 from duecall.store.reads.backlog import outages
 
 
-@page("GET", "/ui/keys")
-async def list_keys(visit: Visit) -> Response:
-    return await visit.page("keys.html", keys=(await project.list_keys(visit.caller)).keys)
-
-
-@page("POST", "/ui/keys")
-async def create_key(visit: Visit) -> Response:
-    created = await project.create_key(visit.caller, shaped(visit.fields, KeyRequest))
-    return await visit.done("Here is the new key.", "secret.html", secret=created.key)
-
-
-@page("POST", "/ui/keys/{id}/revoke")
-async def revoke_key(visit: Visit, id: str) -> Response:
-    await project.revoke_key(visit.caller, id)
-    return await visit.done("Revoked. It stops working within a second.")
-
-
-@page("GET", "/ui/settings")
+@page("GET", "/ui/settings", needs="admin")
 async def show_settings(visit: Visit) -> Response:
     caller = visit.caller
     return await visit.page(
@@ -44,7 +27,7 @@ async def show_settings(visit: Visit) -> Response:
     )
 
 
-@page("POST", "/ui/settings/hold")
+@page("POST", "/ui/settings/hold", needs="admin")
 async def set_hold(visit: Visit) -> Response:
     """Sets the outage hold. It asks first if that would let go of triggers that are held now."""
     seconds = None if "off" in visit.form else _seconds(visit.fields.get("hours", ""))
@@ -55,20 +38,20 @@ async def set_hold(visit: Visit) -> Response:
     return await visit.done(f"The hold is {duration(seconds) if seconds else 'off'}.")
 
 
-@page("POST", "/ui/settings/alerts")
+@page("POST", "/ui/settings/alerts", needs="admin")
 async def set_alerts(visit: Visit) -> Response:
     url = None if "off" in visit.form else visit.fields.get("url", "")
     await project.set_alerts(visit.caller, Alerts(url))
     return await visit.done(f"Alerts are {'on' if url else 'off'}.")
 
 
-@page("POST", "/ui/settings/secrets")
+@page("POST", "/ui/settings/secrets", needs="admin")
 async def create_secret(visit: Visit) -> Response:
     created = await project.create_signing_secret(visit.caller)
     return await visit.done("Here is the new secret.", "secret.html", secret=created.secret)
 
 
-@page("POST", "/ui/settings/secrets/{id}/delete")
+@page("POST", "/ui/settings/secrets/{id}/delete", needs="admin")
 async def delete_secret(visit: Visit, id: str) -> Response:
     await project.delete_signing_secret(visit.caller, id)
     return await visit.done("Requests are no longer signed with it.")
