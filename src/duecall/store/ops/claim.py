@@ -11,6 +11,7 @@ from duecall.domain.gate import CAPACITY, Gate, Gatekeeper
 from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
+from duecall.domain.window import named_window
 from duecall.store.ledger import Ledger
 from duecall.store.ops import capacity, credentials, hold, ordering, recur, rezone, sweep
 from duecall.store.tables.queue import Candidate
@@ -85,8 +86,15 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     claimed = _start(ledger, node.node_id, by_id, admitted, free_slots) if admitted else None
     if claimed:
         claimed.claim.most_open = {o: keeper.most_open(gate) for o, gate in origins.items()}
+        claimed.claim.window_closes_at = _first_closing([by_id[n] for n in admitted], ledger.now)
     ordering.put_behind(ledger, out_of_turn)
     return claimed
+
+
+def _first_closing(lanes: Sequence[Lane], now: int) -> int | None:
+    """Returns when the first of those lanes' windows, which are all open, closes."""
+    windows = map(named_window, {lane.window_name for lane in lanes if lane.window_name})
+    return earliest(*(window.next_change(now) for window in windows if window))
 
 
 def _find_due(ledger: Ledger, most: int) -> _Due:
