@@ -53,8 +53,6 @@ class Gate(Struct, gc=False):
     """A capacity gate's packed `Capacity`."""
     failures: int = 0
     """How many attempts in a row have said that the origin is down."""
-    streak: str = ""
-    """The executions, by id and separated by spaces, that last said the origin is down."""
     down_since: int | None = None
     probe_at: int = 0
     probes: int = 0
