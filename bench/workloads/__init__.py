@@ -5,6 +5,7 @@ from bench.workloads import (
     core,
     costly,
     dashboard,
+    erasure,
     isolation,
     outage,
     postgres,
@@ -52,6 +53,7 @@ WORKLOADS = {
         size.million,
         dashboard.dashboard,
         size.ten_million,
+        erasure.erasure,
     )
 }
 

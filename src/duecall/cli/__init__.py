@@ -24,6 +24,8 @@ SECTIONS = {
         "executions": ("executions:executions", "List attempts, or follow them as they end."),
         "replay": ("executions:replay", "Send a job again, or every dead letter that matches."),
         "dismiss": ("executions:dismiss", "Clear a dead letter, or every one that matches."),
+        "erase": ("records:erase", "Delete a job for good, or every one that matches."),
+        "history": ("records:history", "Show who changed a trigger, or the project."),
         "sweeps": ("executions:sweeps", "List or stop the work begun with a filter."),
         "policy": ("policy:policy", "Show or change retries, limits, the outage hold and alerts."),
         "keys": ("access:keys", "List, create and revoke API keys."),

@@ -12,6 +12,7 @@ from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.history import HistoryCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
+from duecall.client.calls.records import RecordCalls
 from duecall.client.calls.triggers import TriggerCalls
 from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.methods import Pages
@@ -19,7 +20,7 @@ from duecall.client.methods import Pages
 T = TypeVar("T")
 
 
-class AsyncClient(TriggerCalls, PatchCalls, HistoryCalls, ProjectCalls, AccessCalls):
+class AsyncClient(TriggerCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls):
     """`Client` for asyncio: await its calls, and walk its lists with `async for`."""
 
     async def close(self) -> None:

@@ -11,6 +11,7 @@ from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.history import HistoryCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
+from duecall.client.calls.records import RecordCalls
 from duecall.client.calls.triggers import TriggerCalls
 from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.methods import Pages
@@ -20,7 +21,7 @@ T = TypeVar("T")
 _IDLE_CONNECTIONS = 64
 
 
-class Client(TriggerCalls, PatchCalls, HistoryCalls, ProjectCalls, AccessCalls):
+class Client(TriggerCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls):
     """Calls a duecall server. Make one and share it: it is safe across threads."""
 
     def close(self) -> None:

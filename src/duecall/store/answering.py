@@ -18,6 +18,7 @@ from duecall.store.ops import (
     credentials,
     declare,
     dismiss,
+    erase,
     hold,
     patch,
     prune,
@@ -46,6 +47,8 @@ _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
     c.StartCancel: sweep.start,
     c.StartDismiss: sweep.start,
     c.Dismiss: dismiss.dismiss,
+    c.StartErase: sweep.start,
+    c.EraseJob: erase.erase_job,
     c.StopSweep: sweep.stop,
     c.Prune: prune.prune,
 }

@@ -15,7 +15,7 @@ from duecall.store.drivers.base import Commit, Database
 from duecall.store.ledger import Ledger
 from duecall.store.migrations import require_current
 from duecall.store.open_ledgers import OpenLedgers
-from duecall.store.ops import record, rezone
+from duecall.store.ops import erase, record, rezone
 from duecall.store.ops.claim import Claimant, Claimed, claim
 from duecall.store.ops.timers import run_timers
 from duecall.store.tables import nodes
@@ -83,6 +83,8 @@ class Writer:
         rezone.compare_versions(ledger)
         if work.ended_attempts:
             record.record(ledger, work.ended_attempts, self._random)
+        if project.config.erasing:
+            erase.finish(ledger)
         answers = answering.answer_calls(ledger, work.calls)
         claimed = self._do_what_is_due(ledger, node) if node else None
         ledger.close()

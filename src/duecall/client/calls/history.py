@@ -183,6 +183,28 @@ class HistoryCalls(BaseClient):
         return self._write("/jobs/cancel", Matched, body, idempotency_key)
 
     @call
+    def erase_matching(
+        self,
+        *,
+        rate_per_second: float | None = None,
+        dry_run: bool = False,
+        as_of: str | None = None,
+        idempotency_key: str | None = None,
+        **filters: Unpack[JobFilters],
+    ) -> Flow[Matched]:
+        """Starts a sweep that erases each matching job, whatever its status. Needs a filter.
+
+        A tag, a key or a generator's id, with no status or time, erases generators too.
+        """
+        body = _given(
+            filter=_filter(JobFilter, filters),
+            ratePerSecond=rate_per_second,
+            dryRun=dry_run,
+            asOf=as_of,
+        )
+        return self._write("/jobs/erase", Matched, body, idempotency_key)
+
+    @call
     def sweeps(self) -> Flow[list[Sweep]]:
         """Returns the latest hundred sweeps."""
         return (yield from self._get("/sweeps", SweepList)).sweeps
