@@ -1,11 +1,12 @@
 """An ordered tag's jobs go one at a time, by scheduled time and then creation."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from random import Random
 
 import pytest
 
-from duecall import Retry, item
+from duecall import RateLimit, Retry, item, reference
 from duecall.shapes.triggers import WaitingOn
 from duecall.testing import Reply
 from tests.timed.timeline import (
@@ -139,3 +140,40 @@ def test_every_attempt_starts_when_a_simple_model_says(kit, client, seed):
     starts = {n: times(r for r in kit.requests if int(r.body) == n) for n in range(len(jobs))}
     assert starts == model(jobs, released)
     assert statuses(client).keys() == {"completed", "dead"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_job_overtakes_or_is_stranded_among_edits_limits_and_holds(kit, client, seed):
+    random, waiting, overtaken = Random(seed), {}, []
+    client.set_outage_policy(30)
+    client.set_retry_policy(retry_on="transient", retry_initial_delay_seconds=3)
+    client.set_tag_policy("t:*", ordered=True)
+    client.set_tag_policy("slow", rate_limit=RateLimit(1, 1))
+    failures = [Reply(500), Reply(502), Reply(429, headers={"retry-after": "2"})]
+    kit.on("*", lambda _: random.choice([*failures, *[Reply(seconds=0.5)] * 4]))
+
+    def advance(seconds):
+        """Nothing changes meanwhile, so the places that each tag sends can only go up."""
+        last = {}
+        for request in kit.advance(seconds=seconds):
+            place, tags = waiting[request.job_id]
+            overtaken.extend(request for tag in tags if place < last.get(tag, place))
+            last |= dict.fromkeys(tags, place)
+
+    for _ in range(50):
+        key, tags = f"k{random.randrange(25)}", random.sample(["t:1", "t:2", "t:3"], 2)
+        if random.random() < 0.15:
+            client.bulk(cancels=[reference(custom_key=key)])
+        else:
+            made = client.schedule(
+                random.choice([URL, ELSEWHERE]),
+                at=kit.now + timedelta(seconds=random.randrange(-5, 10)),
+                custom_key=key,
+                tags=[*tags, random.choice(["slow", "fast"])],
+                window=random.choice([None, "00:01-12:00"]),
+            )
+            waiting[made.trigger_id] = (made.scheduled_at, made.trigger_id), tags
+        advance(random.choice([0, 1, 5]))
+    advance(3600)
+    assert overtaken == []
+    assert statuses(client).keys() <= {"completed", "dead", "cancelled"}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from duecall.domain.job import Hold, Job
+from duecall.domain.policy import TagPolicies
 from duecall.domain.project import Project
 from duecall.store.drivers.base import Database
 from duecall.store.tables import policies
@@ -40,18 +41,18 @@ class Order:
 
     def follow(self, new: Sequence[Job], changed: Sequence[tuple[Job, Job]]) -> None:
         """Writes the places of new jobs, and of changed ones, each given as stored and as it is."""
-        if self._is_used():
+        if self._policies().any_ordered:
             before = self._places(stored for stored, _ in changed)
             after = self._places([*new, *(job for _, job in changed)])
             self._write(before - after, after - before)
 
     def remove(self, completed: Sequence[RunningAttempt]) -> None:
         """Deletes the places of jobs that completed without being loaded."""
-        if self._is_used():
+        if (current := self._policies()).any_ordered:
             gone = {
                 _Place(self._project.id, tag, attempt.scheduled_at, attempt.job_id)
                 for attempt in completed
-                for tag in self._ordered(attempt.tag_list.split())
+                for tag in current.ordered(attempt.tag_list.split())
             }
             self._write(gone, set())
 
@@ -91,7 +92,8 @@ class Order:
         """
         rows = self._db.rows(sql, self._project.id, *tag_range(name))
         holds = {_Place(*place): hold for *place, hold in rows}
-        gone = [place for place in holds if not self._ordered([place.tag])]
+        current = self._policies()
+        gone = [place for place in holds if not current.ordered([place.tag])]
         self._db.delete("ordered_jobs", _COLUMNS, gone)
         self.forget()
         return [place.job_id for place in gone if holds[place] == "behind"]
@@ -99,18 +101,16 @@ class Order:
     def forget(self) -> None:
         self._firsts.clear()
 
-    def _is_used(self) -> bool:
-        return policies.current(self._db, self._project).any_ordered
-
-    def _ordered(self, tags: Iterable[str]) -> list[str]:
-        return policies.current(self._db, self._project).ordered(tags)
+    def _policies(self) -> TagPolicies:
+        return policies.current(self._db, self._project)
 
     def _places(self, jobs: Iterable[Job]) -> set[_Place]:
+        current = self._policies()
         return {
             _Place(self._project.id, tag, job.scheduled_at, job.id)
             for job in jobs
             if job.finished_at is None
-            for tag in self._ordered(job.trigger.tags)
+            for tag in current.ordered(job.trigger.tags)
         }
 
     def _write(self, gone: set[_Place], added: set[_Place]) -> None:
