@@ -45,8 +45,8 @@ def generator_entry(before: Generator, after: Generator) -> Entry | None:
     """Returns the entry for what a call did to a generator, without the times of its instances."""
     if after.status == "cancelled" and before.status != "cancelled":
         return Entry("cancelled")
-    if (before.status == "paused") != (after.status == "paused") and after.finished_at is None:
-        return Entry("paused" if after.status == "paused" else "resumed")
+    if before.paused_at != after.paused_at and after.finished_at is None:
+        return Entry("resumed" if after.paused_at is None else "paused")
     if fields := _fields(before, after):
         return Entry("moved" if fields == ("scheduledAt",) else "edited", fields=fields)
     return None
