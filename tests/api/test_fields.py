@@ -34,7 +34,8 @@ def plain(when):
 def cases():
     """Yields each field with an item that sets it, as a one-shot and as a recurring trigger."""
     for field in FIELDS:
-        for when in [ONCE] if field.name == "scheduledAt" else [ONCE, RECURRING]:
+        kinds = [RECURRING] if field.recurring_only else [ONCE, RECURRING]
+        for when in [ONCE] if field.name == "scheduledAt" else kinds:
             yield field, plain(when) | {field.name: field.examples[0]}
 
 
@@ -120,7 +121,7 @@ def test_the_table_has_every_field_of_an_item_and_of_a_stored_trigger():
     request = {"method", "headers", "body", "bodyBase64"}
     assert {field.name for field in FIELDS} | request == set(Item.__struct_encode_fields__)
     derived = {"method", "headers", "body_digest", "origin", "recurring", "expires_at", "scope"}
-    derived |= {"starts_at", "starts", "max_runs", "overlap"}
+    derived |= {"starts_at"}
     assert {field.stored for field in FIELDS} | derived == set(Trigger.__struct_fields__)
     assert tuple(RETRY_HEADERS) == Retry.__struct_encode_fields__
 

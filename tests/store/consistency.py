@@ -10,7 +10,7 @@ from duecall.store.tables import tallies
 _COLUMNS = {
     "jobs": "id status scheduled_at due_at expires_at finished_at attempts counted_attempts"
     " hold cancelling generator_id lane_id custom_key definition body",
-    "generators": "id status pending_id custom_key definition body",
+    "generators": "id status pending_id paused_at custom_key definition body",
     "queue": "job_id lane_id due_at",
     "lanes": "id origin tag_list hold due_at parked_on",
     "gates": "name oldest due_at reason down_since",
@@ -46,7 +46,8 @@ def check_tables(t):
     _check_history(t, jobs, triggers)
     _check_tallies(t)
     for generator in t.generators:
-        assert (generator.status == "active") == (generator.pending_id is not None)
+        going = generator.status == "active" and generator.paused_at is None
+        assert going == (generator.pending_id is not None)
         if generator.pending_id:
             job = jobs[generator.pending_id]
             assert (job.status, job.generator_id) == ("registered", generator.id)

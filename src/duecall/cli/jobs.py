@@ -61,8 +61,8 @@ def generators(
         "generators",
         {
             "ID": lambda one: one.id,
-            "STATUS": lambda one: one.status,
-            "CRON": lambda one: one.cron,
+            "STATUS": lambda one: "paused" if one.paused else one.status,
+            "RULE": lambda one: one.cron,
             "ZONE": lambda one: one.timezone,
             "NEXT": lambda one: one.scheduled_at,
             "KEY": lambda one: one.custom_key,

@@ -37,8 +37,13 @@ def _field_option(field: Field) -> Decorator:
             help = f"{field.help} Repeatable, or with commas."
             return option(multiple=True, callback=_split_commas, help=help)
         case "number":
-            return option(type=float, metavar="N")
+            return option(type=_number, metavar="N")
     return option(metavar=field.kind.upper())
+
+
+def _number(text: str) -> float:
+    """Returns a number, as an `int` if it is whole, since some fields take no other."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _split_commas(_context: object, _option: object, values: tuple[str, ...]) -> list[str] | None:
@@ -73,6 +78,7 @@ trigger_options = options(
     click.option("--at", metavar="TIME", help="An ISO 8601 instant."),
     click.option("--in", "delay", type=from_now, metavar="SPAN", help="From now: 90s, 1h30m, 3d."),
     click.option("--cron", metavar="RULE", help="Repeat by a cron expression: '0 9 * * 1-5'."),
+    click.option("--every", metavar="SPAN", help="Repeat at an interval: 90m, '10 days', 1mo."),
     click.option("-X", "--method", help="The request's method."),
     click.option(
         "-H", "--header", type=_header, multiple=True, metavar="LINE", help="'Name: value'."
@@ -88,14 +94,14 @@ trigger_options = options(
 def trigger_keywords(values: dict[str, Any]) -> dict[str, Any]:
     """Returns the client's keywords for those of `trigger_options` that were given."""
     keywords = given(values)
-    if len(keywords.keys() & {"at", "delay", "cron"}) > 1:
-        raise click.UsageError("Give only one of --at, --in and --cron.")
+    if len(keywords.keys() & {"at", "delay", "cron", "every"}) > 1:
+        raise click.UsageError("Give only one of --at, --in, --cron and --every.")
     if keywords.keys() >= {"data", "json_data"}:
         raise click.UsageError("Give only one of --data and --json-data.")
     if "delay" in keywords:
         keywords["at"] = keywords.pop("delay")
-    if "cron" in keywords:
-        keywords["at"] = f"cron({keywords.pop('cron')})"
+    for kind in keywords.keys() & {"cron", "every"}:
+        keywords["at"] = f"{kind}({keywords.pop(kind)})"
     headers: dict[str, list[str]] = {}
     for name, value in keywords.pop("header"):
         headers.setdefault(name.lower(), []).append(value)
@@ -173,11 +179,13 @@ def cancel(
 @click.argument("at", metavar="TIME")
 @click.option("--timezone", metavar="ZONE", help="The IANA zone of cron and of a local time.")
 @click.option("--window", metavar="HOURS", help="Start only within these: 'MON-FRI 08:00-21:00'.")
+@click.option("--starts-at", metavar="TIME", help="The start of a rule.")
+@click.option("--max-runs", type=int, metavar="N", help="The most runs of a rule.")
 @click.option("--after", metavar="TIME", help="Start after this instant.  [default: now]")
 @click.option("-n", "--count", type=int, default=5, show_default=True, help="How many to show.")
 @remote
 def preview(client: "Client", as_json: bool, at: str, timezone: str | None, **query: Any) -> None:
-    """Show when TIME fires: an instant, 'now | add 2d', or a cron expression."""
+    """Show when TIME fires: an instant, 'now | add 2d', 'every(10 days)' or a cron expression."""
     when = f"cron({at})" if is_bare_cron(at.strip()) else at
     instants = client.preview(when, timezone=timezone, **query)
     if as_json:

@@ -9,6 +9,7 @@ import aiohttp
 from yarl import URL
 
 from duecall.client.calls.access import AccessCalls
+from duecall.client.calls.generators import GeneratorCalls
 from duecall.client.calls.history import HistoryCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
@@ -20,7 +21,9 @@ from duecall.client.methods import Pages
 T = TypeVar("T")
 
 
-class AsyncClient(TriggerCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls):
+class AsyncClient(
+    TriggerCalls, GeneratorCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls
+):
     """`Client` for asyncio: await its calls, and walk its lists with `async for`."""
 
     async def close(self) -> None:

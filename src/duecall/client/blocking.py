@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 import urllib3
 
 from duecall.client.calls.access import AccessCalls
+from duecall.client.calls.generators import GeneratorCalls
 from duecall.client.calls.history import HistoryCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
@@ -21,7 +22,9 @@ T = TypeVar("T")
 _IDLE_CONNECTIONS = 64
 
 
-class Client(TriggerCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls):
+class Client(
+    TriggerCalls, GeneratorCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls
+):
     """Calls a duecall server. Make one and share it: it is safe across threads."""
 
     def close(self) -> None:

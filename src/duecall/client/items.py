@@ -11,7 +11,7 @@ from duecall.client.times import When, when
 from duecall.errors import BadRequest
 from duecall.shapes.fields import FIELDS
 from duecall.shapes.policies import Retry
-from duecall.shapes.triggers import Item, Move, Reference
+from duecall.shapes.triggers import Item, Move, Overlap, Reference
 
 # The standard encoder refuses NaN, where msgspec's would send null in its place.
 _to_json = json.JSONEncoder(
@@ -35,6 +35,9 @@ class _Keywords(TypedDict, total=False):
     expires_at: When | None
     window: str | None
     timeout_seconds: float | None
+    starts_at: When | None
+    max_runs: int | None
+    overlap: Overlap | None
 
 
 class Options(_Keywords, total=False):
@@ -105,7 +108,8 @@ def _fields(keywords: Mapping[str, Any]) -> dict[str, Any]:
         if (value := keywords.get(field.attribute)) is None:
             continue
         if field.kind == "time":
-            value = when(field.attribute, value, start="scheduled")
+            start = "scheduled" if field.name == "expiresAt" else "now"
+            value = when(field.attribute, value, start=start)
         elif field.kind == "list":
             value = (value,) if isinstance(value, str) else tuple(value)
         fields[field.attribute] = value

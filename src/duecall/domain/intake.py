@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from duecall.domain.cron import parse_cron
-from duecall.domain.cron_syntax import is_cron
 from duecall.domain.generator import Generator
 from duecall.domain.guard import Guard
 from duecall.domain.job import Job, expiry
 from duecall.domain.masking import MASK, header_has_mask, url_has_mask
+from duecall.domain.recurrence import first_occurrence, refuse_recurring_fields
+from duecall.domain.rule import is_rule
 from duecall.domain.target import check_url
 from duecall.domain.trigger import Draft, Headers, Trigger
 from duecall.domain.when import LAST_INSTANT, counts_from_scheduled, parse_instant
@@ -121,8 +121,8 @@ class Intake:
                 find_zone(timezone)
             except BadRequest as error:
                 raise BadRequest.at("timezone", error) from None
-        trigger.recurring = is_cron(trigger.when)
-        at = self._first_firing(trigger.when, trigger.recurring, timezone, now)
+        trigger.recurring = is_rule(trigger.when)
+        at = self._first_firing(trigger, now)
         if trigger.window is not None:
             try:
                 parse_hours(trigger.window)
@@ -137,21 +137,25 @@ class Intake:
     def moved(self, existing: Job | Generator, key: str | None, when: str, now: int) -> Draft:
         """Returns a draft of the same trigger at another time."""
         trigger, recurring = existing.trigger, isinstance(existing, Generator)
-        if is_cron(when) != recurring:
-            kind, takes = ("recurring", "cron(...)") if recurring else ("one-shot", "a time")
+        if is_rule(when) != recurring:
+            kind, takes = ("recurring", "a rule") if recurring else ("one-shot", "a time")
             raise BadRequest.at("scheduledAt", f"the trigger is {kind}, so a move takes {takes}")
         trigger = replace(trigger, when=when, recurring=recurring, custom_key=key)
-        at = self._first_firing(when, recurring, trigger.timezone, now)
+        at = self._first_firing(trigger, now)
         return check_expiry(Draft(trigger, None, at, at < now - PAST_DATED_MS))
 
-    def _first_firing(self, when: str, recurring: bool, timezone: str | None, now: int) -> int:
-        try:
-            if recurring:
-                at = parse_cron(when, timezone).next_after(now)
-            else:
-                at = parse_instant(when, now, timezone)
-        except BadRequest as error:
-            raise BadRequest.at("scheduledAt", error) from None
+    def _first_firing(self, trigger: Trigger, now: int) -> int:
+        """Returns when a trigger first fires, or refuses its times."""
+        when = trigger.when
+        if trigger.recurring:
+            at = first_occurrence(trigger, now)
+        else:
+            if trigger.starts is not None or trigger.max_runs or trigger.overlap:
+                refuse_recurring_fields(trigger)
+            try:
+                at = parse_instant(when, now, trigger.timezone)
+            except BadRequest as error:
+                raise BadRequest.at("scheduledAt", error) from None
         if at is None or at > self._last:
             year = self._settings.max_year
             raise BadRequest.at("scheduledAt", f"{shown(when)} is after the year {year}")

@@ -5,7 +5,7 @@ replies, OpenAPI, the client, the command line and the dashboard's form. To add 
 
 1. here, and to `Item` and `Definition` in `shapes/triggers.py`;
 2. last to `Trigger` in `domain/trigger.py`, with any check of its value in `domain/intake.py`;
-3. to the client's keywords, `Options` in `client/items.py`.
+3. to the client's keywords, `_Keywords` in `client/items.py`.
 
 `tests/api/test_fields.py` takes each field's first example through every way in and out, and
 fails if a step was left out.
@@ -40,6 +40,8 @@ class Field(Struct, frozen=True, kw_only=True):
     """What it means, in Markdown."""
     examples: tuple[Any, ...]
     """Values as an item has them. The first is not the default."""
+    recurring_only: bool = False
+    """Whether a one-shot trigger that has it is refused."""
 
     @property
     def attribute(self) -> str:
@@ -70,8 +72,8 @@ FIELDS = (
         stored="when",
         kind="time",
         label="When",
-        help="An ISO 8601 instant or `now`, with any number of `| add N unit`; or `cron(...)`.",
-        examples=("2099-01-01T09:00:00Z", "now | add 30m", "cron(0 9 * * 1-5)"),
+        help="An ISO 8601 instant or `now`, with any `| add N unit`; `cron(...)`; or `every(...)`.",
+        examples=("2099-01-01T09:00:00Z", "now | add 30m", "cron(0 9 * * 1-5)", "every(10 days)"),
     ),
     Field(
         name="timezone",
@@ -79,7 +81,7 @@ FIELDS = (
         stored="timezone",
         kind="text",
         label="Time zone",
-        help="The IANA zone of a cron rule, and of a time without an offset.",
+        help="The IANA zone of a rule, and of a time without an offset.",
         examples=("Europe/Paris",),
     ),
     Field(
@@ -162,6 +164,36 @@ FIELDS = (
         label="Timeout",
         help="The seconds that one attempt may take, up to a day. It wins over the tags' timeouts.",
         examples=(1800,),
+    ),
+    Field(
+        name="startsAt",
+        header="ttr-starts-at",
+        stored="starts",
+        kind="time",
+        label="Starts",
+        help="A rule fires from this time on, and an interval counts from it. It may be past.",
+        examples=("2099-01-31T09:00:00Z",),
+        recurring_only=True,
+    ),
+    Field(
+        name="maxRuns",
+        header="ttr-max-runs",
+        stored="max_runs",
+        kind="number",
+        label="Most runs",
+        help="Ends a rule once this many of its occurrences have been sent.",
+        examples=(12,),
+        recurring_only=True,
+    ),
+    Field(
+        name="overlap",
+        header="ttr-overlap",
+        stored="overlap",
+        kind="text",
+        label="Overlap",
+        help="`skip` skips an occurrence while an earlier one runs or retries. `allow` sends it.",
+        examples=("skip",),
+        recurring_only=True,
     ),
 )
 

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
-from duecall.shapes.base import Id, Input, Instant, Shape, Text
+from duecall.shapes.base import Id, Input, Instant, Positive, Shape, Text
 from duecall.shapes.executions import ErrorKind, ExecutionStatus
 from duecall.shapes.triggers import GeneratorStatus, JobStatus
 
@@ -61,6 +61,8 @@ class PreviewQuery(Input, kw_only=True):
     scheduled_at: str
     timezone: str | None = None
     window: str | None = None
+    starts_at: str | None = None
+    max_runs: Positive | None = None
     after: str | None = None
     count: Annotated[int, Meta(ge=1, le=1000)] = 5
 

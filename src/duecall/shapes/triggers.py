@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import UNSET, Raw, UnsetType, field
 
-from duecall.shapes.base import Id, Input, Instant, Shape
+from duecall.shapes.base import Id, Input, Instant, Positive, Shape
 from duecall.shapes.policies import Retry, Timeout
 
 Kind = Literal["job", "generator"]
@@ -56,6 +56,9 @@ class Item(Input, kw_only=True):
     expires_at: str | None = None
     window: str | None = None
     timeout_seconds: Timeout | None = None
+    starts_at: str | None = None
+    max_runs: Positive | None = None
+    overlap: Overlap | None = None
 
 
 class Reference(Input, kw_only=True):

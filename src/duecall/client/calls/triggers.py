@@ -140,12 +140,15 @@ class TriggerCalls(BaseClient):
         *,
         timezone: str | None = None,
         window: str | None = None,
+        starts_at: When | None = None,
+        max_runs: int | None = None,
         after: When | None = None,
         count: int = 5,
     ) -> Flow[list[Instant]]:
         """Returns the next times at which `at` would fire. Schedules nothing."""
         query = {"scheduledAt": when("at", at), "timezone": timezone, "count": count}
-        query["window"] = window
+        query |= {"window": window, "maxRuns": max_runs}
+        query["startsAt"] = None if starts_at is None else when("starts_at", starts_at)
         query["after"] = None if after is None else when("after", after)
         return (yield from self._get("/preview", Preview, query)).next
 
