@@ -94,34 +94,45 @@ class Capacity(Struct, array_like=True, gc=False):
         self, outcomes: Sequence[tuple[int, Outcome]], open_before: int, ceiling: int, now: int
     ) -> None:
         """Learns from attempts that have ended, each given with the time at which it began."""
-        refused, answer_ms, quickest, timed_out = 0, None, None, False
+        refused, timed_out = 0, False
+        answers_ms: list[int] = []
+        of_this_round: list[int] = []
         for began_at, outcome in outcomes:
             if outcome.http_status in _REFUSALS:
                 refused += 1
             elif outcome.failure or outcome.http_status == 504:
                 timed_out |= began_at >= self.reviewed_at and _is_timeout(outcome)
             else:
-                answer_ms = outcome.duration_ms
-                if began_at >= self.reviewed_at and (quickest is None or answer_ms < quickest):
-                    quickest = answer_ms
+                answers_ms.append(outcome.duration_ms)
+                if began_at >= self.reviewed_at:
+                    of_this_round.append(outcome.duration_ms)
 
         if refused:
             self.limit, self.wary_until = self.limit - refused, now + _WARY_MS
-        if quickest is not None:
-            self._review(quickest, open_before, now)
+        if of_this_round:
+            self._review(min(of_this_round), open_before, self._most_growth(answers_ms), now)
         elif timed_out:
             self.limit, self.reviewed_at = self.limit / 2, now
         self.limit = min(max(self.limit, FLOOR), ceiling)
-        if answer_ms is not None:
-            self.patience_ms = max(2 * answer_ms, _SILENCE_MS)
-        if self.silent_since and (refused or answer_ms is not None):
+        if answers_ms:
+            self.patience_ms = max(2 * answers_ms[-1], _SILENCE_MS)
+        if self.silent_since and (refused or answers_ms):
             self.silent_since = now
 
-    def _review(self, latency_ms: int, open_before: int, now: int) -> None:
+    def _most_growth(self, answers_ms: list[int]) -> float:
+        """Returns by what factor the limit may grow, given answers that came together.
+
+        It is 2, unless they are nearly a whole round and even the slowest was very quick.
+        """
+        nearly_all = 4 * len(answers_ms) >= 3 * self.limit
+        return max(_QUEUE_MS / max(*answers_ms, 1), 2) if nearly_all else 2
+
+    def _review(self, latency_ms: int, open_before: int, most_growth: float, now: int) -> None:
         """Sets the limit for the next round, given the first answer of this one."""
-        in_use = self._is_used_by(open_before)
+        may_grow = self._is_used_by(open_before)
         if self.baseline_ms is None:
             self.baseline_ms = latency_ms
+            may_grow &= self.limit <= START  # It says nothing of what a silence has added since.
         elif self.suspended_limit is not None:  # The earlier round is judged by the new baseline.
             self.baseline_ms, latency_ms = latency_ms, self.latency_ms
             self.limit, self.suspended_limit, self.cuts = self.suspended_limit, None, 0
@@ -136,10 +147,10 @@ class Capacity(Struct, array_like=True, gc=False):
             self.limit, self.suspended_limit = FLOOR, self.limit
         elif self.cuts:
             self.limit *= max(scale * _CUT_MARGIN, 0.5)
-        elif in_use and now < self.wary_until:
+        elif may_grow and now < self.wary_until:
             self.limit += _WARY_STEP
-        elif in_use:
-            self.limit *= min(scale, 2)
+        elif may_grow:
+            self.limit *= min(scale, most_growth)
 
     def _is_used_by(self, requests: int) -> bool:
         """Says whether so many requests put the limit to the test. An untested one cannot grow."""
