@@ -23,7 +23,7 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
     for draft in command.drafts:
         draft.trigger.scope = command.scope
     with ledger.all_or_nothing(command.dry_run):
-        declared = ledger.declarations.of_scope(command.scope)
+        declared = ledger.declarations.of_scope(command.scope, drafts)
         _load_ahead(ledger, drafts, declared)
         triggers = {key: _trigger_of(ledger, key, before) for key, before in declared.items()}
         _check_new_expiries(drafts, declared)
@@ -37,9 +37,13 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
                 ledger.declarations.put(command.scope, key, after)
             results.append(done)
         ledger.load_ahead(pruned := sorted(declared.keys() - drafts.keys()), [])
+        may_cancel = set(pruned if command.may_cancel is None else command.may_cancel)
         for key in pruned:
             ledger.declarations.drop(key, declared[key].trigger_id)
             if stopped := _prune(ledger, command.scope, key, triggers[key]):
+                if key not in may_cancel:
+                    why = f"it lacks {shown(key)}, which would be cancelled. Nothing was written."
+                    raise Conflict.at("mayCancel", why)
                 results.append(result(ledger, "cancelled", stopped))
     return without_new_ids(results) if command.dry_run else results
 

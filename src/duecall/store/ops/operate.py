@@ -1,6 +1,7 @@
 """Pausing and resuming a generator, and running it once more."""
 
 from duecall.domain.generator import Generator
+from duecall.domain.history import Entry
 from duecall.domain.ids import public_id
 from duecall.domain.rezoning import definition_reread
 from duecall.errors import Conflict, NotFound
@@ -39,7 +40,10 @@ def run(ledger: Ledger, command: RunGenerator) -> int:
         for job in overlap.under_way(ledger, [generator.id]):
             other = public_id(ledger.project.id, job.id)
             raise Conflict(f"Its instance {other} has not ended, and its overlap is skip")
-    return recur.add_extra_instance(ledger, generator).id
+    extra = recur.add_extra_instance(ledger, generator)
+    extra.created_by = ledger.history.actor
+    ledger.history.add(generator.id, Entry("run_now", new_at=ledger.now))
+    return extra.id
 
 
 def _active(ledger: Ledger, number: int) -> Generator:

@@ -1,5 +1,7 @@
 """Reads generators as the API shows them."""
 
+from functools import partial
+
 from duecall.domain.generator import Generator as StoredGenerator
 from duecall.domain.ids import private_id, public_id
 from duecall.errors import NotFound
@@ -8,8 +10,8 @@ from duecall.shapes.queries import GeneratorFilter, Paging
 from duecall.shapes.triggers import Generator, GeneratorPage
 from duecall.store.ledger import Ledger
 from duecall.store.reads.definitions import add_body, definition_fields, instant
+from duecall.store.reads.pages import fill_page
 from duecall.store.search import filters
-from duecall.store.search.index_walk import page
 from duecall.store.tables import generators, jobs
 
 _SHOWN_OCCURRENCES = 5
@@ -17,8 +19,8 @@ _SHOWN_OCCURRENCES = 5
 
 def list_generators(ledger: Ledger, wanted: GeneratorFilter, paging: Paging) -> GeneratorPage:
     search = filters.generators(ledger.project.id, wanted)
-    ids, cursor = page(search.newest(ledger.db, paging), paging)
-    return GeneratorPage(_generators(ledger, ids), cursor)
+    positions = search.newest(ledger.db, paging)
+    return GeneratorPage(*fill_page(positions, paging, partial(_generators, ledger)))
 
 
 def get_generator(ledger: Ledger, generator_id: str) -> Generator:
