@@ -1,13 +1,19 @@
 """Showing when a time or a rule would fire, without storing anything."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 
 from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
-from duecall.domain.cron import parse_cron
-from duecall.domain.cron_syntax import is_cron
+from duecall.domain.recurrence import first_occurrence, refuse_recurring_fields
+from duecall.domain.rule import is_rule, stored_rule
+from duecall.domain.trigger import Trigger
 from duecall.domain.when import parse_instant
-from duecall.domain.zones import find_zone
+from duecall.domain.window import Window
+from duecall.domain.window_syntax import Hours, parse_hours
+from duecall.domain.zones import find_zone, known_zone
 from duecall.errors import BadRequest
 from duecall.shapes.base import Instant
 from duecall.shapes.queries import PreviewQuery
@@ -16,22 +22,62 @@ from duecall.shapes.triggers import Preview
 
 @endpoint("GET", "/preview", role="read")
 async def preview(caller: Caller, query: PreviewQuery) -> Preview:
-    """See when a time or a cron rule would fire, strictly after `after`."""
+    """See when a time or a rule would fire, strictly after `after`."""
     return await asyncio.to_thread(_preview, query, caller.backend.clock.now())
 
 
 def _preview(query: PreviewQuery, now: int) -> Preview:
-    when, zone, reading = query.scheduled_at, query.timezone, "timezone"
-    try:
+    zone = query.timezone
+    with _reading("timezone"):
         if zone is not None:
             find_zone(zone)
-        reading = "after"
+    with _reading("after"):
         after = now if query.after is None else parse_instant(query.after, now, zone)
-        reading = "scheduledAt"
-        if is_cron(when):
-            times = parse_cron(when, zone).upcoming(after, query.count)
-        else:
-            times = [at for at in [parse_instant(when, now, zone)] if at > after]
-    except BadRequest as error:
-        raise BadRequest.at(reading, error) from None
+    with _reading("window"):
+        hours = None if query.window is None else parse_hours(query.window)
+    trigger = Trigger(
+        method="GET",
+        url="/preview",
+        origin="",
+        headers=(),
+        when=query.scheduled_at,
+        timezone=zone,
+        starts=query.starts_at,
+        max_runs=query.max_runs,
+    )
+    if is_rule(trigger.when):
+        times = _of_a_rule(trigger, hours, now, after, query.count)
+    else:
+        times = _of_a_time(trigger, hours, now, after)
     return Preview([Instant.at(at) for at in times])
+
+
+def _of_a_rule(
+    trigger: Trigger, hours: Hours | None, now: int, after: int, count: int
+) -> list[int]:
+    """Returns when a rule's first jobs after an instant would start."""
+    first_occurrence(trigger, now)
+    rule, count = stored_rule(trigger), min(count, trigger.max_runs or count)
+    if hours is None:
+        return rule.upcoming(after, count)
+    window = Window(hours, known_zone(rule.timezone))
+    return list(islice(window.starts(rule.next_after, after), count))
+
+
+def _of_a_time(trigger: Trigger, hours: Hours | None, now: int, after: int) -> list[int]:
+    """Returns when a one-shot job would start, if that is after an instant."""
+    refuse_recurring_fields(trigger)
+    with _reading("scheduledAt"):
+        due = parse_instant(trigger.when, now, trigger.timezone)
+    zone = known_zone(trigger.timezone or "UTC")
+    at = due if hours is None else Window(hours, zone).first_open(due)
+    return [at] if at is not None and at > after else []
+
+
+@contextmanager
+def _reading(field: str) -> Iterator[None]:
+    """Puts a refusal that is raised inside it down to that field."""
+    try:
+        yield
+    except BadRequest as error:
+        raise BadRequest.at(field, error) from None
