@@ -15,6 +15,11 @@ from tests.harness import ok
 OLD_KEY = f"order-{0:0{len(MARK)}}-0"
 _PATIENCE_SECONDS = 3
 _WEEK = {"from": "now|add -8d", "to": "now"}
+# A handful, none, many that are all old, and most rows; then many tags, and none.
+_PREFIXES = [
+    *({"keyPrefix": text} for text in (OLD_KEY[:-1] + "12", "unused", OLD_KEY[:-4], "order-")),
+    *({"tag": pattern} for pattern in ("tenant:*", "tenant:7*", "unused*")),
+]
 _JOB_STATUSES = ("registered", "running", "retrying", "completed", "dead", "cancelled")
 
 
@@ -99,6 +104,7 @@ def _lists(api):
             {"generatorId": generator["id"]},
             {"tag": "email"},
             {"tag": "tenant:7"},
+            *_PREFIXES,
             {"from": "now"},
             _WEEK,
             {"status": "dead", "tag": "billing"},
@@ -119,13 +125,14 @@ def _lists(api):
             {"deadLetterOnly": "true"},
             {"tag": "email"},
             {"tag": "tenant:7"},
+            *_PREFIXES,
             _WEEK,
             {"deadLetterOnly": "true", "tag": "billing"},
             {"httpStatus": 404, "tag": "email"},
             {"httpStatus": 200, "executionStatus": "failed"},
         ],
         f"jobs/{job['id']}/executions": [{}],
-        "generators": [{}, {"status": "active"}, {"customKey": "g-0"}],
+        "generators": [{}, {"status": "active"}, {"customKey": "g-0"}, {"keyPrefix": "g-"}],
     }
     listed = {}
     for name, alike in queries.items():

@@ -2,19 +2,24 @@
 
 import os
 import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 import msgspec
 
+from duecall.cli.apply_policies import PolicyChange, plan_policies, set_policy
 from duecall.cli.files.faults import MOST_SHOWN, refusal
 from duecall.cli.files.formats import FORMATS
 from duecall.cli.files.schedules import Schedules
 from duecall.cli.output import note, print_json, printable, tally, warn_of_skipped
 from duecall.cli.remote import remote
 from duecall.domain.masking import mask_url
-from duecall.errors import BadRequest
+from duecall.errors import BadRequest, Conflict, DuecallError
 from duecall.shapes.triggers import Change, Changes, Generator, Job
 from duecall.wording import counted
 
@@ -47,6 +52,7 @@ def apply(
     """Make the triggers of a scope equal to FILE, which is TOML, YAML or JSON.
 
     Creates and updates what it lists, and cancels what the scope listed before and no longer does.
+    Sets the tagPolicies and the retryPolicy that it holds.
     If neither FILE nor --scope names a scope, it asks before it cancels.
     ${NAME} and ${NAME:-default} in a value come from the environment.
     """
@@ -63,34 +69,75 @@ def apply(
             f"{name} has no items, so it would cancel every trigger of the scope {scope!r}."
             " Pass --allow-empty if you mean that."
         )
-    try:
-        if must_ask:
-            _confirm_cancels(name, client.declare(schedules.items, scope=scope, dry_run=True))
-        changes = client.declare(schedules.items, scope=scope, dry_run=dry_run)
-    except BadRequest as error:
-        if in_items := [problem for problem in error.problems if problem.steps[:1] == ("items",)]:
-            raise refusal(name, map(schedules.fault_of, in_items)) from None
-        raise
+    policies = plan_policies(client, name, schedules)
+    differing = [policy for policy in policies if policy.operation != "unchanged"]
+    declare = partial(_declare, client, name, schedules, scope)
+    may_cancel = None
+    if must_ask:
+        may_cancel = _confirm_cancels(name, declare(dry_run=True))
+    elif differing and not dry_run:
+        declare(dry_run=True)  # A file with a bad item must change no policy.
+    with _policies_set(client, [] if dry_run else differing):
+        changes = declare(dry_run=dry_run, may_cancel=may_cancel)
 
     if as_json:
-        print_json(changes)
+        listed = {"policies": [policy.as_json() for policy in policies]} if policies else {}
+        print_json(msgspec.structs.asdict(changes) | listed)
     else:
+        for policy in differing:
+            _print_policy(policy, with_values=dry_run)
         for index, change in enumerate(changes.results):
             written = schedules.written[index] if index < len(schedules.written) else {}
             _print_change(change, written)
             if dry_run and change.operation == "updated":
                 _print_fields(client, change, written)
+        if policies:
+            click.echo(f"Policies: {tally(Counter(policy.operation for policy in policies))}.")
         outcome = "; this was a dry run, so nothing was changed" if dry_run else ""
         click.echo(f"Scope {printable(scope)}: {tally(changes.summary)}{outcome}.")
     touched = (one for one in changes.results if one.operation in ("created", "updated"))
     warn_of_skipped(sum(one.status == "skipped" for one in touched))
 
 
-def _confirm_cancels(name: str, planned: Changes) -> None:
-    """Asks before a file without a scope cancels anything, since it may be another file's."""
-    keys = [change.custom_key for change in planned.results if change.operation == "cancelled"]
+def _declare(
+    client: "Client", name: str, schedules: Schedules, scope: str, **options: Any
+) -> Changes:
+    """Declares a file's items, and words a refusal in the file's terms."""
+    try:
+        return client.declare(schedules.items, scope=scope, **options)
+    except BadRequest as error:
+        if in_items := [problem for problem in error.problems if problem.steps[:1] == ("items",)]:
+            raise refusal(name, map(schedules.fault_of, in_items)) from None
+        raise
+    except Conflict as error:
+        if any(problem.path == "mayCancel" for problem in error.problems):
+            raise Conflict(
+                f"The scope {scope!r} has just gained a trigger that {name} does not list, so no"
+                " trigger was changed. Give the file a scope of its own, or run this again."
+            ) from None
+        raise
+
+
+@contextmanager
+def _policies_set(client: "Client", policies: list[PolicyChange]) -> Iterator[None]:
+    """Sets policies ahead of the triggers that they limit. After a failure, says which were set."""
+    done = []
+    try:
+        for policy in policies:
+            set_policy(client, policy.written)
+            done.append(policy.name)
+        yield
+    except DuecallError:
+        if done:
+            note(f"These were set before the failure, and stay so: {printable(done)}.")
+        raise
+
+
+def _confirm_cancels(name: str, planned: Changes) -> list[str]:
+    """Returns the keys that the plan cancels, once the user agrees: they may be another file's."""
+    keys = [one.custom_key or "" for one in planned.results if one.operation == "cancelled"]
     if not keys:
-        return
+        return keys
     more = ", ..." if len(keys) > MOST_SHOWN else ""
     note(
         f"{name} names no scope, so it shares the scope 'default' with every file that names none."
@@ -99,6 +146,18 @@ def _confirm_cancels(name: str, planned: Changes) -> None:
         "\nTo cancel them unasked, pass --scope default or --yes."
     )
     click.confirm(f"Cancel {counted(len(keys), 'trigger')}?", abort=True, err=True)
+    return keys
+
+
+def _print_policy(policy: PolicyChange, *, with_values: bool) -> None:
+    """Prints a policy that is created or updated, with the fields that differ."""
+    mark, colour = _MARKS[policy.operation]
+    fields = f"  ({printable(list(policy.after))})" if policy.after else ""
+    click.secho(f"{mark} {printable(policy.name)}{fields}", fg=colour)
+    for field, value in policy.after.items() if with_values else ():
+        if policy.operation == "updated":
+            click.secho(f"    - {field}: {_shown(policy.before[field])}", fg="red")
+        click.secho(f"    + {field}: {_shown(value)}", fg="green")
 
 
 def _print_change(change: Change, written: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from duecall.domain.intake import PAST_DATED_MS, Intake, check_expiry
 from duecall.domain.job import Job
 from duecall.domain.masking import unmask_headers, unmask_url
 from duecall.domain.request_body import encode_body
+from duecall.domain.rule import stored_rule
 from duecall.domain.trigger import Draft, Headers, Trigger
 from duecall.domain.when import counts_from_now
 from duecall.errors import BadRequest, shown
@@ -16,12 +17,6 @@ from duecall.shapes.base import Instant
 from duecall.shapes.fields import FIELDS
 
 _URLS = [field.stored for field in FIELDS if field.kind == "url"]
-_READ_INTO = {
-    field.stored: instant
-    for field in FIELDS
-    if field.kind == "time" and (instant := f"{field.stored}_at") in Trigger.__struct_fields__
-}
-"""For each time that is stored both as written and as read, the attribute of its instant."""
 
 
 class Patch(Struct, array_like=True):
@@ -42,7 +37,10 @@ def as_edited(existing: Job | Generator, key: str | None) -> Trigger:
     trigger = copy(existing.trigger)
     trigger.custom_key = key
     if isinstance(existing, Job) and trigger.recurring:
+        if (zone := stored_rule(trigger).timezone) != "UTC":  # The rule's text may name it.
+            trigger.timezone = zone
         trigger.when, trigger.recurring = Instant.at(existing.scheduled_at).text, False
+        trigger.starts = trigger.starts_at = trigger.max_runs = trigger.overlap = None
     return trigger
 
 
@@ -85,22 +83,23 @@ def _name(header: tuple[bytes, bytes]) -> bytes:
 def _timed(
     intake: Intake, patch: Patch, old: Trigger, new: Trigger, at: int | None, now: int
 ) -> Draft:
-    """Returns the draft of `new`, in which each time that the patch leaves alone is as it was."""
+    """Returns the draft of `new`, in which each time that the patch leaves alone is as it was.
+
+    A rule's start is the exception: every edit of a generator keeps that, as it is stored.
+    """
 
     def is_read_anew(attribute: str) -> bool:
         written = getattr(new, attribute) or ""
         in_other_zone = new.timezone != old.timezone and not counts_from_now(written)
         return attribute in patch.attributes or in_other_zone
 
-    kept = [instant for written, instant in _READ_INTO.items() if not is_read_anew(written)]
-    for instant in _READ_INTO.values():
-        setattr(new, instant, None)
+    new.expires_at = None
     draft = intake.draft(new, now)
     if new.recurring != old.recurring:
         kind, takes = ("recurring", "a rule") if old.recurring else ("one-shot", "a time")
         raise BadRequest.at("scheduledAt", f"the trigger is {kind}, so it takes {takes}")
-    for instant in kept:
-        setattr(new, instant, getattr(old, instant))
+    if not is_read_anew("expires"):
+        new.expires_at = old.expires_at
     if at is not None and (draft.at == at or not is_read_anew("when")):
         draft.at, draft.past_dated = at, False
     elif draft.past_dated and not new.run_missed:

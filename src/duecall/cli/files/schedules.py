@@ -1,4 +1,4 @@
-"""A schedule file: `items`, and optionally their `scope`; or the list of items alone."""
+"""A schedule file: `items`, perhaps with a `scope` and policies; or the list of items alone."""
 
 from collections.abc import Mapping
 from io import StringIO
@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from duecall.cli.files.faults import MOST_SHOWN, Fault, Malformed, refusal
 from duecall.cli.files.formats import Format, Path
+from duecall.cli.files.policies import POLICY_KEYS, read_policies
 from duecall.cli.files.text import TOO_BIG, as_text
 from duecall.cli.files.values import Template, Values, to_json
 from duecall.client.batches import MAX_BYTES, MAX_ITEMS
@@ -31,7 +32,9 @@ class Schedules:
         values = Values(variables)
         try:
             self._text = _read(file)
-            scope, self.written = self._parts()
+            document = format.read(self._text)
+            scope, self.written = self._parts(document)
+            self.policies = read_policies(document, values) if isinstance(document, dict) else []
             self.scope = None if scope is None else str(values.convert(scope, ("scope",)))
             items = [values.convert(one, (*self._root, n)) for n, one in enumerate(self.written)]
         except Malformed as error:
@@ -40,7 +43,7 @@ class Schedules:
             raise refusal(name, [Fault(None, TOO_BIG)]) from None
         if values.faults:
             found = values.faults[:MOST_SHOWN]
-            raise refusal(name, [self._fault(path, cause) for path, cause in found])
+            raise refusal(name, [self.fault(path, cause) for path, cause in found])
         self._templates = values.templates
         self.items = [Raw(to_json(item)) for item in items]
 
@@ -49,26 +52,32 @@ class Schedules:
         path, cause = (*self._root, *problem.steps[1:]), problem.message
         if template := self._templates.get(path):
             cause = _without_secrets(cause, template)
-        return self._fault(path, cause)
+        return self.fault(path, cause)
 
-    def _fault(self, path: Path, cause: str) -> Fault:
+    def fault(self, path: Path, cause: str) -> Fault:
         """Returns a fault at its line and field, or else with its whole path: `items[3].url`."""
         line = self._line(path)
-        steps = path[len(self._root) + 1 :] if line else path
+        in_item = not path or path[0] not in POLICY_KEYS
+        steps = path[len(self._root) + 1 :] if line and in_item else path
         where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
         return Fault(line, f"{where.removeprefix('.')}: {cause}" if where else cause)
 
     def _line(self, path: Path) -> int | None:
         return self._format.line_of(self._text, path) if self._format.line_of else None
 
-    def _parts(self) -> tuple[object, list[dict[str, Any]]]:
+    def _parts(self, document: object) -> tuple[object, list[dict[str, Any]]]:
         """Returns the file's scope, if it names one, and its items."""
-        items, scope = self._format.read(self._text), None
+        items, scope = document, None
         if isinstance(items, dict):
             for key in items:
                 # `x-` keys are a place for YAML anchors, as in Compose files.
-                if key not in ("scope", "items", "$schema") and not key.startswith("x-"):
-                    cause = f"{shown(key)} is not known here; a file has items, and may have scope"
+                if key not in ("scope", "items", "$schema", *POLICY_KEYS) and not key.startswith(
+                    "x-"
+                ):
+                    cause = (
+                        f"{shown(key)} is not known here; a file has items, "
+                        "and may have scope, retryPolicy and tagPolicies"
+                    )
                     raise Malformed(self._line((key,)), cause)
             scope, items, self._root = items.get("scope"), items.get("items"), ("items",)
             # Taken for the default scope, a blank one would cancel the triggers of another file.
@@ -84,7 +93,7 @@ class Schedules:
         for index, item in enumerate(items):
             if not isinstance(item, dict):
                 cause = f"an item has fields such as customKey and url; this is {shown(item)}"
-                raise Malformed(*self._fault((*self._root, index), cause))
+                raise Malformed(*self.fault((*self._root, index), cause))
         return scope, items
 
 

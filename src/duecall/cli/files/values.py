@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,4})?")
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS: dict[Path, str] = {
     **{(field.name,): field.kind for field in FIELDS},
+    **dict.fromkeys([("paused",), ("ordered",), ("retryJitter",)], "flag"),
     ("retry", "jitter"): "flag",
     ("retry", "maxAttempts"): "number",
     ("retry", "initialDelaySeconds"): "number",

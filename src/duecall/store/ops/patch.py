@@ -4,6 +4,7 @@ from duecall.domain.guard import Guard
 from duecall.domain.intake import Intake
 from duecall.domain.job import Job
 from duecall.domain.patch import as_edited, patched
+from duecall.domain.trigger import changed_fields
 from duecall.domain.unreadable import is_readable
 from duecall.errors import Conflict
 from duecall.store.commands import PatchTrigger, Result
@@ -27,7 +28,9 @@ def patch_trigger(ledger: Ledger, command: PatchTrigger) -> Result:
         key = draft.trigger.custom_key
         if key is not None and key != old.custom_key:
             take_key(ledger, key, existing)
-        changed = put(ledger, draft, existing).changed_fields
+        # An instance also loses its rule's fields, which the caller did not ask about.
+        asked = ("scheduledAt", "expiresAt", *changed_fields(old, draft.trigger))
+        changed = tuple(n for n in put(ledger, draft, existing).changed_fields if n in asked)
         if key != old.custom_key:
             changed = ("customKey", *changed)
         return result(ledger, "updated" if changed else "unchanged", existing, changed)

@@ -133,7 +133,7 @@ class Prefix:
     @property
     def _by_name(self) -> str:
         """The matching rows `n`, with any condition that admits the index of names."""
-        partial = " AND n.status IS NOT NULL" if self.table == "generator_tags" else ""
+        partial = " AND n.status > ''" if self.table == "generator_tags" else ""
         return f"{self.table} n WHERE {self._range}{partial}"
 
     def _indexed(self, project: str) -> str:
