@@ -14,7 +14,7 @@ from duecall.errors import Conflict, NotFound
 from duecall.shapes.queries import CancelMatching, SweepAction, SweepRequest
 from duecall.store.commands import StopSweep, SweepStarted
 from duecall.store.ledger import Ledger
-from duecall.store.ops import cancel_matching, dismiss, replay
+from duecall.store.ops import cancel_matching, dismiss, erase_matching, replay
 from duecall.store.tables import sweeps
 from duecall.store.tables.sweeps import Sweep
 
@@ -54,6 +54,7 @@ _ACTIONS: dict[SweepAction, _Action] = {
     "replay": _Action(replay.step, check=replay.refuse_second),
     "cancel": _Action(cancel_matching.step, intercept=cancel_matching.intercept),
     "dismiss": _Action(dismiss.step),
+    "erase": _Action(erase_matching.step, intercept=erase_matching.intercept, starts_empty=True),
 }
 
 
@@ -74,6 +75,8 @@ def start(ledger: Ledger, command: StartSweep) -> SweepStarted:
     generators = 0
     if isinstance(request, CancelMatching):
         generators = cancel_matching.begin(ledger, request, sweep.selection(project_id))
+    elif search := sweep.selection(project_id).generators():
+        generators = search.count(db)
     if not has_work and not (generators and sweep.stops_generators):
         return SweepStarted(count=0, sweep_id=None, generators=generators)
     details = {"action": sweep.action, "count": sweep.count}
