@@ -4,7 +4,7 @@ A replay by filter puts dead jobs back in the queue some time after it chose the
 between finds nothing that waits, and must stop them all the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from typing import Literal
 
@@ -24,22 +24,29 @@ class RecentCancels:
 
     def add(self, kind: NameKind, value: str | int) -> None:
         """Notes a cancel, if a sweep may be running, which sets a timer."""
-        project = self._project
-        if project.timers_at is not None:
-            self._unwritten[_name(kind, value)] = project.last_id
+        if self._project.timers_at is not None:
+            self._unwritten[_name(kind, value)] = self._project.last_id
+
+    def add_prefix(self, kind: NameKind, text: str) -> None:
+        """Notes a cancel of every key or tag that starts with the text, as `add` does of one."""
+        if self._project.timers_at is not None:
+            self._unwritten[_prefix_name(kind, text, len(text))] = self._project.last_id
 
     def naming(self, jobs: Sequence[Job], since_id: int) -> set[int]:
         """Returns the ids of the jobs that a cancel has named since that id was given out."""
         if not jobs:
             return set()
-        sql = "SELECT name, last_id FROM recent_cancels WHERE name IN ? AND project_id = ?"
-        names = list({name for job in jobs for name in _names_of(job)})
-        last_ids = dict(self._db.rows(sql, names, self._project.id)) | self._unwritten
-        return {
-            job.id
-            for job in jobs
-            if any(last_ids.get(name, 0) >= since_id for name in _names_of(job))
-        }
+        sql = """
+            SELECT name, last_id FROM recent_cancels WHERE name IN ? AND project_id = ?
+            UNION ALL
+            SELECT name, last_id FROM recent_cancels
+            WHERE name >= 'prefix ' AND name < 'prefix!' AND project_id + 0 = ?
+        """
+        names, project_id = list({n for job in jobs for n in _names_of(job)}), self._project.id
+        last_ids = dict(self._db.rows(sql, names, project_id, project_id)) | self._unwritten
+        recent = {name for name, last_id in last_ids.items() if last_id >= since_id}
+        lengths = {int(name.split()[1]) for name in recent if name.startswith("prefix ")}
+        return {job.id for job in jobs if not recent.isdisjoint(_names_of(job, lengths))}
 
     def flush(self, now: int) -> None:
         if self._unwritten:
@@ -51,11 +58,18 @@ class RecentCancels:
         self._unwritten.clear()
 
 
-def _names_of(job: Job) -> list[str]:
-    names = [_name("id", job.id), *(_name("tag", tag) for tag in job.trigger.tags)]
+def _names_of(job: Job, prefix_lengths: Collection[int] = ()) -> list[str]:
+    """Returns what a cancel may have called a job, including its prefixes of those lengths."""
+    texts: list[tuple[NameKind, str]] = [("tag", tag) for tag in job.trigger.tags]
     if job.trigger.custom_key is not None:
-        names.append(_name("key", job.trigger.custom_key))
-    return names
+        texts.append(("key", job.trigger.custom_key))
+    prefixes = [_prefix_name(kind, text, n) for kind, text in texts for n in prefix_lengths]
+    return [_name("id", job.id), *(_name(kind, text) for kind, text in texts), *prefixes]
+
+
+def _prefix_name(kind: NameKind, text: str, length: int) -> str:
+    """Returns the name of a text's start. It shows the length, which a digest would hide."""
+    return f"prefix {length} {_name(kind, text[:length])}"
 
 
 def _name(kind: NameKind, value: str | int) -> str:
