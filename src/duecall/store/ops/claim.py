@@ -13,7 +13,7 @@ from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
 from duecall.domain.window import named_window
 from duecall.store.ledger import Ledger
-from duecall.store.ops import capacity, credentials, hold, ordering, recur, rezone, sweep
+from duecall.store.ops import capacity, credentials, hold, ordering, overlap, recur, rezone, sweep
 from duecall.store.tables.queue import Candidate
 from duecall.store.tables.running import RunningAttempt
 
@@ -220,7 +220,8 @@ def _end_or_advance(ledger: Ledger, candidates: list[Candidate]) -> set[int]:
         return ended
     generator_ids = [c.generator_id for c in special.values() if c.generator_id]
     ledger.load_ahead((), list(special), generator_ids)
-    for job in ledger.jobs.load(special):
+    ended |= overlap.intercept(ledger, ledger.jobs.load(special))
+    for job in ledger.jobs.load(number for number in special if number not in ended):
         recur.skip_ahead(ledger, job)
         if job.has_expired(now):
             job.finish("expired", now)
