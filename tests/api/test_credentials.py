@@ -1,0 +1,78 @@
+import gzip
+
+import pytest
+
+from tests.harness import Reply, ok, refusal
+
+TOKEN = "Zq7Xk9WvJy4Hx0Lm"
+
+
+def put(api, name, prefix, token=TOKEN):
+    body = {"urlPrefix": prefix, "headers": {"Authorization": f"Bearer {token}\n"}}
+    return api.put(f"/credentials/{name}", json=body)
+
+
+def sent(api, target, path):
+    """Sends a job with a token of its own. Returns what arrived, and the credential's name."""
+    job_id = api.add(target.url(path), headers={"authorization": "own"})
+    api.wait_for(job_id, "completed")
+    return target.requests()[-1].values("authorization"), api.attempts(job_id)[0]["credential"]
+
+
+def test_the_longest_prefix_wins_in_its_own_project_alone(api, new_project, target):
+    ok(put(api, "all", target.url("/"), "for-all"))
+    ok(put(api, "billing", target.url("/billing/")))
+    assert sent(api, target, "/billing/run") == ([f"Bearer {TOKEN}"], "billing")
+    assert sent(api, target, "/billings") == (["Bearer for-all"], "all")
+    assert sent(api, target, "/billing/%2e%2e/x") == (["own"], None)
+    assert sent(new_project(), target, "/billing/run") == (["own"], None)
+    ok(api.delete("/credentials/all"))
+    assert sent(api, target, "/billings") == (["own"], None)
+    refusal(api.delete("/credentials/all"), 404)
+
+
+def test_one_call_rotates_it_for_a_job_that_is_stored(api, target):
+    ok(put(api, "hook", target.url("/"), "the-old-one"))
+    api.wait_for(job_id := api.add(target.url()), "completed")
+    ok(put(api, "hook", target.url("/")))
+    ok(api.post(f"/jobs/{job_id}/executions", json={"triggeredBy": "replay"}))
+    target.wait_for(2)
+    tokens = [each.header("authorization") for each in target.requests()]
+    assert tokens == ["Bearer the-old-one", f"Bearer {TOKEN}"]
+
+
+def test_nothing_shows_a_value_not_even_a_response_that_echoes_it(api, server, target):
+    saved = ok(put(api, "hook", target.url("/")))
+    assert api.read("/credentials") == {"credentials": [saved]}
+    assert (saved["urlPrefix"], saved["headerNames"]) == (target.origin, ["authorization"])
+    headers = {"Content-Encoding": "gzip", "X-Seen": TOKEN}
+    url = target.script("/", Reply(200, headers, gzip.compress(f"got {TOKEN}".encode())))
+    api.wait_for(job_id := api.add(url), "completed")
+
+    (execution,) = api.executions()
+    assert (execution["responseBody"], execution["responseBodyBase64"]) == ("got ***", None)
+    paths = ["/credentials/hook", f"/jobs/{job_id}", "/executions", "/project/history"]
+    assert TOKEN not in str([api.read(path) for path in paths]) + server.output
+
+
+@pytest.mark.parametrize(
+    ("prefix", "headers", "path"),
+    [
+        ("example.com", {"a": TOKEN}, "urlPrefix"),
+        ("https://example.com/?a", {"a": TOKEN}, "urlPrefix"),
+        ("https://example.com", {}, "headers"),
+        ("https://example.com", {"Host": TOKEN}, "headers.Host"),
+        ("https://example.com", {"webhook-id": TOKEN}, "headers.webhook-id"),
+        ("https://example.com", {"a": f"{TOKEN}\r\nb: c"}, "headers.a"),
+        ("https://example.com", {"authorization": "Bearer "}, "headers.authorization"),
+    ],
+)
+def test_a_bad_credential_is_refused_without_quoting_its_value(api, prefix, headers, path):
+    response = api.put("/credentials/a", json={"urlPrefix": prefix, "headers": headers})
+    assert refusal(response, 400).startswith(f"{path}: ")
+    assert TOKEN not in response.text
+
+
+def test_two_credentials_cannot_have_one_prefix(api):
+    ok(put(api, "first", "https://example.com/a"))
+    assert "'first'" in refusal(put(api, "second", "https://EXAMPLE.com:443/a/"), 409)

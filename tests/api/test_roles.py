@@ -1,0 +1,101 @@
+"""Every endpoint and page, in every role."""
+
+import re
+import uuid
+
+import pytest
+
+import duecall.dashboard.pages  # noqa: F401 - fills PAGES and ENDPOINTS
+from duecall.api.routing import ENDPOINTS, endpoint
+from duecall.dashboard.routing import PAGES, page
+from duecall.domain.access import ROLES
+from tests.dashboard.users import Visitor, add_user
+from tests.harness import eventually, instant, ok, refusal
+
+# The manual's table, written apart from the declarations that it checks.
+ADMINS_READ = r"(/ui)?/(keys|members|credentials|settings|project/(signing-secrets|history))\b"
+ADMINS_CHANGE = r"(/ui)?/(project|tag-policies|policies|jobs/erase)\b"
+
+
+def needed(method, path):
+    if re.match(ADMINS_READ, path) or (method, path.partition("{")[0]) in ERASURES:
+        return "admin"
+    if path.startswith("/ui/schedule"):
+        return "schedule"
+    if method == "GET" or path == "/ui/policies/preview":
+        return "read"
+    return "admin" if re.match(ADMINS_CHANGE, path) else "schedule"
+
+
+ERASURES = {("DELETE", "/jobs/"), ("DELETE", "/generators/")}
+
+
+def check(response, role, method, path):
+    wanted = needed(method, path)
+    if ROLES.index(role) < ROLES.index(wanted):
+        assert response.status_code == 403, (method, path)
+        assert f"This needs the role {wanted}, and yours is {role}" in response.text
+    else:
+        assert response.status_code not in (401, 403, 500), (method, path, response.text)
+
+
+def filled(path):
+    return re.sub(r"{.*?}", str(uuid.UUID(int=1)), path)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_key_may_call_what_its_role_allows(server, api, url, role):
+    caller = server.api(ok(api.post("/keys", json={"role": role}))["key"])
+    for each in ENDPOINTS:
+        check(caller.request(each.method, filled(each.path)), role, each.method, each.path)
+    for method in ("GET", "POST"):
+        check(caller.try_schedule(url, "2100-01-01", method=method), role, "POST", "/schedule")
+    assert api.read("/project/usage")["used"] == (0 if role == "read" else 2)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_member_may_open_and_call_what_their_role_allows(server, api, role):
+    add_user(server, api)
+    email = add_user(server, api)
+    ok(api.put(f"/members/{email}", json={"role": role}))
+    with Visitor(server.url) as member:
+        member.sign_in(email)
+        member.headers["x-csrf-token"] = member.token()
+        in_a_project = [each for each in PAGES if each.needs in ROLES]
+        for each in [*in_a_project, *ENDPOINTS]:
+            check(member.request(each.method, filled(each.path)), role, each.method, each.path)
+        assert ('href="/ui/keys"' in member.get("/").text) == (role == "admin")
+
+
+def test_only_the_pages_of_an_account_need_no_role():
+    assert {each.handler.__module__ for each in PAGES if each.needs not in ROLES} == {
+        "duecall.dashboard.pages.account"
+    }
+
+
+@pytest.mark.parametrize("register", [endpoint, page])
+def test_nothing_is_registered_without_a_role(register):
+    with pytest.raises(TypeError, match=r"role|needs"):
+        register("GET", "/anything")
+
+
+def test_a_key_is_an_admin_unless_it_is_given_a_known_role(api):
+    assert ok(api.post("/keys"))["role"] == "admin"
+    assert "role" in refusal(api.post("/keys", json={"role": "owner"}), 400)
+
+
+def test_a_key_shows_its_last_use_which_is_written_once_a_minute(server, api):
+    created = ok(api.post("/keys", json={"role": "read"}))
+    other = server.api(ok(api.post("/keys"))["key"])
+
+    def last_uses():
+        return [key["lastUsedAt"] for key in api.read("/keys")["keys"][:2]]
+
+    assert last_uses() == [None, None]
+    caller = server.api(created["key"])
+    caller.jobs()
+    first = eventually(lambda: last_uses()[1], "the first use")
+    assert instant(first) >= instant(created["createdAt"])
+
+    eventually(lambda: caller.jobs() == other.jobs() and last_uses()[0], "another key's use")
+    assert last_uses()[1] == first
