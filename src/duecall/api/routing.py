@@ -64,9 +64,7 @@ class Endpoint:
 ENDPOINTS: list[Endpoint] = []
 
 
-def endpoint(
-    method: str, path: str, *, role: Role = "admin", idempotent: bool = False
-) -> Callable[[F], F]:
+def endpoint(method: str, path: str, *, role: Role, idempotent: bool = False) -> Callable[[F], F]:
     """Returns a decorator that registers a handler for callers with `role` or a higher one.
 
     What it returns checks the role too, because the dashboard calls handlers directly.

@@ -70,7 +70,7 @@ class Page:
 PAGES: list[Page] = []
 
 
-def page(method: str, path: str, *, needs: Needs = "admin") -> Callable[[H], H]:
+def page(method: str, path: str, *, needs: Needs) -> Callable[[H], H]:
     """Returns a decorator that registers a handler in `PAGES`."""
 
     def register(handler: H) -> H:
