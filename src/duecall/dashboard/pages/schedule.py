@@ -12,10 +12,10 @@ from duecall.dashboard.phrases import LABELS
 from duecall.dashboard.routing import page
 from duecall.dashboard.trigger_form import item_of, times_of
 from duecall.dashboard.visit import Visit
-from duecall.domain.cron import Cron, parse_cron
 from duecall.domain.ids import public_id
 from duecall.domain.intake import METHODS, check_expiry
 from duecall.domain.job import expiry
+from duecall.domain.rule import Rule, stored_rule
 from duecall.domain.trigger import Draft
 from duecall.domain.units import DAY_MS
 from duecall.errors import BadRequest, PayloadTooLarge
@@ -69,7 +69,7 @@ async def show_preview(visit: Visit) -> Response:
 class _Timing:
     """When a trigger would fire."""
 
-    cron: Cron | None
+    cron: Rule | None
     times: list[Instant]
     past_dated: bool
     expires_at: Instant | None
@@ -82,7 +82,7 @@ def _timing(visit: Visit) -> _Timing:
     """Reads the form's times alone, with the checks that scheduling makes."""
     draft = check_expiry(_draft(visit, times_of(visit)))
     trigger = draft.trigger
-    cron = parse_cron(trigger.when, trigger.timezone) if trigger.recurring else None
+    cron = stored_rule(trigger) if trigger.recurring else None
     times = cron.upcoming(draft.at - 1, _PREVIEWED) if cron else [draft.at]
     end, first_expiry = trigger.expires_at, expiry(trigger, draft.at)
     return _Timing(
