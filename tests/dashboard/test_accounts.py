@@ -132,9 +132,8 @@ def test_the_user_command_manages_access_while_the_server_runs(server, api, nobo
     user("revoke", email, project)
     assert nobody.get("/jobs").status_code == 401
     user("grant", email, project)
-    assert {"email": email, "projects": [project]} in json.loads(user("list", "--json").stdout)[
-        "users"
-    ]
+    expected = {"email": email, "projects": [project], "roles": {project: "admin"}}
+    assert expected in json.loads(user("list", "--json").stdout)["users"]
 
     user("password", email, "--password-stdin", typed="a new password\n")
     assert nobody.get("/jobs").status_code == 401

@@ -32,7 +32,10 @@ _EXAMPLE_BODIES = {
     "/jobs/cancel": '{"filter": {"tag": "email"}, "dryRun": true}',
     "/executions/replay": '{"filter": {"httpStatus": 503}, "dryRun": true}',
     "/jobs/{id}/executions": '{"triggeredBy": "replay"}',
-    "/keys": '{"name": "billing"}',
+    "/credentials/{name}": '{"urlPrefix": "https://example.com/", "headers": {"x-token": "5f2b"}}',
+    "/keys": '{"name": "billing", "role": "schedule"}',
+    "/members": '{"email": "ada@example.com", "role": "read"}',
+    "/members/{email}": '{"role": "schedule"}',
     "/project/alerts": '{"url": "https://example.com/alerts"}',
     "/project/outage-policy": '{"holdSeconds": 21600}',
     "/project/retry-policy": '{"retryMaxAttempts": 5}',
@@ -42,6 +45,7 @@ _EXAMPLE_HEADERS = {
     "/schedule": ["ttr-url: https://example.com/hook", "ttr-scheduled-at: now | add 30m"],
     "/cancel": ["ttr-custom-key: invoice-42"],
 }
+_EXAMPLE_SEGMENTS = {"id": "$ID", "tag": "email", "name": "billing", "email": "ada@example.com"}
 _EXAMPLE_QUERIES = {"/preview": "?scheduledAt=cron(0+9+*+*+1-5)"}
 
 _HEADERS = {
@@ -96,7 +100,7 @@ def _calls(api: Json) -> list[Json]:
 def _example(call: Json) -> str:
     """Returns a `curl` command for the call, from just after the server's address."""
     path, method = call["path"], call["methods"][0]
-    lines = [f'{path.format(id="$ID", tag="email")}{_EXAMPLE_QUERIES.get(path, "")}"']
+    lines = [f'{path.format_map(_EXAMPLE_SEGMENTS)}{_EXAMPLE_QUERIES.get(path, "")}"']
     if method != "GET":
         lines[0] += f" -X {method}"
     if call.get("security") != []:
