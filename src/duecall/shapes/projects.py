@@ -1,4 +1,4 @@
-"""Quota, keys, signing secrets and statistics."""
+"""Quota, signing secrets and statistics."""
 
 from typing import Annotated, Literal
 
@@ -18,27 +18,6 @@ class Usage(Shape):
     remaining: int | None
     resets_at: Instant
     limits: ProjectLimits = field(default_factory=ProjectLimits)
-
-
-class KeyRequest(Input):
-    name: Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=256)] | None = None
-
-
-class Key(Shape):
-    id: Id
-    name: str | None
-    prefix: str
-    created_at: Instant
-
-
-class NewKey(Key):
-    """The only reply that holds the key itself."""
-
-    key: str
-
-
-class KeyList(Shape):
-    keys: list[Key]
 
 
 class SigningSecret(Shape):

@@ -5,9 +5,8 @@ from duecall.domain.masking import mask_url
 from duecall.errors import NotFound
 from duecall.shapes.base import Instant
 from duecall.shapes.policies import Alerts, OutagePolicy, RetryPolicy, TagPolicy, TagPolicyPage
-from duecall.shapes.projects import KeyList, SigningSecret, SigningSecretList, Usage
+from duecall.shapes.projects import SigningSecret, SigningSecretList, Usage
 from duecall.shapes.queries import Paging, Sweep, SweepList
-from duecall.store.accounts import keys
 from duecall.store.ledger import Ledger
 from duecall.store.reads.limits import project_limits
 from duecall.store.search.index_walk import Search, page
@@ -44,10 +43,6 @@ def signing_secrets(ledger: Ledger) -> SigningSecretList:
             for number in sorted(project.config.secrets, reverse=True)
         ]
     )
-
-
-def list_keys(ledger: Ledger) -> KeyList:
-    return KeyList(keys.listed(ledger.db, ledger.project.id))
 
 
 def list_tag_policies(ledger: Ledger, paging: Paging) -> TagPolicyPage:
