@@ -124,7 +124,7 @@ class Capacity(Struct, array_like=True, gc=False):
 
         It is 2, unless they are nearly a whole round and even the slowest was very quick.
         """
-        nearly_all = 4 * len(answers_ms) >= 3 * self.limit
+        nearly_all = 4 * len(answers_ms) >= 3 * max(self.limit, START)
         return max(_QUEUE_MS / max(*answers_ms, 1), 2) if nearly_all else 2
 
     def _review(self, latency_ms: int, open_before: int, most_growth: float, now: int) -> None:

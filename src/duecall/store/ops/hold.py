@@ -14,6 +14,7 @@ when the next probe was due.
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 from duecall.domain import outage
 from duecall.domain.admission import ROUND
@@ -113,8 +114,8 @@ def tend(ledger: Ledger, woken: Sequence[Gate]) -> bool:
     return bool(down)
 
 
-def _ended(gate: Gate, cause: str | None = None) -> Event:
-    return Event("outage_ended", origin=gate.name.removeprefix(OUTAGE))
+def _ended(gate: Gate, cause: Literal["nothing_waiting", "hold_off"] | None = None) -> Event:
+    return Event("outage_ended", origin=gate.name.removeprefix(OUTAGE), cause=cause)
 
 
 def _is_deserted(ledger: Ledger, gate: Gate) -> bool:
