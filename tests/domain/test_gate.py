@@ -92,7 +92,7 @@ def test_after_an_outage_the_rate_climbs_until_it_is_gone():
         ({"max_concurrency": 1}, None, WaitingOn("concurrency", tag="a", policy="a")),
         ({"rate_limit": RateLimit(1, 1)}, None, WaitingOn("rate_limit", tag="a", policy="a")),
         ({"max_concurrency": 2}, NOW, WaitingOn("outage", origin=ORIGIN)),
-        ({}, None, WaitingOn("capacity", origin=ORIGIN)),
+        ({}, None, WaitingOn("capacity", origin=ORIGIN, limit=8)),
     ],
 )
 def test_a_waiting_job_names_what_holds_it(policy, down_since, expected):

@@ -111,6 +111,13 @@ class Rig:
         self.node.note_outcomes(outcome(self.project_id, a.execution_id, ending) for a in attempts)
         self.settle()
 
+    def drain(self, ending):
+        """End all that are in flight, and those that start in their place, until none is."""
+        while self.node.attempts.running.keys() & {
+            (self.project_id, a.execution_id) for a in self.sent
+        }:
+            self.end(ending)
+
     @contextmanager
     def ledger(self):
         with self.db.reading():

@@ -84,7 +84,7 @@ class TestClaimingAhead:
         add(rig, 100)
         assert [attempt.ahead for attempt in self.answer_all(rig, 1)] == [False] * 4 + [True] * 8
         assert len(self.answer_all(rig, 1)) == 4 + 24
-        assert [attempt.ahead for attempt in self.answer_all(rig, 300)] == [False] * 4
+        assert [attempt.ahead for attempt in self.answer_all(rig, 200)] == [False] * 4
 
     @pytest.mark.parametrize(
         "fields",

@@ -75,9 +75,8 @@ def grow(rig, count):
         rig.settle()
 
     for ending in (200, 404, REFUSED):
-        already = len(rig.sent)
         add(key=str(ending), retry=Retry(initial_delay_seconds=86_400))
-        rig.end(ending, rig.sent[already:])
+        rig.drain(ending)
     add(scheduled_at="now | add -1h")
     add(tag="later", scheduled_at="now | add 1d", expires_at="scheduled | add 1h")
     add(key="generator", scheduled_at="cron(@monthly)")
@@ -185,7 +184,7 @@ def test_sqlite_compiles_nothing_anew_in_a_burst(sqlite_database):
     def burst():
         rig.do(c.ApplyBulk([rig.draft() for _ in range(250)], [], [], False))
         rig.settle()
-        rig.end(200)
+        rig.drain(200)
         return db.connection().cache_stats()["misses"]
 
     with open_database(sqlite_database) as db:

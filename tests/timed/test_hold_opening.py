@@ -47,7 +47,7 @@ def test_it_takes_five_in_a_row(kit, client):
     client.set_outage_policy(HOUR)
     kit.on(URL, *[503] * 4, 200, 503)
     for second in range(10):
-        add(client, at=at(second))
+        add(client, at=at(second), retry=Retry("none"))
     kit.advance(seconds=8)
     assert not is_down(client)
     kit.advance(seconds=1)

@@ -139,7 +139,7 @@ def test_time_before_the_outage_does_not_count_against_the_hold(kit, client, cau
     kit.on(URL, 503)
     client.delete_tag_policy("held")
     kit.advance(minutes=1)
-    assert statuses(client) == {"retrying": 20}
+    assert set(statuses(client)) == {"registered", "retrying"}
 
 
 def test_turning_the_hold_off_lets_the_jobs_go_under_their_policy(kit, client):

@@ -51,7 +51,7 @@ def test_the_share_of_an_origin_holds_it(new_kit):
     kit.on(URL, Reply(seconds=10))
     add(kit.client, 5)
     kit.advance()
-    assert reasons(kit.client) == [WaitingOn("capacity", origin=ORIGIN)] * 3
+    assert reasons(kit.client) == [WaitingOn("capacity", origin=ORIGIN, limit=2)] * 3
 
 
 def test_a_pause_is_named_before_an_outage(kit, client):
