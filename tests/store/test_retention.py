@@ -47,7 +47,7 @@ def fill_every_table(rig):
     for ending in (200, 404):
         rig.do(c.ApplyBulk([rig.draft(tags=["a", f"t:{n}"]) for n in range(120)], [], [], False))
         rig.settle()
-        rig.end(ending)
+        rig.drain(ending)
     rig.schedule(scheduled_at="cron(@daily)", custom_key="daily", tags=["a"])
     rig.do(c.Cancel(c.Named("daily", 0)))
     skipped = c.Schedule(rig.draft(scheduled_at="now | add -1h", tags=["a"]), None)
