@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from duecall.domain.notices import NOTICE_POLICIES
+from duecall.domain.ids import private_id
 from duecall.errors import BadRequest, shown
 from duecall.shapes.queries import (
     ExecutionFilter,
@@ -95,16 +96,25 @@ class Selection:
         return search
 
     def generators(self) -> Search | None:
-        """Returns the search for the active generators, if this is a cancel by tag or key alone."""
-        wanted = self._request.filter
-        if not (isinstance(wanted, JobFilter) and wanted.is_tag_or_key_alone):
+        """Returns the search for the generators that a filter by tag or key alone names.
+
+        A cancel takes the active ones. An erasure takes any, and also one that is named by its id.
+        """
+        wanted, erasing = self._request.filter, self._request.action == "erase"
+        if not isinstance(wanted, JobFilter):
             return None
-        active = GeneratorFilter(
-            status="active",
+        if erasing and wanted == JobFilter(generator_id=wanted.generator_id or ""):
+            branch = (self._project_id, private_id(self._project_id, wanted.generator_id or ""))
+            through = "d.project_id = ? AND d.id = ?"
+            return Search("generators", "generators", through, [branch], ("d.id",))
+        if not wanted.is_tag_or_key_alone:
+            return None
+        named = GeneratorFilter(
+            status=None if erasing else "active",
             custom_key=wanted.custom_key,
             key_prefix=wanted.key_prefix,
             tag=wanted.tag,
         )
-        search = filters.generators(self._project_id, active)
+        search = filters.generators(self._project_id, named)
         search.before(self.next_id)
         return search
