@@ -150,3 +150,13 @@ def test_the_command_edits_either_kind(kit, client):
         now = read(made)
         assert (now.title, now.headers) == (None, {"b": "2"})
         assert (now.method, now.tags, now.run_missed) == ("PUT", ("t",), True)
+
+
+@pytest.mark.parametrize("start", [{}, {"starts_at": "now | add 10h"}])
+def test_an_interval_keeps_its_start(kit, client, start):
+    made = client.schedule(URL, at="every(10 hours)", max_runs=5, **start).trigger_id
+    kit.advance(hours=3)
+    assert client.patch_generator(made, title="new").changed_fields == ("title",)
+    pending = client.generator(made).pending_job_id
+    assert client.patch_job(pending, title="one").changed_fields == ("title",)
+    assert times(kit.advance(hours=20)) == [10 * HOUR, 20 * HOUR]

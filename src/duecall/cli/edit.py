@@ -40,7 +40,8 @@ def edit(
 
     Any retry option replaces its whole retry policy, and --tag all of its tags.
     """
-    changes = dict.fromkeys(_CLEARED[name] for name in clear) | trigger_keywords(values)
+    changes: dict[str, Any] = dict.fromkeys(_CLEARED[name] for name in clear)
+    changes |= trigger_keywords(values)
     if remove_header:
         removed = dict.fromkeys(name.strip().lower() for name in remove_header)
         changes["headers"] = removed | (changes.get("headers") or {})

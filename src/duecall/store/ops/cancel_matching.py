@@ -37,7 +37,12 @@ def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
     if wanted.custom_key is not None and wanted.is_tag_or_key_alone:
         ledger.jobs.recent_cancels.add("key", wanted.custom_key)
     elif wanted.tag is not None and wanted == JobFilter(tag=wanted.tag):
-        ledger.jobs.recent_cancels.add("tag", wanted.tag)
+        if wanted.tag.endswith("*"):
+            ledger.jobs.recent_cancels.add_prefix("tag", wanted.tag[:-1])
+        else:
+            ledger.jobs.recent_cancels.add("tag", wanted.tag)
+    elif wanted.key_prefix and wanted == JobFilter(key_prefix=wanted.key_prefix):
+        ledger.jobs.recent_cancels.add_prefix("key", wanted.key_prefix)
     return generators
 
 

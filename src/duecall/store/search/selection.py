@@ -6,8 +6,8 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from duecall.domain.notices import NOTICE_POLICIES
 from duecall.domain.ids import private_id
+from duecall.domain.notices import NOTICE_POLICIES
 from duecall.errors import BadRequest, shown
 from duecall.shapes.queries import (
     ExecutionFilter,
