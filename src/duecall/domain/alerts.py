@@ -1,31 +1,45 @@
 """What a project is told about, and when: at most one message a minute."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from duecall.domain.notices import ALERT_TAG as ALERT_TAG
+from duecall.domain.notices import JSON_HEADERS
 from duecall.domain.trigger import Trigger
+from duecall.shapes.executions import Execution
 from duecall.shapes.policies import Retry
 from duecall.wording import counted
 
 _SPACING_MS = 60_000
+_GATHERING_MS = 1000
 _MOST_EVENTS = 50
 _MOST_NAMED = 5
-_GATHERING_MS = 1000
 _RETRY = Retry(max_attempts=5, initial_delay_seconds=60, retry_on="non_2xx")
-_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_ONE_ATTEMPT = Retry(max_attempts=1)
+
+
+class DeadLetter(Struct, rename="camel"):
+    """A dead letter that an alert names."""
+
+    job_id: str
+    custom_key: str | None
+    cause: str
 
 
 class Event(Struct, omit_defaults=True):
-    type: Literal["dead_letters", "outage_started", "outage_ended", "quota"]
+    """Something that an alert reports."""
+
+    type: Literal["dead_letters", "outage_started", "outage_ended", "quota", "test"]
     origin: str | None = None
     count: int | None = None
     percent: int | None = None
     limit: int | None = None
     cause: Literal["nothing_waiting", "hold_off"] | None = None
     """Why an outage ended, if not by a recovery."""
+    first: tuple[DeadLetter, ...] = ()
 
     def sentence(self) -> str:
         match self.type:
@@ -41,6 +55,32 @@ class Event(Struct, omit_defaults=True):
                 return f"{self.origin} is back, and its jobs are going out."
             case "quota":
                 return f"{self.percent}% of the monthly quota of {self.limit:,} is used."
+            case "test":
+                return "This is a test alert."
+
+
+class Alert(Struct):
+    """One message, before it is put in a service's form."""
+
+    project: str
+    events: list[Event]
+    left_out: int = 0
+
+    def summary(self) -> str:
+        """Returns a sentence for each event."""
+        sentences = [event.sentence() for event in self.events]
+        if self.left_out:
+            sentences.append(f"{self.left_out:,} more events are left out.")
+        return f"duecall, project {self.project}: {' '.join(sentences)}"
+
+    def details(self) -> list[str]:
+        """Returns a line for each dead letter that is named."""
+        letters = (letter for event in self.events for letter in event.first)
+        return [f"{letter.custom_key or letter.job_id}: {letter.cause}" for letter in letters]
+
+
+SUMMARY_LENGTH = 1000
+"""The most characters of sentences about events, so that an alert fits every chat service."""
 
 
 class PendingAlert(Struct, omit_defaults=True):
@@ -54,6 +94,14 @@ class PendingAlert(Struct, omit_defaults=True):
     named_ids: list[int] = []
     """The execution ids of the first few dead letters."""
 
+    def add(self, event: Event, now: int) -> None:
+        """Notes an event. Of too many, only the ends of outages are kept."""
+        if len(self.events) < _MOST_EVENTS or event.type == "outage_ended":
+            self.events.append(event)
+        else:
+            self.left_out += 1
+        self.tell_by(now)
+
     def add_dead_letter(self, execution_id: int, now: int) -> None:
         """Counts a dead letter. The alert waits a moment, since they seldom come alone."""
         self.dead_letters += 1
@@ -61,41 +109,50 @@ class PendingAlert(Struct, omit_defaults=True):
             self.named_ids.append(execution_id)
         self.tell_by(now + _GATHERING_MS)
 
-    def add(self, event: Event, now: int) -> None:
-        if len(self.events) < _MOST_EVENTS or event.type == "outage_ended":
-            self.events.append(event)
-        else:
-            self.left_out += 1
-        self.tell_by(now)
-
     def tell_by(self, at: int) -> None:
+        """Makes the alert due by then, or as soon after as the spacing allows."""
         at = max(at, self.sent_at + _SPACING_MS)
         self.due_at = at if self.due_at is None else min(self.due_at, at)
 
     def message(self, project_name: str) -> bytes | None:
-        """The alert's body. Chat services show `text`, and read `<...>` in it as markup."""
-        events = list(self.events)
+        """Returns the body of the alert to send now, if there is anything to tell."""
+        alert = self.take(project_name, [], self.sent_at)
+        text = alert.summary().replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        body = {"text": text, "project": project_name, "events": alert.events}
+        return msgspec.json.encode(body) if alert.events else None
+
+    def take(self, project_name: str, named: Sequence[Execution], now: int) -> Alert:
+        """Returns the alert to send now. Events that do not fit in it stay for the next."""
+        alert, room = Alert(project_name, [], self.left_out), SUMMARY_LENGTH
+        while self.events:
+            room -= len(self.events[0].sentence()) + 1
+            if room < 0 and alert.events:
+                break
+            alert.events.append(self.events.pop(0))
         if self.dead_letters > 0:
-            events.append(Event("dead_letters", count=self.dead_letters))
-        if not events:
-            return None
-        sentences = [event.sentence() for event in events]
-        if self.left_out:
-            sentences.append(f"{self.left_out:,} more events are left out.")
-        text = f"duecall, project {project_name}: {' '.join(sentences)}".translate(_MARKUP)
-        return msgspec.json.encode({"text": text, "project": project_name, "events": events})
+            first = tuple(DeadLetter(e.job_id, e.custom_key, e.error_message or "") for e in named)
+            alert.events.append(Event("dead_letters", count=self.dead_letters, first=first))
+        self.left_out, self.dead_letters, self.named_ids, self.due_at = 0, 0, [], None
+        if alert.events:
+            self.sent_at = now
+        if self.events:
+            self.tell_by(now)
+        return alert
 
 
-def alert_trigger(url: str, origin: str) -> Trigger:
-    """It expires, so that alerts cannot pile up behind a URL that is down."""
+def alert_trigger(url: str, origin: str, tag: str = ALERT_TAG) -> Trigger:
+    """Returns the definition of an alert. It expires, so that none pile up behind a dead URL.
+
+    A test alert has one attempt, since its sender is waiting to hear how that went.
+    """
     return Trigger(
-        "POST",
-        url,
-        origin,
-        ((b"content-type", b"application/json"),),
-        "now",
-        tags=(ALERT_TAG,),
+        method="POST",
+        url=url,
+        origin=origin,
+        headers=JSON_HEADERS,
+        when="now",
+        tags=(tag,),
         title="Alert",
-        retry=_RETRY,
+        retry=_RETRY if tag == ALERT_TAG else _ONE_ATTEMPT,
         expires="scheduled | add 1h",
     )

@@ -69,7 +69,7 @@ def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> 
         if attempt.id < before and filters.matches_running(attempt, wanted, between)
     ]
     positions.sort(reverse=True)
-    return ExecutionPage(*fill_page(positions, paging, partial(_executions, ledger)))
+    return ExecutionPage(*fill_page(positions, paging, partial(shown_executions, ledger)))
 
 
 def list_for_job(
@@ -82,12 +82,23 @@ def list_for_job(
 
 
 def get_execution(ledger: Ledger, execution_id: str) -> Execution:
-    for execution in _executions(ledger, [private_id(ledger.project.id, execution_id)]):
+    for execution in shown_executions(ledger, [private_id(ledger.project.id, execution_id)]):
         return execution
     raise NotFound("Execution not found")
 
 
-def _executions(ledger: Ledger, ids: list[int]) -> list[Execution]:
+def last_executions(ledger: Ledger, job_ids: list[int]) -> dict[int, Execution]:
+    """Returns by job id the newest ended execution of each of those jobs that has one."""
+    sql = f"""
+        SELECT {_COLUMNS} FROM executions WHERE job_id = ? AND project_id = ?
+        ORDER BY id + 0 DESC LIMIT 1
+    """
+    rows = [_Row(*row) for row in ledger.db.each(sql, [(n, ledger.project.id) for n in job_ids])]
+    triggers = {job.id: job.trigger for job in ledger.jobs.load(job_ids)}
+    return {row.job_id: _execution(ledger, row, triggers[row.job_id]) for row in rows}
+
+
+def shown_executions(ledger: Ledger, ids: list[int]) -> list[Execution]:
     """Returns the executions that have these ids, ended or running, newest first."""
     db, project_id = ledger.db, ledger.project.id
     sql = f"SELECT {_COLUMNS} FROM executions WHERE id IN ? AND project_id = ?"

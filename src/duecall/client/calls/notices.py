@@ -1,0 +1,36 @@
+"""Calls about where a project's alerts and callbacks go."""
+
+from collections.abc import Iterable
+
+from duecall.client.exchange import BaseClient, Flow
+from duecall.client.methods import call
+from duecall.shapes.notices import AlertStatus, Callbacks, SentAlert
+from duecall.shapes.policies import Alerts
+from duecall.shapes.triggers import Ending
+
+
+class NoticeCalls(BaseClient):
+    @call
+    def alerts(self) -> Flow[AlertStatus]:
+        """Returns where alerts are posted, with the last attempt there if it failed."""
+        return self._get("/project/alerts", AlertStatus)
+
+    @call
+    def set_alerts(self, url: str | None) -> Flow[Alerts]:
+        """Posts alerts about dead letters, outages and quota to `url`. `None` turns them off."""
+        return self._send_json("PUT", "/project/alerts", Alerts, Alerts(url))
+
+    @call
+    def send_test_alert(self) -> Flow[SentAlert]:
+        """Starts a test alert, and returns the id of the job whose execution says how it went."""
+        return self._call("POST", "/project/alerts/test", SentAlert)
+
+    @call
+    def callbacks(self) -> Flow[Callbacks]:
+        """Returns where the ends of jobs without a callback URL are reported."""
+        return self._get("/project/callbacks", Callbacks)
+
+    @call
+    def set_callbacks(self, url: str | None, *, on: Iterable[Ending] = ()) -> Flow[Callbacks]:
+        """Reports to `url` the ends in `on`, or all, of jobs without a callback URL."""
+        return self._send_json("PUT", "/project/callbacks", Callbacks, Callbacks(url, tuple(on)))

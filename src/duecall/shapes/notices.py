@@ -1,0 +1,40 @@
+"""Callbacks and alerts: where they go, and what a callback holds."""
+
+from typing import Literal
+
+from duecall.shapes.base import Id, Input, Shape
+from duecall.shapes.executions import Execution
+from duecall.shapes.triggers import Ending, Job
+
+CallbackType = Literal["job.completed", "job.dead", "job.expired"]
+
+
+class Callback(Shape):
+    """The body of a callback. `execution` is the job's last, and null if it had none."""
+
+    type: CallbackType
+    job: Job
+    execution: Execution | None
+
+
+class Callbacks(Input):
+    """Where the ends of jobs without a callback URL are reported; `null` is nowhere.
+
+    `on` lists the ends that are reported. An empty list is all of them.
+    """
+
+    url: str | None
+    on: tuple[Ending, ...] = ()
+
+
+class AlertStatus(Shape, omit_defaults=True):
+    """Where alerts are posted. `failure` is the last attempt there, if that failed."""
+
+    url: str | None
+    failure: Execution | None = None
+
+
+class SentAlert(Shape):
+    """The job that carries a test alert. Its one execution says how it went."""
+
+    job_id: Id
