@@ -22,9 +22,11 @@ from duecall.errors import (
 if TYPE_CHECKING:
     from duecall.client.asynchronous import AsyncClient
     from duecall.client.blocking import Client
+    from duecall.client.callbacks import read_callback
     from duecall.client.items import item, move, reference
     from duecall.client.signatures import InvalidSignature, verify
     from duecall.shapes.executions import Execution
+    from duecall.shapes.notices import Callback
     from duecall.shapes.policies import RateLimit, Retry
     from duecall.shapes.triggers import Changes, Generator, Job, Scheduled
 
@@ -32,9 +34,11 @@ if TYPE_CHECKING:
 _LAZY = {
     "client.asynchronous": ("AsyncClient",),
     "client.blocking": ("Client",),
+    "client.callbacks": ("read_callback",),
     "client.items": ("item", "move", "reference"),
     "client.signatures": ("InvalidSignature", "verify"),
     "shapes.executions": ("Execution",),
+    "shapes.notices": ("Callback",),
     "shapes.policies": ("RateLimit", "Retry"),
     "shapes.triggers": ("Changes", "Generator", "Job", "Scheduled"),
 }
@@ -42,6 +46,7 @@ _LAZY = {
 __all__ = [
     "AsyncClient",
     "BadRequest",
+    "Callback",
     "Changes",
     "Client",
     "Conflict",
@@ -65,6 +70,7 @@ __all__ = [
     "Unavailable",
     "item",
     "move",
+    "read_callback",
     "reference",
     "verify",
 ]

@@ -1,4 +1,4 @@
-"""`duecall policy`: retries, tag limits, the outage hold and alerts."""
+"""`duecall policy`: retries, tag limits, the outage hold, alerts and callbacks."""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from duecall.cli import notices
 from duecall.cli.durations import seconds
 from duecall.cli.output import Table, print_json, show
 from duecall.cli.remote import Decorator, given, one_of, options, remote
@@ -68,7 +69,7 @@ def _rate_limit(text: str) -> RateLimit:
 
 @click.group()
 def policy() -> None:
-    """Show or change retries, limits, the outage hold and alerts.
+    """Show or change retries, limits, the outage hold, alerts and callbacks.
 
     Each command shows the current setting when it is given nothing to change.
     """
@@ -163,11 +164,5 @@ def outage(
     show(client.outage_policy(), as_json)
 
 
-@policy.command()
-@click.argument("target", metavar="[URL|off]", required=False)
-@remote
-def alerts(client: "Client", as_json: bool, target: str | None) -> None:
-    """Where alerts about dead letters, outages and quota are posted."""
-    if target is not None:
-        client.set_alerts(None if target == "off" else target)
-    show(client.alerts(), as_json)
+policy.add_command(notices.alerts)
+policy.add_command(notices.callbacks)

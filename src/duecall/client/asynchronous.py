@@ -11,6 +11,7 @@ from yarl import URL
 from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.generators import GeneratorCalls
 from duecall.client.calls.history import HistoryCalls
+from duecall.client.calls.notices import NoticeCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
 from duecall.client.calls.records import RecordCalls
@@ -22,7 +23,14 @@ T = TypeVar("T")
 
 
 class AsyncClient(
-    TriggerCalls, GeneratorCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls
+    TriggerCalls,
+    GeneratorCalls,
+    PatchCalls,
+    HistoryCalls,
+    RecordCalls,
+    ProjectCalls,
+    NoticeCalls,
+    AccessCalls,
 ):
     """`Client` for asyncio: await its calls, and walk its lists with `async for`."""
 

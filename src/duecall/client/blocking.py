@@ -10,6 +10,7 @@ import urllib3
 from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.generators import GeneratorCalls
 from duecall.client.calls.history import HistoryCalls
+from duecall.client.calls.notices import NoticeCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
 from duecall.client.calls.records import RecordCalls
@@ -23,7 +24,14 @@ _IDLE_CONNECTIONS = 64
 
 
 class Client(
-    TriggerCalls, GeneratorCalls, PatchCalls, HistoryCalls, RecordCalls, ProjectCalls, AccessCalls
+    TriggerCalls,
+    GeneratorCalls,
+    PatchCalls,
+    HistoryCalls,
+    RecordCalls,
+    ProjectCalls,
+    NoticeCalls,
+    AccessCalls,
 ):
     """Calls a duecall server. Make one and share it: it is safe across threads."""
 

@@ -11,7 +11,7 @@ from duecall.client.times import When, when
 from duecall.errors import BadRequest
 from duecall.shapes.fields import FIELDS
 from duecall.shapes.policies import Retry
-from duecall.shapes.triggers import Item, Move, Overlap, Reference
+from duecall.shapes.triggers import Ending, Item, Move, Overlap, Reference
 
 # The standard encoder refuses NaN, where msgspec's would send null in its place.
 _to_json = json.JSONEncoder(
@@ -34,6 +34,8 @@ class _Keywords(TypedDict, total=False):
     retry: Retry | None
     expires_at: When | None
     window: str | None
+    callback_url: str | None
+    callback_on: Ending | Iterable[Ending] | None
     timeout_seconds: float | None
     starts_at: When | None
     max_runs: int | None

@@ -123,6 +123,11 @@ class Intake:
                 raise BadRequest.at("timezone", error) from None
         trigger.recurring = is_rule(trigger.when)
         at = self._first_firing(trigger, now)
+        if trigger.callback_url is not None:
+            trigger.callback_url = trigger.callback_url.strip()
+            self.origin(trigger.callback_url, "callbackUrl")
+        if trigger.callback_on:
+            trigger.callback_on = tuple(dict.fromkeys(trigger.callback_on))
         if trigger.window is not None:
             try:
                 parse_hours(trigger.window)

@@ -12,6 +12,7 @@ from duecall.domain.limits import Limits
 from duecall.errors import QuotaExceeded
 from duecall.shapes.policies import RetryPolicy
 from duecall.shapes.projects import Plan
+from duecall.shapes.triggers import Ending
 
 
 class Config(Struct, omit_defaults=True):
@@ -39,6 +40,15 @@ class Config(Struct, omit_defaults=True):
     """The last of them that this round of tries has reached."""
     erasing: list[int] = []
     """The jobs that are to be erased as soon as they are not running."""
+    callback_url: str | None = None
+    callback_on: tuple[Ending, ...] = ()
+    triggers_call_back: bool = False
+    """Some job has had a callback setting of its own."""
+
+    @property
+    def has_callbacks(self) -> bool:
+        """Whether the end of any job may have to be reported."""
+        return self.triggers_call_back or self.callback_url is not None
 
 
 class Project(Struct):

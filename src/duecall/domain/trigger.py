@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from duecall.shapes.fields import FIELDS
 from duecall.shapes.policies import Retry
-from duecall.shapes.triggers import Overlap
+from duecall.shapes.triggers import Ending, Overlap
 
 Headers = tuple[tuple[bytes, bytes], ...]
 
@@ -52,6 +52,13 @@ class Trigger(Struct, array_like=True, omit_defaults=True, gc=False):
     """What `starts` meant when it was last read. Without it, when the interval was first given."""
     max_runs: int | None = None
     overlap: Overlap | None = None
+    callback_url: str | None = None
+    callback_on: tuple[Ending, ...] = ()
+
+    @property
+    def calls_back(self) -> bool:
+        """Whether it has a callback setting of its own."""
+        return bool(self.callback_url or self.callback_on)
 
 
 class Draft(Struct, array_like=True, gc=False):
@@ -95,4 +102,8 @@ def _meaning(trigger: Trigger, name: str) -> object:
     """Returns a field for comparison: the order of tags and of header names does not count."""
     if name == "headers":
         return sorted(trigger.headers, key=lambda header: header[0])
-    return sorted(trigger.tags) if name == "tags" else getattr(trigger, name)
+    return (
+        sorted(getattr(trigger, name))
+        if name in ("tags", "callback_on")
+        else getattr(trigger, name)
+    )

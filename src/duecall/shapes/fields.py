@@ -195,6 +195,24 @@ FIELDS = (
         examples=("skip",),
         recurring_only=True,
     ),
+    Field(
+        name="callbackUrl",
+        header="ttr-callback-url",
+        stored="callback_url",
+        kind="url",
+        label="Callback URL",
+        help="Gets a POST when the job ends, with the job and its last execution.",
+        examples=("https://example.com/ended",),
+    ),
+    Field(
+        name="callbackOn",
+        header="ttr-callback-on",
+        stored="callback_on",
+        kind="list",
+        label="Call back on",
+        help="Which of `completed`, `dead` and `expired` are reported. By default, all.",
+        examples=(["dead", "expired"],),
+    ),
 )
 
 RETRY_HEADERS = {

@@ -11,6 +11,7 @@ Kind = Literal["job", "generator"]
 JobStatus = Literal[
     "registered", "running", "retrying", "completed", "dead", "cancelled", "skipped", "expired"
 ]
+Ending = Literal["completed", "dead", "expired"]
 GeneratorStatus = Literal["active", "cancelled", "expired"]
 Status = Literal[JobStatus, "active"]
 Overlap = Literal["allow", "skip"]
@@ -59,6 +60,8 @@ class Item(Input, kw_only=True):
     starts_at: str | None = None
     max_runs: Positive | None = None
     overlap: Overlap | None = None
+    callback_url: str | None = None
+    callback_on: tuple[Ending, ...] = ()
 
 
 class Reference(Input, kw_only=True):
@@ -142,6 +145,8 @@ class Definition(Shape, kw_only=True):
     created_at: Instant
     body: str | UnsetType = UNSET
     body_base64: bytes | UnsetType = UNSET
+    callback_url: str | None = None
+    callback_on: tuple[Ending, ...] = ()
 
 
 class Job(Definition, kw_only=True):

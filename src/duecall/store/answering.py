@@ -12,7 +12,9 @@ from duecall.store import commands as c
 from duecall.store.commands import Answer, Call
 from duecall.store.ledger import Ledger
 from duecall.store.ops import (
+    alerts,
     bulk,
+    callbacks,
     cancel,
     configure,
     credentials,
@@ -42,7 +44,9 @@ _OPERATIONS: dict[type, Callable[[Ledger, Any], object]] = {
     c.PatchTagPolicy: configure.patch_tag_policy,
     c.DeleteTagPolicy: configure.delete_tag_policy,
     c.SetHold: hold.set_hold,
-    c.SetAlerts: configure.set_alerts,
+    c.SetAlerts: alerts.set_alerts,
+    c.SendTestAlert: alerts.send_test,
+    c.SetCallbacks: callbacks.set_callbacks,
     c.AddSecret: configure.add_secret,
     c.DeleteSecret: configure.delete_secret,
     c.PutCredential: credentials.put_credential,

@@ -8,7 +8,7 @@ from duecall.domain.patch import Patch
 from duecall.domain.trigger import Draft, Headers
 from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, DismissMatching, EraseMatching, ReplayMatching
-from duecall.shapes.triggers import Kind, Operation, Status
+from duecall.shapes.triggers import Ending, Kind, Operation, Status
 
 R = TypeVar("R")
 
@@ -129,6 +129,16 @@ class SetHold(Command[None]):
 class SetAlerts(Command[None]):
     url: str | None
     origin: str
+
+
+class SendTestAlert(Command[int]):
+    returns = int
+
+
+class SetCallbacks(Command[None]):
+    url: str | None
+    origin: str | None
+    on: tuple[Ending, ...]
 
 
 class AddSecret(Command[int]):

@@ -16,6 +16,7 @@ from duecall.store.ledger import Ledger
 from duecall.store.migrations import require_current
 from duecall.store.open_ledgers import OpenLedgers
 from duecall.store.ops import erase, record, rezone
+from duecall.store.ops.callbacks import make_callbacks
 from duecall.store.ops.claim import Claimant, Claimed, claim
 from duecall.store.ops.timers import run_timers
 from duecall.store.tables import nodes
@@ -83,10 +84,12 @@ class Writer:
         rezone.compare_versions(ledger)
         if work.ended_attempts:
             record.record(ledger, work.ended_attempts, self._random)
+            make_callbacks(ledger)  # A call might replay one of those jobs.
         if project.config.erasing:
             erase.finish(ledger)
         answers = answering.answer_calls(ledger, work.calls)
         claimed = self._do_what_is_due(ledger, node) if node else None
+        make_callbacks(ledger)
         ledger.close()
         self.ledgers.keep(ledger)
         events, project.events = project.events, []

@@ -36,6 +36,7 @@ _ALSO: dict[str, Errors] = {
     "set_member_role": (errors.NotFound, errors.Conflict),
     "remove_member": (errors.Conflict,),
     "put_credential": (errors.Conflict,),
+    "send_test_alert": (errors.Conflict,),
     "create_signing_secret": (errors.Conflict,),
 }
 

@@ -11,7 +11,6 @@ from duecall.client.calls.paging import pages
 from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
 from duecall.shapes.policies import (
-    Alerts,
     OutagePolicy,
     RateLimit,
     RetryOn,
@@ -91,16 +90,6 @@ class ProjectCalls(BaseClient):
         """Lets jobs wait this long (seconds) for a target that is down. `None` turns that off."""
         policy = OutagePolicy(ceil(hold.total_seconds()) if isinstance(hold, timedelta) else hold)
         return self._send_json("PUT", "/project/outage-policy", OutagePolicy, policy)
-
-    @call
-    def alerts(self) -> Flow[Alerts]:
-        """Returns where alerts are posted."""
-        return self._get("/project/alerts", Alerts)
-
-    @call
-    def set_alerts(self, url: str | None) -> Flow[Alerts]:
-        """Posts alerts about dead letters, outages and quota to `url`. `None` turns them off."""
-        return self._send_json("PUT", "/project/alerts", Alerts, Alerts(url))
 
     @call
     def usage(self) -> Flow[Usage]:

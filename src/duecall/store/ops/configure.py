@@ -4,14 +4,12 @@ import secrets
 
 from msgspec import UNSET, UnsetType, to_builtins
 
-from duecall.domain.alerts import ALERT_TAG, PendingAlert
 from duecall.domain.ids import public_id
 from duecall.domain.policy import patched, patched_tag_policy
 from duecall.errors import Conflict, NotFound
 from duecall.shapes.policies import RetryPolicy, TagPolicy
 from duecall.store import commands as c
 from duecall.store.ledger import Ledger
-from duecall.store.ops.cancel import stop
 from duecall.store.ops.credentials import encrypted
 from duecall.store.tables import policies
 
@@ -76,23 +74,6 @@ def _policy_changed(ledger: Ledger, tag: str, *, was_ordered: bool) -> None:
     elif was_ordered and not is_ordered:
         for job in ledger.jobs.load(ledger.jobs.order.drop_tags(tag)):
             job.hold = "applies"
-
-
-def set_alerts(ledger: Ledger, command: c.SetAlerts) -> None:
-    project = ledger.project
-    if command.url != project.config.alerts_url:
-        _cancel_alerts(ledger)
-        ledger.history.note("alerts_set", details={"origin": command.origin or None})
-    project.config.alerts_url, project.config.alerts_origin = command.url, command.origin
-    if command.url is None:
-        project.pending_alert = PendingAlert(sent_at=project.pending_alert.sent_at)
-
-
-def _cancel_alerts(ledger: Ledger) -> None:
-    """Cancels the alerts that wait. One is made a minute at most, and it expires in an hour."""
-    sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? ORDER BY id DESC LIMIT 100"
-    for job in ledger.jobs.load(n for (n,) in ledger.db.rows(sql, ledger.project.id, ALERT_TAG)):
-        stop(ledger, job)
 
 
 def add_secret(ledger: Ledger, command: c.AddSecret) -> int:

@@ -20,7 +20,9 @@ from duecall.store.tables.tallies import STATUS
 
 def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
     search = filters.jobs(ledger.project.id, wanted, ledger.now, _rare(ledger, wanted))
-    return JobPage(*fill_page(search.newest(ledger.db, paging), paging, partial(_jobs, ledger)))
+    return JobPage(
+        *fill_page(search.newest(ledger.db, paging), paging, partial(shown_jobs, ledger))
+    )
 
 
 def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
@@ -34,13 +36,14 @@ def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
 
 def get_job(ledger: Ledger, job_id: str) -> Job:
     number = private_id(ledger.project.id, job_id)
-    for job in _jobs(ledger, [number]):
+    for job in shown_jobs(ledger, [number]):
         add_body(ledger, job, "jobs", number)
         return job
     raise NotFound("Job not found")
 
 
-def _jobs(ledger: Ledger, ids: list[int]) -> list[Job]:
+def shown_jobs(ledger: Ledger, ids: list[int]) -> list[Job]:
+    """Returns the jobs that have these ids, in that order and without their bodies."""
     project_id = ledger.project.id
     by_id = {job.id: job for job in jobs.fetch(ledger.db, project_id, ids)}
     found = [by_id[number] for number in ids if number in by_id]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from duecall.domain.job import UNFINISHED, Job
-from duecall.domain.lane import Entry
+from duecall.domain.job import FINISHED, UNFINISHED, Job
+from duecall.domain.notices import CALLBACK_TAG
 from duecall.domain.project import Project
 from duecall.domain.trigger import pack_trigger
 from duecall.domain.unreadable import read_trigger
@@ -15,7 +15,7 @@ from duecall.store.tables import executions
 from duecall.store.tables.bodies import Bodies
 from duecall.store.tables.identity_map import IdentityMap
 from duecall.store.tables.order import Order
-from duecall.store.tables.queue import Queue
+from duecall.store.tables.queue import Candidate, Queue
 from duecall.store.tables.recent_cancels import RecentCancels
 from duecall.store.tables.running import Running, RunningAttempt
 from duecall.store.tables.tallies import Tallies
@@ -72,6 +72,7 @@ class Jobs(IdentityMap[Job]):
         super().__init__(db, project.id)
         self._project, self._queue, self._running, self._tallies = project, queue, running, tallies
         self._bodies = bodies
+        self._ended: list[int] = []
 
     def forget(self) -> None:
         super().forget()
@@ -103,7 +104,9 @@ class Jobs(IdentityMap[Job]):
         ids.update(*(self._ids_by_generator[generator] for generator in generator_ids))
         return [job for job in self.load(sorted(ids)) if job.finished_at is None]
 
-    def start_attempts(self, entries: Sequence[Entry], attempts: Sequence[RunningAttempt]) -> None:
+    def start_attempts(
+        self, entries: Sequence[Candidate], attempts: Sequence[RunningAttempt]
+    ) -> None:
         """Moves jobs from the queue to `running`. Those that are not in memory are not loaded."""
         unloaded = []
         for entry in entries:
@@ -112,6 +115,10 @@ class Jobs(IdentityMap[Job]):
             else:
                 unloaded.append(entry)
         self._queue.remove(unloaded)
+        if self._project.config.triggers_call_back:
+            asking = {e.job_id for e in entries if read_trigger(e.definition).calls_back}
+            for attempt in attempts:
+                attempt.calls_back = attempt.job_id in asking
         self._running.add(attempts)
 
     def end_attempts(
@@ -145,6 +152,13 @@ class Jobs(IdentityMap[Job]):
         """
         self._db.rows(sql, now, [attempt.job_id for attempt in attempts], self._project_id)
         self.order.remove(attempts)
+        if (config := self._project.config).has_callbacks:
+            of_all = config.callback_url and "completed" in (config.callback_on or FINISHED)
+            self._ended += [
+                attempt.job_id
+                for attempt in attempts
+                if attempt.calls_back or (of_all and attempt.tag_list != CALLBACK_TAG)
+            ]
         retried = [attempt.job_id for attempt in attempts if attempt.attempt > 1]
         executions.copy_job_status(self._db, self._project_id, retried, "completed")
         self._tallies.move("registered", "completed", len(attempts) - len(retried))
@@ -167,10 +181,24 @@ class Jobs(IdentityMap[Job]):
             self._retag(changed)
             self.order.follow(self._new, changed)
             self._follow_status(changed, now)
+            self._note_ends(changed)
             for job in [*self._new, *(job for _, job in changed)]:
                 job.body = None
             self._note_written(changed)
         self.recent_cancels.flush(now)
+
+    def take_ended(self) -> list[int]:
+        """Returns the ids of the newly ended jobs that may ask for a callback, once each."""
+        ended, self._ended = self._ended, []
+        return list(dict.fromkeys(ended))
+
+    def _note_ends(self, changed: list[tuple[Job, Job]]) -> None:
+        """Notes for `take_ended` the jobs that are being written as finished."""
+        config = self._project.config
+        for job in [*self._new, *(job for stored, job in changed if stored.finished_at is None)]:
+            config.triggers_call_back |= job.trigger.calls_back
+            if job.finished_at is not None and config.has_callbacks:
+                self._ended.append(job.id)
 
     def _requeue(self, changed: list[tuple[Job, Job]], now: int) -> None:
         leaving = [stored for stored, _ in changed if stored.waiting]
