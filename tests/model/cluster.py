@@ -3,6 +3,7 @@
 from msgspec.structs import astuple
 
 from duecall.domain.attempt import INTERRUPTED
+from duecall.domain.capacity import FLOOR
 from duecall.domain.gate import OUTAGE
 from duecall.domain.when import LAST_INSTANT
 from duecall.store.commands import Call
@@ -136,6 +137,8 @@ class Cluster:
         tables = self.tables[model]
         if model.obstacle(job) or model.is_paced(job):
             return True
+        if sum(origin(other) == origin(job) for other in model.running()) >= FLOOR:
+            return True  # The origin's limit may have been cut that far.
         if all(len(node.attempts.running) >= IN_FLIGHT - 1 for node in self.nodes):
             return True
         (row,) = [row for row in tables.jobs if row.id == job.id]

@@ -10,6 +10,7 @@ from tests.store.rig import REFUSED
 
 PER_ORIGIN = 3
 PROJECT_RETRY = (3, 2000)
+LONGEST_PAUSE_MS = 50_000
 
 Started = namedtuple("Started", "id node once")
 
@@ -100,7 +101,8 @@ class Deliveries(Triggers):
         job = self.find(flight.job_id)
         if not job or not job.flight or job.flight.id != flight.id:
             return None  # It was rescued, so this outcome is too late.
-        once, job.flight = job.flight.once, None
+        once, job.flight, job.excusable = job.flight.once, None, False
+        job.spared = False
         attempts, delay = self.retry_of(job)
         again = None if once else at
         if not outcome.unsent:
@@ -108,8 +110,10 @@ class Deliveries(Triggers):
         if not outcome.unsent and outcome.http_status != 200 and outcome.failure != INTERRUPTED:
             job.counted_attempts += 1
             again = at + delay if job.counted_attempts < attempts else None
-            job.excusable += bool(self.hold_ms) and outcome.http_status != 404
-            job.arrived_once = once and outcome.failure != REFUSED
+            job.excusable = bool(self.hold_ms) and outcome.http_status != 404
+            job.excusable &= not once or outcome.failure == REFUSED
+            says_down = outcome.failure == REFUSED or outcome.http_status in (502, 503, 504)
+            job.spared = job.excusable and says_down and flight.hold == "applies"
         if outcome.http_status == 200:
             self.finish(job, "completed")
         elif job.cancelled:
@@ -127,25 +131,26 @@ class Deliveries(Triggers):
             job.wait(again)
 
     def follow_hold(self, rows):
-        """An outage hold may excuse failures that could mean that the origin is down."""
-        for job in [
-            job for job in self.jobs if job.counted_attempts != rows[job.id].counted_attempts
-        ]:
+        """The hold may spare a job the failure just recorded, and must if that says "down"."""
+        for job in self.jobs:
             row = rows[job.id]
-            assert 0 < job.counted_attempts - row.counted_attempts <= job.excusable
-            job.counted_attempts, job.excusable = (
-                row.counted_attempts,
-                job.excusable - (job.counted_attempts - row.counted_attempts),
-            )
-            if job.flight or job.status not in ("dead", "retrying", "expired"):
+            may, must, job.excusable, job.spared = job.excusable, job.spared, False, False
+            if row.counted_attempts == job.counted_attempts:
+                ran_out = job.held_since and job.failed_at >= job.held_since + self.hold_ms
+                assert not must or ran_out, "the hold did not keep its word"
                 continue
-            if row.status == "retrying":
-                assert not job.arrived_once or self.retry_of(job)[0] > 1, "sent twice"
-                assert job.ended is None or not _rule_is_cancelled(job), "its rule was cancelled"
-                job.wait(row.due_at)
-            elif row.status == "expired":
-                assert job.status == "expired" or job.has_expired(max(self.now, job.failed_at))
+            assert may and job.counted_attempts == row.counted_attempts + 1
+            job.counted_attempts, job.held_since = (
+                row.counted_attempts,
+                job.held_since or job.failed_at,
+            )
+            if job.status == "cancelled":
+                continue
+            if row.status == "expired":
+                assert job.has_expired(max(self.now, job.failed_at + LONGEST_PAUSE_MS))
                 job.status, job.ended = "expired", row.finished_at
+            else:
+                job.wait(row.due_at)
 
     def run_timers(self):
         for job in [job for job in self.jobs if job.waiting and job.has_expired(self.now)]:

@@ -44,8 +44,9 @@ class Job:
     """A cancel has named it since it was made or last replayed, so nothing may start it."""
     flight: object = None
     failed_at: int = 0
-    excusable: int = 0
-    arrived_once: bool = False
+    excusable: bool = False
+    spared: bool = False
+    held_since: int | None = None
     scope: str | None = None
 
     @property

@@ -168,7 +168,7 @@ class Triggers:
         if job.has_expired(self.now):
             raise Refused(410)
         if job.ended is not None:
-            job.counted_attempts, job.due = 0, self.now
+            job.counted_attempts, job.held_since, job.due = 0, None, self.now
         job.manual, job.cancelled = True, False
         job.wait(min(job.due, self.now))
 
