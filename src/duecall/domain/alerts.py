@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from duecall.domain.notices import ALERT_TAG as ALERT_TAG
@@ -114,13 +113,6 @@ class PendingAlert(Struct, omit_defaults=True):
         at = max(at, self.sent_at + _SPACING_MS)
         self.due_at = at if self.due_at is None else min(self.due_at, at)
 
-    def message(self, project_name: str) -> bytes | None:
-        """Returns the body of the alert to send now, if there is anything to tell."""
-        alert = self.take(project_name, [], self.sent_at)
-        text = alert.summary().replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        body = {"text": text, "project": project_name, "events": alert.events}
-        return msgspec.json.encode(body) if alert.events else None
-
     def take(self, project_name: str, named: Sequence[Execution], now: int) -> Alert:
         """Returns the alert to send now. Events that do not fit in it stay for the next."""
         alert, room = Alert(project_name, [], self.left_out), SUMMARY_LENGTH
@@ -140,7 +132,7 @@ class PendingAlert(Struct, omit_defaults=True):
         return alert
 
 
-def alert_trigger(url: str, origin: str, tag: str = ALERT_TAG) -> Trigger:
+def alert_trigger(url: str, origin: str, tag: str) -> Trigger:
     """Returns the definition of an alert. It expires, so that none pile up behind a dead URL.
 
     A test alert has one attempt, since its sender is waiting to hear how that went.

@@ -1,12 +1,10 @@
-"""A project's usage, statistics, alerts and signing secrets."""
+"""A project's usage, statistics and signing secrets."""
 
 from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
 from duecall.domain.ids import created_at, private_id, public_id
-from duecall.domain.masking import mask_url
 from duecall.domain.signing import new_secret
 from duecall.shapes.base import Instant
-from duecall.shapes.policies import Alerts
 from duecall.shapes.projects import (
     NewSigningSecret,
     SigningSecretList,
@@ -14,7 +12,7 @@ from duecall.shapes.projects import (
     StatsQuery,
     Usage,
 )
-from duecall.store.commands import AddSecret, DeleteSecret, SetAlerts
+from duecall.store.commands import AddSecret, DeleteSecret
 from duecall.store.reads import project as reads
 from duecall.store.reads.stats import stats
 
@@ -29,20 +27,6 @@ async def get_usage(caller: Caller) -> Usage:
 async def get_stats(caller: Caller, query: StatsQuery) -> Stats:
     """Read counts, outcomes and lateness over time, what is due, the backlog and outages."""
     return await caller.read(stats, query.hours)
-
-
-@endpoint("GET", "/project/alerts", role="read")
-async def get_alerts(caller: Caller) -> Alerts:
-    """Read where alerts are posted."""
-    return await caller.read(reads.alerts)
-
-
-@endpoint("PUT", "/project/alerts", role="admin")
-async def set_alerts(caller: Caller, body: Alerts) -> Alerts:
-    """Set where alerts about dead letters, outages and quota are posted."""
-    url = body.url and body.url.strip()
-    await caller.send(SetAlerts(url, "" if url is None else caller.backend.intake.origin(url)))
-    return Alerts(url and mask_url(url))
 
 
 @endpoint("GET", "/project/signing-secrets", role="admin")

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import policies, project
+from duecall.api.endpoints import notices, policies, project
 from duecall.dashboard.phrases import duration
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit
@@ -21,7 +21,7 @@ async def show_settings(visit: Visit) -> Response:
     return await visit.page(
         "settings.html",
         hold=(await policies.get_outage_policy(caller)).hold_seconds,
-        alerts=(await project.get_alerts(caller)).url,
+        alerts=(await notices.get_alerts(caller)).url,
         secrets=(await project.list_signing_secrets(caller)).signing_secrets,
         usage=await project.get_usage(caller),
     )
@@ -41,7 +41,7 @@ async def set_hold(visit: Visit) -> Response:
 @page("POST", "/ui/settings/alerts", needs="admin")
 async def set_alerts(visit: Visit) -> Response:
     url = None if "off" in visit.form else visit.fields.get("url", "")
-    await project.set_alerts(visit.caller, Alerts(url))
+    await notices.set_alerts(visit.caller, Alerts(url))
     return await visit.done(f"Alerts are {'on' if url else 'off'}.")
 
 

@@ -52,6 +52,7 @@ class _Row(Struct):
     dead_at: int | None = None
     replayed_at: int | None = None
     next_attempt_at: int | None = None
+    credential: str | None = None
 
 
 _COLUMNS = ", ".join(_Row.__struct_fields__)
@@ -149,6 +150,7 @@ def _execution(ledger: Ledger, row: _Row, trigger: Trigger) -> Execution:
         next_attempt_at=instant(row.next_attempt_at),
         connect_timeout_seconds=_seconds(row.connect_timeout_ms or settings.connect_timeout_ms),
         timeout_seconds=_seconds(row.timeout_ms),
+        credential=row.credential,
     )
 
 

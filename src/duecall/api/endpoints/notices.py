@@ -1,0 +1,45 @@
+"""Where a project's alerts and callbacks go."""
+
+from duecall.api.backend.access import Caller
+from duecall.api.routing import endpoint
+from duecall.domain.ids import public_id
+from duecall.domain.masking import mask_url
+from duecall.shapes.notices import AlertStatus, Callbacks, SentAlert
+from duecall.shapes.policies import Alerts
+from duecall.store.commands import SendTestAlert, SetAlerts, SetCallbacks
+from duecall.store.reads import notices as reads
+
+
+@endpoint("GET", "/project/alerts", role="read")
+async def get_alerts(caller: Caller) -> AlertStatus:
+    """Read where alerts are posted, and why they are failing if they are."""
+    return await caller.read(reads.alerts)
+
+
+@endpoint("PUT", "/project/alerts", role="admin")
+async def set_alerts(caller: Caller, body: Alerts) -> Alerts:
+    """Set where alerts about dead letters, outages and quota are posted."""
+    url = body.url and body.url.strip()
+    await caller.send(SetAlerts(url, "" if url is None else caller.backend.intake.origin(url)))
+    return Alerts(url and mask_url(url))
+
+
+@endpoint("POST", "/project/alerts/test", role="admin")
+async def send_test_alert(caller: Caller) -> SentAlert:
+    """Send a test alert. The execution of its job says how it went."""
+    return SentAlert(public_id(caller.project_id, await caller.send(SendTestAlert())))
+
+
+@endpoint("GET", "/project/callbacks", role="read")
+async def get_callbacks(caller: Caller) -> Callbacks:
+    """Read where the ends of jobs without a callback URL are reported."""
+    return await caller.read(reads.callbacks)
+
+
+@endpoint("PUT", "/project/callbacks", role="admin")
+async def set_callbacks(caller: Caller, body: Callbacks) -> Callbacks:
+    """Set where the ends of jobs without a callback URL are reported."""
+    url = body.url and body.url.strip()
+    origin = None if url is None else caller.backend.intake.origin(url)
+    await caller.send(SetCallbacks(url, origin, body.on))
+    return Callbacks(url and mask_url(url), body.on)
