@@ -9,7 +9,7 @@ import click
 from msgspec.structs import asdict, replace
 
 from duecall.cli.environment import EnvironmentOption
-from duecall.cli.remote import options
+from duecall.cli.remote import Decorator, options
 from duecall.domain.access import ROLES
 from duecall.domain.ids import public_id
 from duecall.domain.limits import LIMIT_NAMES, Limits
@@ -49,7 +49,7 @@ class _CountOrNone(click.IntRange):
         return "none" if is_none else super().convert(value, param, ctx)
 
 
-def _limit_option(flag: str, name: str, least: int, what: str) -> Any:
+def _limit_option(flag: str, name: str, least: int, what: str) -> Decorator:
     return click.option(flag, name, type=_CountOrNone(least, _MOST), metavar="N|none", help=what)
 
 

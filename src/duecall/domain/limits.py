@@ -15,7 +15,7 @@ class Amounts(Struct):
     generators: int = 0
     """Those that have not ended."""
     stored_bytes: int = 0
-    """The definitions and bodies of all the triggers that are kept, finished or not."""
+    """The definitions, bodies and history of all the triggers that are kept, finished or not."""
 
 
 class Limits(Struct, frozen=True):

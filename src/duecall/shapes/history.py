@@ -27,6 +27,7 @@ Action = Literal[
     "tag_policy_set",
     "tag_policy_deleted",
     "alerts_set",
+    "callbacks_set",
     "signing_secret_created",
     "signing_secret_deleted",
     "sweep_started",

@@ -73,9 +73,10 @@ def _declarations(ledger: Ledger, sweep: Sweep, place: str | None, most: int) ->
             for key, one in found.items()
             if one.trigger_id < next_id and _is_named(one.trigger, wanted)
         }
-        for kept in [*ledger.jobs.load(matching), *ledger.generators.load(matching)]:
-            if kept.trigger.custom_key == matching[kept.id]:
-                del matching[kept.id]
+        ledger.load_ahead((), list(matching), list(matching))
+        for number, key in list(matching.items()):
+            if (kept := ledger.trigger(number)) and kept.trigger.custom_key == key:
+                del matching[number]
         ledger.declarations.erase_of([(key, number) for number, key in matching.items()])
     if matching:
         ledger.db.note_erasure()

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from duecall.domain.callbacks import callback_key
 from duecall.domain.gate import OUTAGE
 from duecall.domain.generator import Generator
 from duecall.domain.ids import first_id_at, public_id
 from duecall.domain.job import Job
-from duecall.domain.notices import ALERT_TAG, CALLBACK_TAG
+from duecall.domain.notices import ALERT_TAG
 from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
 from duecall.store.tables import executions, tallies
@@ -40,8 +41,7 @@ def notices_about(ledger: Ledger, jobs: Sequence[Job], failures: list[Failure]) 
     """
     db, project_id = ledger.db, ledger.project.id
     sql = "SELECT id FROM jobs WHERE custom_key IN ? AND project_id + 0 = ?"
-    keys = [f"{CALLBACK_TAG}:{public_id(project_id, job.id)}" for job in jobs]
-    callbacks = db.rows(sql, keys, project_id)
+    callbacks = db.rows(sql, [callback_key(project_id, job.id) for job in jobs], project_id)
     deaths = [failure for failure in failures if failure.was_last]
     sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? AND id >= ? ORDER BY id LIMIT 2"
     since = {(project_id, ALERT_TAG, first_id_at(death.finished_at)) for death in deaths}

@@ -40,7 +40,8 @@ def delete_generators(ledger: Ledger, ids: list[int]) -> None:
 
 def _delete(ledger: Ledger, table: str, ids: list[int]) -> None:
     db, project = ledger.db, ledger.project
-    history.delete_of(db, project.id, ids)
+    entries = history.delete_of(db, project.id, ids, counted=project.limits is not None)
+    ledger.holdings.count_history(-entries)
     sql = f"DELETE FROM {table} WHERE id IN ? AND project_id = ?"
     sizes = db.rows(f"{sql} RETURNING {ROW_BYTES}" if project.limits else sql, ids, project.id)
     ledger.holdings.release(sum(size for (size,) in sizes))

@@ -103,10 +103,13 @@ class History:
         number = self._project.next_id(self._now())
         self._unwritten.append((self._project.id, owner_id, number, _pack(entry)))
 
-    def flush(self) -> None:
-        if self._unwritten:
-            self._db.insert("history", _COLUMNS, self._unwritten)
-            self.forget()
+    def flush(self) -> int:
+        """Writes the new entries, and returns how many of them are triggers'."""
+        if not (rows := self._unwritten):
+            return 0
+        self._db.insert("history", _COLUMNS, rows)
+        self.forget()
+        return sum(owner_id != PROJECT for _, owner_id, *_ in rows)
 
     def forget(self) -> None:
         """Drops the entries that have not been written."""
@@ -152,9 +155,10 @@ def first_time(db: Database, project_id: int, job_id: int) -> int | None:
     return next((one.old_at for one in entries if one.action in ("edited", "moved")), None)
 
 
-def delete_of(db: Database, project_id: int, trigger_ids: list[int]) -> None:
-    """Deletes the entries of those jobs or generators."""
-    db.rows("DELETE FROM history WHERE project_id = ? AND owner_id IN ?", project_id, trigger_ids)
+def delete_of(db: Database, project_id: int, trigger_ids: list[int], counted: bool) -> int:
+    """Deletes the entries of those jobs or generators. Returns how many, if they are `counted`."""
+    sql = "DELETE FROM history WHERE project_id = ? AND owner_id IN ?"
+    return len(db.rows(f"{sql} RETURNING id" if counted else sql, project_id, trigger_ids))
 
 
 def delete_old(db: Database, project_id: int, before_id: int, most: int) -> int:

@@ -1,6 +1,7 @@
 """Counts what a project with limits holds. Nothing is counted for a project without any."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from duecall.domain.generator import Generator
@@ -19,6 +20,11 @@ HELD = "held"
 """The kind of tally with one bucket, and the names "generators" and "bytes"."""
 ROW_BYTES = "length(definition) + length(body)"
 """What the row of a job or a generator counts for."""
+_ENTRY_BYTES = 64
+"""What an entry in a trigger's history counts for. Otherwise edits could store without end."""
+
+_Change = tuple[Job | Generator | None, Job | Generator]
+"""A trigger as it is stored, if it is, and as it is now."""
 
 
 class _RowSize(NamedTuple):
@@ -85,16 +91,26 @@ class Holdings:
             generators=_unfinished_gain(generators),
             stored_bytes=self._bytes_gain("jobs", jobs)
             + self._bytes_gain("generators", generators)
-            + self._new_shared_bytes(trigger for _, trigger in [*jobs, *generators]),
+            + self._new_shared_bytes(chain(jobs, generators)),
         )
-        if self.enforcing and growth != Amounts():
+        if self.enforcing and (jobs or generators):
+            exempt_bytes = self._bytes_gain("jobs", notices + instances)
+            edits = sum(
+                bool(old and not job.finished_at and not job.cancelling) for old, job in jobs
+            )
+            edits += sum(not old or old.trigger != new.trigger for old, new in generators)
             asked = Amounts(
                 waiting_triggers=growth.waiting_triggers - len(notices),
                 generators=growth.generators,
-                stored_bytes=growth.stored_bytes - self._bytes_gain("jobs", notices + instances),
+                stored_bytes=growth.stored_bytes - exempt_bytes + edits * _ENTRY_BYTES,
             )
             limits.check(self.amounts(), asked)
         return growth
+
+    def count_history(self, entries: int) -> None:
+        """Adds that many entries of triggers' history to the total, or takes them off."""
+        if entries and self._project.limits:
+            self._tallies.add(HELD, 0, [("bytes", entries * _ENTRY_BYTES)])
 
     def release(self, size: int) -> None:
         """Takes the bytes of deleted rows off the total."""
@@ -105,9 +121,7 @@ class Holdings:
         """Ends a transaction, after which the stored totals are no longer as they were read."""
         self._stored = None
 
-    def _bytes_gain(
-        self, table: str, changes: Iterable[tuple[Job | Generator | None, Job | Generator]]
-    ) -> int:
+    def _bytes_gain(self, table: str, changes: Iterable[_Change]) -> int:
         """Returns by how much the rows of those triggers grow when they are written."""
         rewritten = [
             (old, new)
@@ -132,11 +146,11 @@ class Holdings:
         rows = self._db.rows(sql, ids, self._project.id) if ids else []
         return {number: _RowSize(definition, body) for number, definition, body in rows}
 
-    def _new_shared_bytes(self, triggers: Iterable[Job | Generator]) -> int:
+    def _new_shared_bytes(self, changes: Iterable[_Change]) -> int:
         """Returns the size of the shared bodies of those triggers that are not stored yet."""
         sizes = {
             one.trigger.body_digest.hex(): len(one.body)
-            for one in triggers
+            for _, one in changes
             if one.body and is_shared(one.trigger, one.body)
         }
         sql = "SELECT digest FROM bodies WHERE digest IN ? AND project_id = ?"
@@ -145,7 +159,7 @@ class Holdings:
         return sum(sizes.values())
 
 
-def _unfinished_gain(changes: Iterable[tuple[Job | Generator | None, Job | Generator]]) -> int:
+def _unfinished_gain(changes: Iterable[_Change]) -> int:
     """Returns how many more of the triggers are unfinished after their changes than before."""
     return sum(
         (new.finished_at is None) - (old is not None and old.finished_at is None)
@@ -159,6 +173,7 @@ def recount(db: Database, project_id: int) -> None:
     sums = (
         f"SELECT sum({ROW_BYTES}) FROM jobs WHERE {own}",
         f"SELECT sum({ROW_BYTES}) FROM generators WHERE {own}",
+        f"SELECT count(*) * {_ENTRY_BYTES} FROM history WHERE project_id = ? AND owner_id > 0",
         "SELECT sum(length(body)) FROM bodies WHERE project_id = ?",
     )
     size = sum(db.value(sql, project_id) or 0 for sql in sums)

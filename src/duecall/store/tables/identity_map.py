@@ -115,7 +115,8 @@ class IdentityMap(ABC, Generic[T]):
 
     def unwritten(self) -> list[tuple[T | None, T]]:
         """Returns each one that `flush` would write, as it is stored (if it is) and as it is."""
-        return [*((None, item) for item in self._new), *self._changed()]
+        new: list[tuple[T | None, T]] = [(None, item) for item in self._new]
+        return new + [(stored, item) for stored, item in self._changed()]
 
     def _changed(self) -> Iterator[tuple[T, T]]:
         """Yields each changed one as it is stored and as it is now."""
@@ -125,6 +126,6 @@ class IdentityMap(ABC, Generic[T]):
 
     def _note_written(self, changed: Iterable[tuple[T, T]]) -> None:
         """Takes the new and the changed ones as they are now for what is stored."""
-        for item in [*self._new, *(item for _, item in changed)]:
+        for item in self._new + [item for _, item in changed]:
             self._stored[item.id] = copy(item)
         self._new = []
