@@ -208,7 +208,7 @@ class Ledger:
         self.jobs.flush(self.now)
         self.generators.flush()
         self.declarations.flush()
-        self.history.flush()
+        self.holdings.count_history(self.history.flush())
         if self.lanes.flush() | self.gates.flush() | self.running.take_changed():
             self.row.note_change()
 
