@@ -15,6 +15,7 @@ BLANK = {
     "maxConcurrency": None,
     "rateLimit": None,
     "paused": False,
+    "ordered": False,
     "retryFields": [],
 }
 

@@ -46,7 +46,7 @@ def test_retry_after_counts_if_it_is_later_and_up_to_a_day(kit, client):
     waits = {"120": 120, "5": 30, "Tue, 01 Jan 2030 01:00:00 GMT": HOUR, "999999": DAY, "soon": 30}
     for number, value in enumerate(waits):
         kit.on(f"{URL}/{number}", Reply(503, headers={"Retry-After": value}), 200)
-        add(client, url=f"{URL}/{number}", retry=Retry())
+        add(client, url=f"{URL}/{number}", retry=Retry(), tags=f"own:{number}")
     kit.advance(days=2)
     assert [gaps(kit.requests_to(f"{URL}/{n}"))[0] for n in range(5)] == list(waits.values())
 

@@ -47,7 +47,8 @@ def test_neither_a_probe_nor_the_end_of_a_hold_gets_past_it(kit, client):
     kit.advance(minutes=5)
     assert 0 < max(times(kit.requests)) < 60
     accepted = bring_back(kit)
-    kit.advance(days=1)
+    kit.jump(hours=23, minutes=53)
+    kit.advance(minutes=5)
     assert len(accepted) == 5 and all(DAY <= time < DAY + 60 for time in times(accepted))
 
 
