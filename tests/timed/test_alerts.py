@@ -2,7 +2,8 @@
 
 import pytest
 
-from duecall import BadRequest, QuotaExceeded, Retry
+from duecall import BadRequest, Conflict, QuotaExceeded, Retry
+from duecall.testing import Reply
 from tests.timed.timeline import (
     ALERTS,
     ELSEWHERE,
@@ -24,16 +25,19 @@ def events(requests):
 
 def test_dead_letters_come_in_one_message_that_a_chat_can_show(kit, client, alerts):
     kit.on(URL, 500)
-    add(client, 3)
+    keys = [f"invoice-{number}" for number in range(7)]
+    ids = [client.schedule(URL, custom_key=key).trigger_id for key in keys]
     kit.advance(days=1)
     [alert] = alerts()
     name = alert.json["project"]
     assert (alert.method, alert.headers["content-type"]) == ("POST", "application/json")
-    assert alert.json == {
-        "text": f"duecall, project {name}: 3 new dead letters.",
-        "project": name,
-        "events": [{"type": "dead_letters", "count": 3}],
-    }
+    [event], cause = alert.json["events"], f"HTTP 500 (POST {URL})"
+    assert (event["type"], event["count"], len(event["first"])) == ("dead_letters", 7, 5)
+    assert alert.json["text"].startswith(f"duecall, project {name}: 7 new dead letters.")
+    for letter in event["first"]:
+        key = keys[ids.index(letter["jobId"])]
+        assert (letter["customKey"], letter["cause"]) == (key, cause)
+        assert f"{key}: {cause}" in alert.json["text"]
     assert alert.time < at(5)
 
 
@@ -62,7 +66,9 @@ def test_an_alert_that_fails_raises_none_and_opens_no_hold(kit, client, alerts):
     kit.on(ALERTS, "connection_refused")
     add(client)
     kit.advance(days=1)
-    assert events(alerts()) == [{"type": "dead_letters", "count": 1}] * 5
+    assert [event["count"] for event in events(alerts())] == [1] * 5
+    assert [letter.url for letter in client.executions(dead_letter_only=True)] == [URL]
+    assert client.alerts().failure.error_kind == "connection_refused"
     assert client.stats().outages == []
 
 
@@ -137,3 +143,23 @@ def test_the_url_passes_the_address_guard(new_kit, target):
     kit.advance(hours=1)
     assert len(kit.requests_to(by_name)) == 1
     assert target.requests() == []
+
+
+def test_a_test_alert_goes_at_once_and_its_failure_shows_until_one_arrives(kit, client, alerts):
+    kit.on(ALERTS, Reply(404, body="no_such_channel"), 200, 500)
+    sent = client.send_test_alert()
+    kit.advance(seconds=5)
+    failure = client.alerts().failure
+    assert (failure.job_id, failure.response_body) == (sent.job_id, "no_such_channel")
+    client.send_test_alert()
+    kit.advance(hours=1)
+    assert (times(alerts()), events(alerts())) == ([0, 5], [{"type": "test"}] * 2)
+    assert client.alerts().failure is None
+
+    client.send_test_alert()
+    kit.advance()
+    client.set_alerts(ELSEWHERE)
+    assert client.alerts().failure is None
+    client.set_alerts(None)
+    with pytest.raises(Conflict, match="off"):
+        client.send_test_alert()
