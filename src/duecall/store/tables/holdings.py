@@ -77,15 +77,10 @@ class Holdings:
         )
 
     def check(self) -> Amounts:
-        """Returns what the unwritten changes add. Refuses a call's that would pass a limit.
-
-        The next instance of a generator and a notice are no grounds, so a cancel always works.
-        """
+        """Returns what the unwritten changes add. Refuses a call's that would pass a limit."""
         if (limits := self._project.limits) is None:
             return Amounts()
         jobs, generators = self._jobs.unwritten(), self._generators.unwritten()
-        notices = [(old, job) for old, job in jobs if not old and is_notice(job.trigger.tags)]
-        instances = [(old, job) for old, job in jobs if not old and job.generator_id]
         growth = Amounts(
             waiting_triggers=_unfinished_gain(jobs),
             generators=_unfinished_gain(generators),
@@ -94,18 +89,26 @@ class Holdings:
             + self._new_shared_bytes(chain(jobs, generators)),
         )
         if self.enforcing and (jobs or generators):
-            exempt_bytes = self._bytes_gain("jobs", notices + instances)
-            edits = sum(
-                bool(old and not job.finished_at and not job.cancelling) for old, job in jobs
-            )
-            edits += sum(not old or old.trigger != new.trigger for old, new in generators)
-            asked = Amounts(
-                waiting_triggers=growth.waiting_triggers - len(notices),
-                generators=growth.generators,
-                stored_bytes=growth.stored_bytes - exempt_bytes + edits * _ENTRY_BYTES,
-            )
-            limits.check(self.amounts(), asked)
+            limits.check(self.amounts(), self._asked_for(growth))
         return growth
+
+    def _asked_for(self, growth: Amounts) -> Amounts:
+        """Returns the part of the growth for which a call can be refused, with its history.
+
+        A notice, a generator's next instance and a cancel's entry are left out, so that a cancel
+        always works.
+        """
+        jobs, generators = self._jobs.unwritten(), self._generators.unwritten()
+        notices = [(old, job) for old, job in jobs if not old and is_notice(job.trigger.tags)]
+        instances = [(old, job) for old, job in jobs if not old and job.generator_id]
+        entries = sum(not (job.finished_at or job.cancelling) for old, job in jobs if old)
+        entries += sum(not old or old.trigger != new.trigger for old, new in generators)
+        left_out = self._bytes_gain("jobs", notices + instances)
+        return Amounts(
+            waiting_triggers=growth.waiting_triggers - len(notices),
+            generators=growth.generators,
+            stored_bytes=growth.stored_bytes - left_out + entries * _ENTRY_BYTES,
+        )
 
     def count_history(self, entries: int) -> None:
         """Adds that many entries of triggers' history to the total, or takes them off."""
