@@ -1,6 +1,8 @@
 """Work that costs many bytes or much time must stay in bounds, and hold up no other project."""
 
 import time
+from functools import partial
+from itertools import product
 from random import Random
 
 from bench import calls, firing
@@ -47,7 +49,7 @@ def recurring_bodies(rig):
 
 
 def rare_rules(rig):
-    """Another project's wait while a dry run gives 10,000 generators rare rules."""
+    """Another project's wait while `/bulk` gives 10,000 generators rare rules."""
     numbers = range(rig.count(10_000))
     with rig.node(most_seconds=300) as node:
         [other_key] = create_projects(node.database, 1)
@@ -57,18 +59,21 @@ def rare_rules(rig):
             return [calls.item(url, rule(n), customKey=f"g-{n}") for n in numbers]
 
         node.api.bulk(upserts=upserts(lambda _: "cron(0 9 29 2 *)"))
-        for name, entries in {
-            "moves": [{"customKey": f"g-{n}", "scheduledAt": _rare_rule(n)} for n in numbers],
-            "upserts": upserts(_rare_rule),
-        }.items():
+
+        def moves(rule):
+            return [{"customKey": f"g-{n}", "scheduledAt": rule(n)} for n in numbers]
+
+        for turn, (dry_run, entries) in enumerate(product((True, False), (moves, upserts))):
+            name = f"{entries.__name__} of a dry run" if dry_run else f"stored {entries.__name__}"
+            body = {entries.__name__: entries(partial(_rare_rule, turn)), "dryRun": dry_run}
             with bystander(node, other_key) as other:
                 asked = now_ms()
-                reply = node.api.post("/bulk", json={name: entries, "dryRun": True}, timeout=120)
+                reply = node.api.post("/bulk", json=body, timeout=120)
                 call = {"status": reply.status_code, "ms": now_ms() - asked}
             yield f"as {name}", call | {"errors": int(reply.is_server_error)}
             yield f"another project beside the {name}", other
 
 
-def _rare_rule(number):
-    """Returns a rule for the fifth Monday of February, at a time of day of its own."""
-    return f"cron({number % 60} {number // 60 % 60} {number // 3600 % 24} * 2 1#5)"
+def _rare_rule(turn, number):
+    """Returns a rule for a fifth weekday of February, at a time of day of its own."""
+    return f"cron({number % 60} {number // 60 % 60} {number // 3600 % 24} * 2 {turn + 1}#5)"

@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim.explain import explain
 
+from duecall.domain import zones
 from duecall.domain.cron_calendar import WallTimes, wall_times
 from duecall.domain.cron_syntax import check_steps, read_cron
 from duecall.domain.units import DAY_MS
@@ -95,6 +96,12 @@ def parse_cron(text: str, timezone: str | None) -> Cron:
 
 def stored_cron(text: str, timezone: str | None) -> Cron:
     """Returns the rule of a text that was accepted once, without the checks for new ones."""
+    return _stored_cron(text, timezone, zones.zone_data())
+
+
+@lru_cache(maxsize=1024)
+def _stored_cron(text: str, timezone: str | None, _data: zones.ZoneData) -> Cron:
+    """Returns the rule under that zone data, which may lack a zone that other data has."""
     expression, named = read_cron(text)
     zone = known_zone(named if named is not None else timezone or "UTC")
     if timezone and (given := known_zone(timezone)) is not zone:
