@@ -1,6 +1,8 @@
 """A trigger's stored definition, the draft that carries it to the store, and their differences."""
 
 import hashlib
+from itertools import compress
+from operator import attrgetter, ne
 
 import msgspec
 from msgspec import Struct
@@ -84,6 +86,7 @@ unpack_trigger = msgspec.msgpack.Decoder(Trigger).decode
 # The name in an item of each attribute that callers write. The URL comes first, as in a request.
 _COMPARED = {"url": "url", "method": "method", "headers": "headers", "body_digest": "body"}
 _COMPARED |= {field.stored: field.name for field in FIELDS if field.name != "customKey"}
+_compared_values = attrgetter(*_COMPARED)
 
 
 def changed_fields(old: Trigger, new: Trigger) -> tuple[str, ...]:
@@ -93,8 +96,9 @@ def changed_fields(old: Trigger, new: Trigger) -> tuple[str, ...]:
     """
     if old == new:
         return ()
+    differing = compress(_COMPARED, map(ne, _compared_values(old), _compared_values(new)))
     return tuple(
-        public for name, public in _COMPARED.items() if _meaning(old, name) != _meaning(new, name)
+        _COMPARED[name] for name in differing if _meaning(old, name) != _meaning(new, name)
     )
 
 

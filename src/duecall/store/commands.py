@@ -63,12 +63,24 @@ class Cancel(Command[None]):
     trigger: Named
 
 
+class ReadRule(Struct, array_like=True, gc=False):
+    """When a rule first fires for a generator with that zone and start."""
+
+    when: str
+    timezone: str | None
+    starts: str | None
+    starts_at: int | None
+    first_at: int
+
+
 class ApplyBulk(Command[list[Result]]):
     returns = list[Result]
     upserts: list[Draft]
     cancels: list[Named]
     moves: list[tuple[Named, str]]
     dry_run: bool
+    rules: list[ReadRule] = []
+    """The rules of the moves, as far as a web worker has read them."""
 
 
 class DeclareScope(Command[list[Result]]):
