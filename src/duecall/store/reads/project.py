@@ -1,10 +1,9 @@
 """A project's settings, usage, policies and sweeps."""
 
 from duecall.domain.ids import created_at, private_id, public_id
-from duecall.domain.masking import mask_url
 from duecall.errors import NotFound
 from duecall.shapes.base import Instant
-from duecall.shapes.policies import Alerts, OutagePolicy, RetryPolicy, TagPolicy, TagPolicyPage
+from duecall.shapes.policies import OutagePolicy, RetryPolicy, TagPolicy, TagPolicyPage
 from duecall.shapes.projects import SigningSecret, SigningSecretList, Usage
 from duecall.shapes.queries import Paging, Sweep, SweepList
 from duecall.store.ledger import Ledger
@@ -28,11 +27,6 @@ def retry_policy(ledger: Ledger) -> RetryPolicy:
 
 def outage_policy(ledger: Ledger) -> OutagePolicy:
     return OutagePolicy(ledger.project.config.hold_seconds)
-
-
-def alerts(ledger: Ledger) -> Alerts:
-    url = ledger.project.config.alerts_url
-    return Alerts(url and mask_url(url))
 
 
 def signing_secrets(ledger: Ledger) -> SigningSecretList:
