@@ -103,11 +103,8 @@ def changed_fields(old: Trigger, new: Trigger) -> tuple[str, ...]:
 
 
 def _meaning(trigger: Trigger, name: str) -> object:
-    """Returns a field for comparison: the order of tags and of header names does not count."""
+    """Returns a field for comparison: the order of tags, endings and headers does not count."""
     if name == "headers":
         return sorted(trigger.headers, key=lambda header: header[0])
-    return (
-        sorted(getattr(trigger, name))
-        if name in ("tags", "callback_on")
-        else getattr(trigger, name)
-    )
+    value = getattr(trigger, name)
+    return sorted(value) if name in ("tags", "callback_on") else value

@@ -20,9 +20,8 @@ from duecall.store.tables.tallies import STATUS
 
 def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
     search = filters.jobs(ledger.project.id, wanted, ledger.now, _rare(ledger, wanted))
-    return JobPage(
-        *fill_page(search.newest(ledger.db, paging), paging, partial(shown_jobs, ledger))
-    )
+    found = search.newest(ledger.db, paging)
+    return JobPage(*fill_page(found, paging, partial(shown_jobs, ledger)))
 
 
 def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
