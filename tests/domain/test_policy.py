@@ -3,7 +3,7 @@ from random import Random
 
 import msgspec
 
-from duecall.domain.alerts import ALERT_TAG
+from duecall.domain.notices import ALERT_TAG
 from duecall.domain.policy import TagPolicies, patched_tag_policy
 from duecall.shapes.policies import RateLimit, Retry, RetryPolicy, TagPolicy, TagPolicyPatch
 

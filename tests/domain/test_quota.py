@@ -3,8 +3,7 @@ from random import Random
 
 import pytest
 
-from duecall.domain.alerts import News
-from duecall.domain.project import Config, Project
+from duecall.domain.project import Project
 from duecall.domain.quota import month_end, monthly_limit, share_reached
 from duecall.errors import QuotaExceeded
 
@@ -34,7 +33,7 @@ def test_each_share_is_reached_once():
 
 
 def test_units_run_out_and_come_back_only_with_a_later_month():
-    project = Project(1, "test", "free", 2, False, Config(), News(), 0, 0, 0, 0, None, None)
+    project = Project(1, "test", "free", custom_limit=2)
     assert [project.charge(NOW), project.charge(NOW)] == [1, 0]
     for now in (NOW, month_end(NOW) - 1, NOW - 1):
         with pytest.raises(QuotaExceeded, match="2 triggers"):
