@@ -1,5 +1,6 @@
 """`POST /triggers` takes one item, and is `/schedule` in reply, quota and idempotency."""
 
+import duecall
 from tests.harness import ok, refusal
 
 
@@ -37,3 +38,10 @@ def test_a_bad_item_is_named_by_its_field_and_is_free(api, item):
     for body in (b"", b"[]", b"{", b"null"):
         assert refusal(api.post("/triggers", content=body), 400).startswith("body: ")
     assert (api.jobs(), used(api)) == ([], 0)
+
+
+def test_the_client_schedules_and_edits_a_head_request_this_way(api, url):
+    with duecall.Client(api.url, api.key) as client:
+        first = client.schedule(url, method="HEAD", at="now | add 1h").trigger_id
+        assert client.schedule(url, method="HEAD", trigger_id=first).trigger_id == first
+    assert api.wait_for(first, "completed")["method"] == "HEAD"

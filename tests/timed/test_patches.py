@@ -160,3 +160,12 @@ def test_an_interval_keeps_its_start(kit, client, start):
     pending = client.generator(made).pending_job_id
     assert client.patch_job(pending, title="one").changed_fields == ("title",)
     assert times(kit.advance(hours=20)) == [10 * HOUR, 20 * HOUR]
+
+
+def test_a_paused_generator_takes_a_patch_and_stays_paused(kit, client):
+    made = client.schedule(URL, at=DAILY).trigger_id
+    client.pause_generator(made)
+    assert client.patch_generator(made, url=f"{URL}/new").changed_fields == ("url",)
+    assert kit.advance(days=1) == []
+    client.resume_generator(made)
+    assert [sent.url for sent in kit.advance(days=1)] == [f"{URL}/new"]
