@@ -2,8 +2,10 @@
 
 import os
 from base64 import b64encode
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 from standardwebhooks import Webhook
 
@@ -40,6 +42,14 @@ def all_bytes(sqlite_database):
     return b"".join(each.read_bytes() for each in path.parent.glob(f"{path.name}*"))
 
 
+def leave_in_free_pages(sqlite_database, text):
+    """Leaves copies of a text in the file, as a version that did not overwrite old rows has."""
+    with closing(apsw.Connection(sqlite_database)) as db:
+        db.pragma("secure_delete", False)
+        db.execute("CREATE TABLE old AS SELECT ?", [text * 20_000])
+        db.execute("DROP TABLE old")
+
+
 def refused_start(database, *options):
     result = run_duecall("serve", "--port=0", "--database", database, *options)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1), result
@@ -53,10 +63,10 @@ def test_secrets_are_encrypted_at_start_and_survive_rotation_and_copies(
     with Server(sqlite_database) as server:
         api = server.api()
         secret = ok(api.post("/project/signing-secrets"))["secret"]
-        set_token(api, target, TOKEN * 400)  # Its pages are freed, and keep what they held.
         set_token(api, target, TOKEN)
-        plain = [secret.encode(), b64encode(TOKEN.encode()), b64encode(TOKEN.encode() * 3)]
+        plain = [secret.encode(), b64encode(TOKEN.encode())]
         server.kill()
+        leave_in_free_pages(sqlite_database, secret)
         assert all(each in all_bytes(sqlite_database) for each in plain)
 
         server.arguments += ["--encryption-key-file", key_file(keys, OLD)]
