@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 from duecall.dashboard import phrases
 from duecall.dashboard.assets import asset_url
-from duecall.domain.alerts import ALERT_TAG
+from duecall.domain.notices import ALERT_TAG, CALLBACK_TAG, TEST_ALERT_TAG
 from duecall.domain.retry import as_retry
 from duecall.shapes.base import to_json
 from duecall.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+_NOTICES = {ALERT_TAG: "alert", TEST_ALERT_TAG: "test alert", CALLBACK_TAG: "callback"}
+"""What a job that duecall made itself carries, by its tag."""
 
 
 @cache
@@ -28,7 +31,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals.update(
-        asset=asset_url, other_fields=phrases.other_fields, ALERT_TAG=ALERT_TAG
+        asset=asset_url, other_fields=phrases.other_fields, ALERT_TAG=ALERT_TAG, NOTICES=_NOTICES
     )
     environment.filters.update(
         as_retry=as_retry,
