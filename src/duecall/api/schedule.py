@@ -10,12 +10,11 @@ from duecall.api.connection.parser import Request
 from duecall.api.connection.protocol import Connection
 from duecall.api.reading.schedule_call import Head, ScheduleReader, UnfinishedCall
 from duecall.api.replies import for_caller
+from duecall.api.results import as_scheduled
 from duecall.domain.access import Access, require
-from duecall.domain.ids import public_id
 from duecall.errors import DuecallError
-from duecall.shapes.base import to_json, written
+from duecall.shapes.base import to_json
 from duecall.shapes.fields import HEADER_OF
-from duecall.shapes.triggers import Scheduled
 from duecall.store.commands import Accepted, Answer
 
 _HEADER_LINES = b"content-type: application/json\r\ncontent-length: %d\r\n"
@@ -79,16 +78,7 @@ def _reply(connection: Connection, project_id: int, answer: Answer) -> None:
     if status != 200:
         _refuse(connection, DuecallError.unpack(status, packed))
         return
-    accepted = _read_accepted(packed)
-    scheduled = Scheduled(
-        public_id(project_id, accepted.id),
-        written(accepted.scheduled_at),
-        "reschedule" if accepted.edited else "schedule",
-        accepted.kind,
-        accepted.quota_remaining,
-        accepted.status,
-    )
-    body = to_json(scheduled)
+    body = to_json(as_scheduled(project_id, _read_accepted(packed)))
     connection.reply(200, _HEADER_LINES % len(body), body)
 
 
