@@ -1,5 +1,6 @@
 """A generator's rule, whatever its kind."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Protocol
@@ -15,7 +16,7 @@ from duecall.domain.unreadable import check_readable
 from duecall.domain.when import reread_time, zone_written_in
 
 
-class Rule(Protocol):
+class Rule(Hashable, Protocol):
     """When a generator fires. Two rules are equal if they say the same in the same zone."""
 
     @property
