@@ -93,9 +93,11 @@ def test_without_a_fault_each_job_is_sent_once_and_not_early(apis, target):
 
 
 def test_what_one_node_was_given_is_sent_by_all(nodes, apis, target):
+    apis[0].bulk(upserts=[{"url": target.url("/quick")}] * 600)  # These raise the origin's limit.
+    target.wait_for(600)
     url = target.script("/", Reply(hang=True))
     apis[0].bulk(upserts=[{"url": url, "scheduledAt": from_now(0.5 + n / 100)} for n in range(150)])
-    target.wait_for(150)
+    target.wait_for(600 + 150)
     with connect_to_tables(nodes[0].database) as connection:
         query = "SELECT count(DISTINCT node_id) FROM running WHERE origin = %s"
         assert connection.execute(query, [target.origin]).fetchone() == (3,)

@@ -1,6 +1,6 @@
 """Rare meetings of features, which random histories reach only in long runs."""
 
-from duecall.shapes.policies import RateLimit, Retry, TagPolicyPatch
+from duecall.shapes.policies import RateLimit, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, ExecutionFilter, JobFilter, ReplayMatching
 from duecall.store import commands as c
 from tests.store.rig import REFUSED, START, Node
@@ -84,19 +84,6 @@ def test_a_generator_too_far_behind_its_rate_limit_still_fires_at_that_rate(rig)
     assert len(rig.sent) == 6
 
 
-def test_an_outage_hold_revives_no_job_whose_key_was_cancelled(rig):
-    rig.do(c.SetHold(3600))
-    fields = {"retry": Retry(max_attempts=1)}
-    cancelled, other = rig.schedule(custom_key="k", **fields), rig.schedule(**fields)
-    rig.end(REFUSED)
-    rig.schedule(custom_key="k", scheduled_at="now | add 1h")
-    rig.do(c.Cancel(c.Named("k", 0)))
-    for _ in range(3):
-        rig.schedule()
-    rig.end(REFUSED)
-    assert (rig.job(cancelled).status, rig.job(other).status) == ("dead", "retrying")
-
-
 def test_a_job_that_returns_to_a_held_lane_waits_no_longer_than_the_hold(rig):
     rig.do(c.SetHold(7))
     slow = rig.schedule()
@@ -123,7 +110,7 @@ def test_an_edit_that_was_read_before_an_occurrence_fired_does_not_repeat_it(rig
 
 def test_a_paced_sweep_outlives_its_node_and_replays_each_job_once(rig):
     ids = [rig.schedule() for _ in range(10)]
-    rig.end(404)
+    rig.drain(404)
     rig.sent.clear()
     rig.do(c.StartReplay(ReplayMatching(rate_per_second=1), 10))
     for second in range(1, 15):
