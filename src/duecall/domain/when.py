@@ -3,6 +3,7 @@
 import re
 from calendar import monthrange
 from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from math import floor
 
 from duecall.domain.timestamps import read_timestamp
@@ -144,6 +145,7 @@ def add_duration(ms: int, duration: Duration, zone: tzinfo) -> int:
     return moved + floor(duration.milliseconds)
 
 
+@lru_cache(maxsize=4096)  # Intervals that fire together ask for the same few days.
 def add_to_calendar(ms: int, months: int, days: int, zone: tzinfo) -> int:
     """Returns when the zone's clocks show the same time as at `ms`, those months and days on."""
     if not (months or days):  # The wall clock would put a repeated hour in its first pass.
