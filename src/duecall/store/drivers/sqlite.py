@@ -44,7 +44,6 @@ _WRITER_CACHE = "PRAGMA cache_size = -8000"
 _STATEMENTS_KEPT = 512
 """apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
 _GROUP = 32
-_LOG_CLEARED_WITHIN_SECONDS = 5
 _LOCK_TRIES = 5000
 _LOCK_PAUSE_SECONDS = 0.001
 
@@ -58,9 +57,7 @@ class Sqlite(Database):
         self._connection: apsw.Connection | None = None
         self._cursor: apsw.Cursor
         self._durable: bool | None = None
-        self._log_pages = 0
         self._erasures_seen = self._erasures_cleared = 0
-        self._log_cleared_at = time.monotonic()
 
     def connection(self) -> apsw.Connection:
         if self._connection is None:
@@ -179,26 +176,24 @@ class Sqlite(Database):
             ((_, logged, copied),) = self.rows("PRAGMA wal_checkpoint(NOOP)")
             if logged - copied >= 1000:
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-            self._clear_log_after_erasures()
-            busy, self._log_pages = abs(logged - self._log_pages) > 100, logged
-            if busy:
-                return 0.05
-        return 0.25
+            if self._clear_log_after_erasures(logged):
+                return 0.01
+        return 0.05
 
     def note_erasure(self) -> None:
         """Counts the erasure in the file's header, which `upkeep` watches."""
         self.connection().pragma("user_version", self.value("PRAGMA user_version") % 2**30 + 1)
 
-    def _clear_log_after_erasures(self) -> None:
-        """Empties the log, which still holds erased rows, once erasing pauses and now and then.
+    def _clear_log_after_erasures(self, logged_pages: int) -> bool:
+        """Empties the log, which still holds erased rows. Returns whether erasing is going on.
 
-        That locks the writer out. So the pages are copied first, and it waits only briefly for
-        readers; if it raises `BusyError`, the next `upkeep` tries again.
+        That locks the writer out while the file is synced, which takes long after many scattered
+        pages. So it is done often during an erasure, and it waits only briefly for readers. If it
+        raises `BusyError`, the next `upkeep` tries again.
         """
         erasures, seen = self.value("PRAGMA user_version"), self._erasures_seen
         self._erasures_seen = erasures
-        overdue = time.monotonic() > self._log_cleared_at + _LOG_CLEARED_WITHIN_SECONDS
-        if erasures != self._erasures_cleared and (erasures == seen or overdue):
+        if erasures != self._erasures_cleared and (erasures == seen or logged_pages >= 1000):
             connection = self.connection()
             connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
             connection.set_busy_handler(partial(_wait_for_lock, most_tries=10))
@@ -206,7 +201,8 @@ class Sqlite(Database):
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
             finally:
                 connection.set_busy_handler(_wait_for_lock)
-            self._erasures_cleared, self._log_cleared_at = erasures, time.monotonic()
+            self._erasures_cleared = erasures
+        return bool(erasures != seen)
 
     def release_space(self) -> None:
         """Frees some pages. A few thousand stay, since steady load soon uses them again."""
