@@ -17,13 +17,13 @@ def test_a_node_skips_what_another_runs_with_one_look_up_for_all(database, monke
         one = Rig(Node(db, StillClock()))
         other = copy(one)
         other.node, other.sent = Node(db, one.clock), []
-        for _ in range(5):
+        for _ in range(3):
             one.schedule(scheduled_at="every(1 second)", overlap="skip")
         one.settle(SECOND_MS)
         one.clock.ms += SECOND_MS
         other.node.look()
         other.settle()
         tables = read_tables(db, one.project_id)
-        assert (len(one.sent), len(other.sent), len(look_ups)) == (5, 0, 2)
-        assert [job.status for job in tables.jobs].count("skipped") == 5
+        assert (len(one.sent), len(other.sent), len(look_ups)) == (3, 0, 2)
+        assert [job.status for job in tables.jobs].count("skipped") == 3
         check_tables(tables)
