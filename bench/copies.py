@@ -5,13 +5,14 @@ that wait are moved forward by as much, so the first job of each lane stays its 
 a URL or a custom key holds `MARK`, a copy holds its own number instead.
 """
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import apsw
 import psycopg
 
 from duecall.domain.ids import first_id_at
 from duecall.store.tables import tallies
+from tests.harness import eventually
 
 MARK = "COPYNO"
 
@@ -56,10 +57,17 @@ def multiply(database, copies, span_ms):
             db.execute("CHECKPOINT")
     else:
         with closing(apsw.Connection(database)) as db:
-            db.pragma("journal_mode", "off")
+            eventually(lambda: _drop_journal(db), "the killed server's processes to let go")
             db.pragma("cache_size", -500_000)
             _multiply(db, copies, span_ms, _IN_SQLITE)
             db.pragma("journal_mode", "wal")
+
+
+def _drop_journal(db):
+    """Turns the journal off, and returns whether it could: no other process may have the file."""
+    with suppress(apsw.BusyError):
+        return db.pragma("journal_mode", "off") == "off"
+    return False
 
 
 def _multiply(db, copies, span_ms, definition):
