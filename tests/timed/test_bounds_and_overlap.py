@@ -4,7 +4,18 @@ import pytest
 
 from duecall import Conflict, Retry, item
 from duecall.testing import Reply
-from tests.timed.timeline import DAY, HOUR, MINUTE, URL, at, bring_back, statuses, take_down, times
+from tests.timed.timeline import (
+    DAY,
+    HOUR,
+    MINUTE,
+    URL,
+    add,
+    at,
+    bring_back,
+    statuses,
+    take_down,
+    times,
+)
 
 HOURLY = "cron(0 * * * *)"
 LONG = {"at": "every(10 minutes)", "timeout_seconds": HOUR}
@@ -86,3 +97,13 @@ def test_an_outage_ends_although_its_probes_can_be_skipped(kit, client):
     accepted = bring_back(kit)
     kit.advance(minutes=30)
     assert times(accepted)[-2:] == [49 * MINUTE, 50 * MINUTE]
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+def test_skipped_occurrences_leave_the_room_that_they_were_given(kit, client, limit):
+    kit.on(URL, 400)
+    client.set_tag_policy("a", max_concurrency=limit)
+    retry = Retry(strategy="fixed", initial_delay_seconds=DAY, retry_on="non_2xx")
+    add(client, 40, overlap="skip", retry=retry, tags="a", **LONG)
+    kit.advance(minutes=21)
+    assert statuses(client) == {"retrying": 40, "skipped": 40, "registered": 40}

@@ -7,7 +7,7 @@ from typing import Any
 
 from duecall.domain.admission import ROUND, Admission
 from duecall.domain.attempt import Attempt, Claim
-from duecall.domain.gate import CAPACITY, Gate, Gatekeeper
+from duecall.domain.gate import CAPACITY, Gate, Gatekeeper, limited_tags
 from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
@@ -150,6 +150,7 @@ def _start(
     project, now = ledger.project, ledger.now
     candidates = [candidate for some in admitted.values() for candidate in some]
     if ended := _end_or_advance(ledger, candidates):
+        _give_back_room(ledger, [lanes[c.lane_id] for c in candidates if c.job_id in ended])
         candidates = [candidate for candidate in candidates if candidate.job_id not in ended]
     if not candidates:
         return None
@@ -201,6 +202,12 @@ def _start(
     for_sender = Claim(project.id, credentials.signing_secrets(ledger), to_send)
     for_sender.credentials = credentials.for_origins(ledger, (lanes[n].origin for n in admitted))
     return Claimed(for_sender, to_remember)
+
+
+def _give_back_room(ledger: Ledger, lanes: list[Lane]) -> None:
+    """Wakes the gates that admitted jobs which did not start, since no attempt's end will."""
+    tags = limited_tags(ledger.policies, {tag for lane in lanes for tag in lane.tags})
+    ledger.gates.wake_for_room([*tags, *{CAPACITY + lane.origin for lane in lanes}], ledger.now)
 
 
 def _end_or_advance(ledger: Ledger, candidates: list[Candidate]) -> set[int]:
