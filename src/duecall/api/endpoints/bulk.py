@@ -12,11 +12,15 @@ from duecall.api.reading.items import ItemReader
 from duecall.api.reading.large_lists import read_lists
 from duecall.api.results import as_change
 from duecall.api.routing import endpoint
+from duecall.domain.rule import is_rule
 from duecall.errors import BadRequest, PayloadTooLarge
 from duecall.shapes.base import Input
 from duecall.shapes.triggers import Bulk, Changes, Declare, Item, Move, Operation, Reference
 from duecall.store.commands import Answer, ApplyBulk, DeclareScope, Result
 from duecall.store.ledger import Ledger
+from duecall.store.ops.bulk import apply_bulk
+from duecall.store.ops.declare import declare as declare_scope
+from duecall.store.ops.move import read_rules
 
 _NO_CHANGES = ApplyBulk(upserts=[], cancels=[], moves=[], dry_run=True)
 """Stands for a call that could not be read, where only the type of its reply matters."""
@@ -63,7 +67,27 @@ async def _apply(
         if first is None:
             raise
         return _changes(caller.project_id, unpack(_NO_CHANGES, first))
-    return _changes(caller.project_id, await caller.send(command))
+    return _changes(caller.project_id, await _results(caller, command))
+
+
+async def _results(caller: Caller, command: ApplyBulk | DeclareScope) -> list[Result]:
+    """Carries out a call, and keeps from the writer, which all projects share, what it can.
+
+    A dry run changes nothing, so it needs the writer only to store its reply for a repeat.
+    """
+    if command.dry_run and caller.idempotency_key is None:
+        return await caller.read(_rehearse, command)
+    if isinstance(command, ApplyBulk) and any(is_rule(when) for _, when in command.moves):
+        command.rules = await caller.read(read_rules, command.moves)
+    return await caller.send(command)
+
+
+def _rehearse(ledger: Ledger, command: ApplyBulk | DeclareScope) -> list[Result]:
+    """Returns the results of a dry run, whose changes never leave the ledger."""
+    if isinstance(command, DeclareScope):
+        return declare_scope(ledger, command)
+    command.rules = read_rules(ledger, command.moves)
+    return apply_bulk(ledger, command)
 
 
 def _first_reply(ledger: Ledger, caller: Caller) -> Answer | None:

@@ -1,13 +1,10 @@
 """`/bulk`: upserts, cancels and moves, all or none."""
 
-from duecall.domain.guard import Guard
-from duecall.domain.intake import MOST_PROBLEMS, Intake, invalid_items
-from duecall.domain.job import Job
-from duecall.errors import BadRequest
 from duecall.store.commands import ApplyBulk, Named, Result
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import once_held, stop_named
-from duecall.store.ops.upsert import put, result, upsert
+from duecall.store.ops.move import move
+from duecall.store.ops.upsert import result, upsert
 
 
 def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
@@ -17,7 +14,7 @@ def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
         ledger.load_ahead([key for key in keys if key is not None], [n.id for n in named if n.id])
         results = [upsert(ledger, draft) for draft in command.upserts]
         results += _cancel(ledger, command.cancels)
-        results += _move(ledger, command.moves)
+        results += move(ledger, command.moves, command.rules)
     return without_new_ids(results) if command.dry_run else results
 
 
@@ -38,27 +35,3 @@ def _cancel(ledger: Ledger, names: list[Named]) -> list[Result]:
         else Result("not_found", key)
         for key, stopped, found in tried
     ]
-
-
-def _move(ledger: Ledger, moves: list[tuple[Named, str]]) -> list[Result]:
-    """Moves triggers to new times, which are read here because they depend on the stored zone."""
-    intake = Intake(ledger.settings, Guard(()))
-    results, problems = [], []
-    for position, (named, when) in enumerate(moves):
-        key = named.custom_key
-        found = ledger.trigger(named.id) if key is None else ledger.holder(key)
-        if found is None:
-            results.append(Result("not_found", key))
-        elif not (found.editable if isinstance(found, Job) else found.status == "active"):
-            results.append(result(ledger, "unchanged", found))
-        else:
-            try:
-                draft = intake.moved(found, ledger.key_held_by(found), when, ledger.now)
-                results.append(put(ledger, draft, found))
-            except BadRequest as error:
-                problems += error.inside(f"moves[{position}]")
-                if len(problems) >= MOST_PROBLEMS:
-                    break
-    if problems:
-        raise invalid_items(problems)
-    return results
