@@ -18,6 +18,7 @@ from duecall.cli.files.formats import FORMATS
 from duecall.cli.files.schedules import Schedules
 from duecall.cli.output import note, print_json, printable, tally, warn_of_skipped
 from duecall.cli.remote import remote
+from duecall.domain.interval_syntax import is_interval
 from duecall.domain.masking import mask_url
 from duecall.errors import BadRequest, Conflict, DuecallError
 from duecall.shapes.triggers import Change, Changes, Generator, Job
@@ -194,7 +195,8 @@ def _print_fields(client: "Client", change: Change, written: dict[str, Any]) -> 
 def _current(client: "Client", key: str | None) -> dict[str, Any]:
     """Returns the fields of the trigger that holds a key, under an item's names."""
     for generator in client.generators(custom_key=key, status="active", limit=1):
-        return _fields(generator) | {"scheduledAt": f"cron({generator.cron})"}
+        rule = generator.cron if is_interval(generator.cron) else f"cron({generator.cron})"
+        return _fields(generator) | {"scheduledAt": rule}
     return next(map(_fields, client.jobs(custom_key=key, limit=1)), {})
 
 
