@@ -55,6 +55,13 @@ def test_no_repeat_or_edit_moves_the_start(kit, client, start, first):
     assert times(kit.requests) == [*first, 10 * DAY, 20 * DAY]
 
 
+def test_a_patch_can_end_an_interval_less_than_a_step_from_now(kit, client):
+    rule = client.schedule(URL, at="every(30 days)").trigger_id
+    kit.advance(days=25)
+    client.patch_generator(rule, expires_at="now | add 10d")
+    assert times(kit.advance(days=60)) == [30 * DAY]
+
+
 def test_another_rule_counts_from_the_edit(kit, client):
     rule = client.schedule(URL, at="cron(0 0 1 1 *)").trigger_id
     for when in ("every(2 hours)", "every(3 hours)", "cron(30 * * * *)"):

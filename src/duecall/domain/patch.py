@@ -8,6 +8,7 @@ from duecall.domain.generator import Generator
 from duecall.domain.intake import PAST_DATED_MS, Intake, check_expiry
 from duecall.domain.job import Job
 from duecall.domain.masking import unmask_headers, unmask_url
+from duecall.domain.recurrence import with_start_kept
 from duecall.domain.request_body import encode_body
 from duecall.domain.rule import stored_rule
 from duecall.domain.trigger import Draft, Headers, Trigger
@@ -100,6 +101,9 @@ def _timed(
         raise BadRequest.at("scheduledAt", f"the trigger is {kind}, so it takes {takes}")
     if not is_read_anew("expires"):
         new.expires_at = old.expires_at
+    if new.recurring and (started := with_start_kept(old, new)).starts_at != new.starts_at:
+        # Its expiry is judged by the occurrence that really comes next.
+        draft.trigger, draft.at = started, stored_rule(started).next_after(now) or draft.at
     if at is not None and (draft.at == at or not is_read_anew("when")):
         draft.at, draft.past_dated = at, False
     elif draft.past_dated and not new.run_missed:
