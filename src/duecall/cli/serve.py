@@ -11,6 +11,7 @@ from starlette.routing import BaseRoute
 from duecall.app import receiver
 from duecall.app.logs import start_logging
 from duecall.app.node import run_node
+from duecall.cli import manual_clock
 from duecall.cli.environment import EnvironmentOption
 from duecall.cli.greeting import greet, greet_developer, supplied_key
 from duecall.errors import DuecallError
@@ -63,14 +64,20 @@ def serve(**options: Any) -> None:
 
 
 @click.command()
+@manual_clock.options
 @_settings_options
-def dev(**options: Any) -> None:
+def dev(clock: str, start: str | None, until_stdin_closes: bool, **options: Any) -> None:
     """Run a server that may call this machine, with a receiver that prints what it gets.
 
-    Every option is also an environment variable: --max-tags is DUECALL_MAX_TAGS.
+    Every option of `serve` is also an environment variable: --max-tags is DUECALL_MAX_TAGS.
     """
     options["allow_target"] += _LOOPBACK
-    _run(Settings(**options), partial(greet_developer, supplied_key()), receiver.ROUTES)
+    if clock == "manual":
+        manual_clock.run(options, start, until_stdin_closes)
+    elif start is not None or until_stdin_closes:
+        raise click.UsageError("--start and --until-stdin-closes need --clock manual.")
+    else:
+        _run(Settings(**options), partial(greet_developer, supplied_key()), receiver.ROUTES)
 
 
 def _run(

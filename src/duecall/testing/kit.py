@@ -9,6 +9,8 @@ from datetime import UTC, datetime, timedelta
 from os import PathLike, fspath
 from typing import Any, Self
 
+from starlette.routing import BaseRoute
+
 from duecall.client.blocking import Client
 from duecall.client.times import when
 from duecall.domain.when import parse_instant
@@ -54,6 +56,8 @@ class Kit:
         self._moving = threading.Lock()
         self.requests: list[Request] = []
         """All that were sent, in order."""
+        self.routes: list[BaseRoute] = []
+        """Those that are added before the kit is entered are served beside the API."""
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -68,7 +72,8 @@ class Kit:
             network = Network(settings, self._script, self.requests)
             engine = Engine(settings, self._clock, project.number, network)
             self._engine = stack.enter_context(closing(engine))
-            self.url = stack.enter_context(serving(settings, self._clock, engine.answer))
+            server = serving(settings, self._clock, engine.answer, self.routes)
+            self.url = stack.enter_context(server)
             self.api_key = project.api_key
             self.client = stack.enter_context(Client(self.url, self.api_key))
             self._stack = stack.pop_all()
@@ -78,7 +83,7 @@ class Kit:
         self._stack.close()
 
     @property
-    def now(self) -> datetime:
+    def now(self) -> Instant:
         """The time on the kit's clock, in UTC."""
         return Instant.at(self._clock.ms)
 

@@ -3,9 +3,11 @@
 import asyncio
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
+
+from starlette.routing import BaseRoute
 
 from duecall.api.backend.access import Backend
 from duecall.api.backend.link import OnAnswer
@@ -18,8 +20,10 @@ from duecall.store.commands import Answer, Call
 
 
 @contextmanager
-def serving(settings: Settings, clock: Clock, answer: Callable[[Call], Answer]) -> Iterator[str]:
-    """Runs a server whose calls go to `answer`, and yields its URL."""
+def serving(
+    settings: Settings, clock: Clock, answer: Callable[[Call], Answer], routes: Sequence[BaseRoute]
+) -> Iterator[str]:
+    """Runs a server of the API, whose calls go to `answer`, and of `routes`. Yields its URL."""
 
     def submit(call: Call, then: OnAnswer) -> None:
         asyncio.get_running_loop().call_soon(then, answer(call))
@@ -27,7 +31,7 @@ def serving(settings: Settings, clock: Clock, answer: Callable[[Call], Answer]) 
     (listener,), url = listen(settings)
     with listener, closing(Backend(settings, clock, submit)) as backend:
         stop = Future[None]()
-        life = _serve(web_server(backend), listener, stop)
+        life = _serve(web_server(backend, routes), listener, stop)
         thread = threading.Thread(target=asyncio.run, args=[life], name="duecall", daemon=True)
         thread.start()
         try:
