@@ -1,0 +1,116 @@
+/** Sends any number of entries to `/bulk`, in calls of a size that the server takes. */
+
+import type { CallOptions, Connection } from "./connection.js";
+import { DuecallError, PayloadTooLarge } from "./errors.js";
+import { type Item, type Move, type Reference, toFields } from "./items.js";
+import type { Changes, Problem } from "./types.js";
+
+export interface Bulk {
+  upserts?: Iterable<Item>;
+  cancels?: Iterable<Reference>;
+  moves?: Iterable<Move>;
+  /** Checks the entries and writes nothing. */
+  dryRun?: boolean;
+}
+
+const LISTS = ["upserts", "cancels", "moves"] as const;
+// The limits of a server with its default settings.
+const MOST_ENTRIES = 10_000;
+const MOST_CHARACTERS = 32 * 2 ** 20 - 1024;
+
+interface Entry {
+  list: (typeof LISTS)[number];
+  /** Its position in the caller's list. */
+  index: number;
+  json: string;
+}
+
+/** Applies the entries in order, and returns the results of all the calls as one. */
+export async function sendBulk(
+  connection: Connection,
+  bulk: Bulk,
+  { idempotencyKey, signal }: CallOptions,
+): Promise<Changes> {
+  const entries = entriesOf(bulk);
+  const dryRun = bulk.dryRun ?? false;
+  const key = idempotencyKey || crypto.randomUUID();
+  const replies: Changes[] = [];
+  let most = MOST_ENTRIES;
+  for (let sent = 0; sent < entries.length; ) {
+    const batch = fitting(entries.slice(sent, sent + most));
+    const lists = LISTS.map((name) => `"${name}":[${jsonOf(batch, name)}]`);
+    const json = `{${lists},"dryRun":${JSON.stringify(dryRun)}}`;
+    const call = { method: "POST", target: "/bulk", json, dryRun, signal };
+    try {
+      const idempotencyKey = dryRun ? undefined : `${key}.${sent}`;
+      replies.push((await connection.send({ ...call, idempotencyKey })) as Changes);
+      sent += batch.length;
+    } catch (error) {
+      if (!(error instanceof DuecallError)) throw error;
+      if (batch.length === 1 || !refusesTheSize(error)) {
+        throw inTermsOfTheWhole(error, batch, dryRun ? 0 : sent);
+      }
+      most = Math.ceil(batch.length / 2);
+    }
+  }
+  return merged(replies);
+}
+
+/** Returns every entry as JSON, so that one that cannot be written stops all before any is sent. */
+function entriesOf(bulk: Bulk): Entry[] {
+  const { upserts, cancels, moves, dryRun, ...others } = bulk;
+  if (Symbol.iterator in bulk || Object.keys(others).length > 0) {
+    throw new TypeError("bulk takes an object with upserts, cancels, moves and dryRun.");
+  }
+  return LISTS.flatMap((list) =>
+    Array.from<object, Entry>(bulk[list] ?? [], (entry, index) => ({
+      list,
+      index,
+      json: JSON.stringify(toFields(entry)),
+    })),
+  );
+}
+
+/** Returns as many of the first entries as fit in one call, and at least one. */
+function fitting(entries: Entry[]): Entry[] {
+  let characters = 0;
+  const over = entries.findIndex(({ json }) => {
+    characters += json.length + 1;
+    return characters > MOST_CHARACTERS;
+  });
+  return over < 0 ? entries : entries.slice(0, Math.max(over, 1));
+}
+
+function jsonOf(batch: Entry[], list: string): string[] {
+  return batch.filter((entry) => entry.list === list).map((entry) => entry.json);
+}
+
+/** Tells whether the call as a whole was too large, rather than one of its entries. */
+function refusesTheSize(error: DuecallError): boolean {
+  return error instanceof PayloadTooLarge && !error.problems.some(({ path }) => path.includes("["));
+}
+
+/** Returns a batch's error with positions in the caller's lists, and how much was applied. */
+function inTermsOfTheWhole(error: DuecallError, batch: Entry[], applied: number): DuecallError {
+  const moved = ({ path, ...problem }: Problem): Problem => ({
+    ...problem,
+    path: path.replace(/^(\w+)\[(\d+)\]/, (_, list, index) => {
+      const first = batch.find((entry) => entry.list === list)?.index ?? 0;
+      return `${list}[${first + Number(index)}]`;
+    }),
+  });
+  error.applied = applied;
+  error.problems = error.problems.map(moved);
+  const why = error.problems.map(({ path, message }) => `${path}: ${message}`).join("; ");
+  const before = applied ? `The first ${applied} entries were applied. In the next call: ` : "";
+  error.message = before + (why || error.message);
+  return error;
+}
+
+function merged(replies: Changes[]): Changes {
+  const summary: Record<string, number> = {};
+  for (const [operation, count] of replies.flatMap((reply) => Object.entries(reply.summary))) {
+    summary[operation] = (summary[operation] ?? 0) + count;
+  }
+  return { results: replies.flatMap((reply) => reply.results), summary };
+}
