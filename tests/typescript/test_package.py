@@ -1,0 +1,70 @@
+"""The npm package, packed and installed outside the checkout, and run against a real server."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.docs.reader import on_loopback
+from tests.harness import Server
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = ROOT / "clients/typescript"
+
+
+def run(folder, *command, **variables):
+    """Runs a command with this Python's `duecall` on the PATH, and returns what it printed."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path} | variables
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def pack(folder):
+    """Returns the package's archive. It is built from a copy, so nothing stale gets in."""
+    copy = shutil.copytree(PACKAGE, folder, ignore=shutil.ignore_patterns("node_modules", "dist"))
+    (copy / "node_modules").symlink_to(PACKAGE / "node_modules")
+    run(copy, "npm", "pack")
+    [archive] = copy.glob("*.tgz")
+    return archive
+
+
+def write_the_manuals_examples(folder, server, target):
+    page = (ROOT / "docs/typescript-client.md").read_text()
+    blocks = re.findall(r"^```ts\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert blocks
+    for number, code in enumerate(blocks):
+        local = on_loopback(code, server.url, target.origin, None)
+        (folder / f"manual-{number}.test.ts").write_text(local)
+
+
+@pytest.fixture
+def application(tmp_path):
+    """The reminders example, with the package installed in it as from a registry."""
+    built = shutil.ignore_patterns("node_modules", "build")
+    folder = shutil.copytree(ROOT / "examples/reminders", tmp_path / "application", ignore=built)
+    archive = pack(tmp_path / "package")
+    run(folder, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", archive)
+    return folder
+
+
+# One test, because each worker that ran a part of it would build and install the package again.
+def test_the_example_the_manual_and_the_packages_own_tests_pass(application, tmp_path, target):
+    installed = {each.name for each in (application / "node_modules").glob("[!.]*")}
+    assert installed == {"duecall", "typescript", "@types", "undici-types"}
+
+    limits = ["--max-items", 500, "--max-bulk-bytes", 2_000_000]
+    with Server(tmp_path / "duecall.db", *limits) as server:
+        shutil.copytree(PACKAGE / "test", application, dirs_exist_ok=True)
+        write_the_manuals_examples(application, server, target)
+        run(application, "node_modules/.bin/tsc")
+        files = sorted(application.glob("build/*.test.js"))
+        variables = {"DUECALL_URL": server.url, "DUECALL_API_KEY": server.api_key}
+        report = run(application, "node", "--test", "--test-reporter=tap", *files, **variables)
+
+    assert int(re.search(r"^# pass (\d+)", report, re.MULTILINE)[1]) > len(files)
