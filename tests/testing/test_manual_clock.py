@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
+
+from tests.harness import eventually
 
 COMMAND = [sys.executable, "-m", "duecall", "dev", "--port", "0"]
 
@@ -141,6 +144,18 @@ def test_it_stops_cleanly_and_leaves_no_database(tmp_path, stop):
         process.stdin.close() if stop == "stdin" else process.terminate()
         assert process.wait(20) == 0
     assert list(tmp_path.iterdir()) == []
+
+
+def test_it_stops_in_the_middle_of_a_long_advance():
+    with ThreadPoolExecutor() as pool, started() as (process, _, http):
+        post(http, "/triggers", url="https://app.example/", scheduledAt="cron(* * * * *)")
+        pool.submit(http.post, "/dev/advance", json={"by": "100y"})
+        eventually(lambda: http.get("/executions").json()["executions"], "the advance to begin")
+        process.terminate()
+        try:
+            assert process.wait(20) == 0
+        finally:
+            process.kill()
 
 
 def test_a_start_needs_the_manual_clock():

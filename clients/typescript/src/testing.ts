@@ -1,6 +1,7 @@
 /** For tests: starts `duecall dev --clock manual`, a real server on a clock that the test moves. */
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { Client } from "./client.js";
 import { Connection } from "./connection.js";
@@ -61,7 +62,11 @@ export class Kit {
     const server = spawn(program, words);
     const closed = new Promise((resolve) => server.once("close", resolve));
     const firstLine = await firstLineOf(server);
+    // A kit that is never stopped must not keep the tests from ending.
+    const handles = [server, server.stdin, server.stdout, server.stderr] as Partial<Socket>[];
+    for (const handle of handles) handle.unref?.();
     return new Kit(JSON.parse(firstLine), async () => {
+      for (const handle of handles) handle.ref?.();
       server.stdin.end();
       await closed;
     });
@@ -123,11 +128,16 @@ export class Kit {
 /** Returns the first line that the server prints, or throws what it said as it failed to start. */
 function firstLineOf(server: ChildProcessWithoutNullStreams): Promise<string> {
   let log = "";
-  server.stderr.setEncoding("utf8").on("data", (text) => {
+  const keep = (text: string) => {
     log += text;
-  });
+  };
+  server.stderr.setEncoding("utf8").on("data", keep);
   return new Promise((resolve, reject) => {
-    createInterface(server.stdout).once("line", resolve);
+    createInterface(server.stdout).once("line", (line) => {
+      // From here on its log, which has the details of any 500, goes with the tests' own.
+      server.stderr.off("data", keep).on("data", (text) => process.stderr.write(text));
+      resolve(line);
+    });
     server.once("close", () => reject(new Error(`duecall did not start:\n${log}`)));
     server.once("error", (cause) => {
       const advice = "Install the duecall server, or say how to run it in `command`.";

@@ -24,6 +24,11 @@ test("a kit runs scripted targets on its clock, until it is stopped", async () =
   await assert.rejects(kit.advance(), { name: "Unavailable" });
 });
 
+test("a kit that is never stopped lets the tests end", async () => {
+  const kit = await Kit.start({ start: "2031-05-01T09:00+02:00" });
+  assert.deepEqual(kit.now, new Date("2031-05-01T07:00Z"));
+});
+
 test("a kit that cannot start says why", async () => {
   await assert.rejects(Kit.start({ command: ["./no-duecall"] }), /Install the duecall server/);
   await assert.rejects(Kit.start({ start: "whenever" }), /--start.*whenever/);

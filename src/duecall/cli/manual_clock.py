@@ -4,7 +4,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import click
@@ -48,10 +48,12 @@ def run(settings: dict[str, Any], start: str | None, until_stdin_closes: bool) -
         kit = Kit(start=start, **settings)
     except BadRequest as error:
         raise click.BadParameter(error.message, param_hint="--start") from None
-    kit.routes += Control(kit).routes()
+    control = Control(kit)
+    kit.routes += control.routes()
     start_logging(settings["log_format"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), kit:
+    with suppress(KeyboardInterrupt), kit, ExitStack() as ending:
+        ending.callback(control.interrupt)
         click.echo(json.dumps({"url": kit.url, "apiKey": kit.api_key, "now": kit.now.text}))
         if until_stdin_closes:
             sys.stdin.buffer.read()

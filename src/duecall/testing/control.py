@@ -14,7 +14,7 @@ from duecall.api.reading.decoding import from_json
 from duecall.api.replies import json_reply
 from duecall.domain.when import parse_instant
 from duecall.durations import DurationError, parse_duration
-from duecall.errors import BadRequest, Conflict, Unauthorized, shown
+from duecall.errors import BadRequest, Conflict, Unauthorized, Unavailable, shown
 from duecall.shapes.base import Delay, Input, Instant, Shape
 from duecall.shapes.executions import ErrorKind
 from duecall.testing.kit import Kit
@@ -86,6 +86,14 @@ class Control:
             self._route("/dev/on", ScriptedTargets, self._on),
             self._route("/dev/pass-through", Targets, self._pass_through),
         ]
+
+    def interrupt(self) -> None:
+        """Makes an advance that is under way fail at its next request, so that the kit can end."""
+
+        def refuse(_: Request) -> None:
+            raise Unavailable("The server is stopping")
+
+        self._kit.on("*", refuse)
 
     def _route(
         self, path: str, shape: type[T], handler: Callable[[T], Awaitable[Response]]
