@@ -20,7 +20,7 @@ ENDINGS = [
 ]
 
 
-def make_up_outcomes(sock, _settings):
+def make_up_outcomes(sock, **_):
     channel, endings = Channel(sock, Claim), cycle(ENDINGS)
     with suppress(EOFError):
         while True:

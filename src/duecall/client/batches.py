@@ -7,17 +7,23 @@ from msgspec import Raw
 
 T = TypeVar("T")
 
+ENVELOPE_BYTES = 64
+"""The room that a call needs for the object around its entries."""
+
+# What a server takes with its default settings.
 MAX_ITEMS = 10_000
-MAX_BYTES = 32 * 2**20 - 1024  # The rest is for the object around the entries.
+MAX_BYTES = 32 * 2**20 - 1024
 
 
-def batches(entries: Iterable[tuple[T, Raw]], size: int) -> Iterator[list[tuple[T, Raw]]]:
-    """Groups labelled entries, in order, so that no group exceeds `size` or a call's bytes."""
+def batches(
+    entries: Iterable[tuple[T, Raw]], size: int, most_bytes: int = MAX_BYTES
+) -> Iterator[list[tuple[T, Raw]]]:
+    """Groups labelled entries, in order, so that no group exceeds `size` or `most_bytes`."""
     batch: list[tuple[T, Raw]] = []
     length = 0
     for entry in entries:
         needed = len(entry[1]) + 1
-        if batch and (len(batch) >= size or length + needed > MAX_BYTES):
+        if batch and (len(batch) >= size or length + needed > most_bytes):
             yield batch
             batch, length = [], 0
         batch.append(entry)

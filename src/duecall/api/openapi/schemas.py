@@ -34,7 +34,8 @@ class Schemas:
         elif in_reply and schema["required"] != list(schema["properties"]):
             name = f"Full{name}"
             schema = _as_replied(shape, schema) | {"title": name}
-        self.components[name] = schema
+        properties = {key: _default_in_words(one) for key, one in schema["properties"].items()}
+        self.components[name] = schema | {"properties": properties}
         return {"$ref": _PREFIX + name}
 
     def parameters(self, shape: Any, place: str) -> list[Json]:
@@ -53,6 +54,7 @@ class Schemas:
         for field in msgspec.structs.fields(shape):
             one = schema["properties"][field.encode_name]
             one |= self._words(shape, field.encode_name)
+            _merge_numbers(one)
             for inner in _shapes_in(field.type):
                 reference = self.of(inner, issubclass(shape, Shape))
                 for option in one.get("anyOf", [one]):
@@ -71,9 +73,32 @@ class Schemas:
 
 
 def parameter(name: str, place: str, schema: Json, required: bool = False) -> Json:
-    schema = dict(schema)
+    """Returns a parameter of an operation. `place` is `path`, `query` or `header`."""
+    schema = _default_in_words(schema)
     said = {"description": schema.pop("description")} if "description" in schema else {}
     return {"name": name, "in": place, "required": required, **said, "schema": schema}
+
+
+def _merge_numbers(schema: Json) -> None:
+    """Turns "an integer or a number" into "a number", which generated clients can send."""
+    options = schema.get("anyOf", [])
+    if {"integer", "number"} <= {option.get("type") for option in options}:
+        options[:] = [option for option in options if option.get("type") != "integer"]
+        if len(options) == 1:
+            schema |= schema.pop("anyOf")[0]
+
+
+def _default_in_words(schema: Json) -> Json:
+    """Returns a copy of a schema whose default is told in its description, not as a keyword.
+
+    Generated clients send a `default` with every call, or require the field. But leaving a field
+    out can mean something else: any `ttr-retry-` header gives a trigger a policy of its own.
+    """
+    rest = dict(schema)
+    if (default := rest.pop("default", None)) not in (None, (), [], {}):
+        written = default if isinstance(default, str) else msgspec.json.encode(default).decode()
+        rest["description"] = f"{rest.get('description', '')} Default: `{written}`.".lstrip()
+    return rest
 
 
 def _as_replied(shape: Any, schema: Json) -> Json:
@@ -89,12 +114,14 @@ def _as_replied(shape: Any, schema: Json) -> Json:
 
 
 def _shapes_in(annotation: Any) -> list[type]:
+    """Returns the structs that an annotation names, at any depth."""
     if isinstance(annotation, type) and issubclass(annotation, msgspec.Struct):
         return [annotation]
     return [shape for argument in get_args(annotation) for shape in _shapes_in(argument)]
 
 
 def _without_null(schema: Json) -> Json:
+    """Returns a copy of a schema that does not allow null."""
     rest = {key: value for key, value in schema.items() if value is not None}
     if options := [option for option in rest.pop("anyOf", ()) if option != {"type": "null"}]:
         return rest | (options[0] if len(options) == 1 else {"anyOf": options})
