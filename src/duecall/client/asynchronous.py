@@ -5,9 +5,6 @@ from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import Self, TypeVar
 
-import aiohttp
-from yarl import URL
-
 from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.generators import GeneratorCalls
 from duecall.client.calls.history import HistoryCalls
@@ -18,6 +15,14 @@ from duecall.client.calls.records import RecordCalls
 from duecall.client.calls.triggers import TriggerCalls
 from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.methods import Pages
+
+try:
+    import aiohttp
+    from yarl import URL
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "duecall.AsyncClient needs aiohttp: pip install 'duecall-client[async]'", name=error.name
+    ) from error
 
 T = TypeVar("T")
 

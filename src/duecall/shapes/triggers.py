@@ -84,11 +84,17 @@ class Bulk(Input):
     dry_run: bool = False
 
 
+class DeclaredItem(Item, kw_only=True):
+    """One trigger in `/declare`, which knows it by its key."""
+
+    custom_key: str
+
+
 class Declare(Input, kw_only=True):
     """Makes the triggers of a scope equal to `items`."""
 
     scope: str = "default"
-    items: tuple[Item, ...]
+    items: tuple[DeclaredItem, ...]
     may_cancel: tuple[str, ...] | None = None
     dry_run: bool = False
 

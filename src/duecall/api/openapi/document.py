@@ -147,8 +147,8 @@ def _schedule(method: str, schemas: Schemas) -> Json:
         said = {"description": f"{listed.help} Commas separate them."}
         examples = {"examples": [",".join(example) for example in listed.examples]}
         by_header[listed.header] = parameter(listed.header, "header", _TEXT | said | examples)
-    cap = by_header["ttr-retry-max-delay"]["schema"]
-    cap["anyOf"] = [*cap["anyOf"], {"enum": ["none"]}]
+    # Seconds or `none`. It is text, because generated clients cannot put a union in a header.
+    by_header["ttr-retry-max-delay"]["schema"] = _TEXT | {"examples": ["600", "none"]}
     parameters = sorted(by_header.values(), key=lambda one: not one["required"])
 
     responses = _success(schemas.of(Scheduled)) | _refusals(

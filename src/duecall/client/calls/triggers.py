@@ -9,13 +9,14 @@ from uuid import UUID
 import msgspec
 from msgspec import Raw
 
-from duecall.client.batches import MAX_ITEMS, batches
+from duecall.client.batches import ENVELOPE_BYTES, batches
 from duecall.client.exchange import BaseClient, Flow, key_or_new
 from duecall.client.items import Options, as_json, item
 from duecall.client.methods import call
 from duecall.client.times import When, when
-from duecall.errors import BadRequest, DuecallError, Problem, shown
+from duecall.errors import BadRequest, DuecallError, PayloadTooLarge, Problem, shown
 from duecall.shapes.base import Instant
+from duecall.shapes.calls import CallLimits
 from duecall.shapes.fields import schedule_headers
 from duecall.shapes.triggers import (
     Change,
@@ -35,6 +36,9 @@ _FRAMING = {"host", "content-length", "transfer-encoding", "connection", "expect
 
 
 class TriggerCalls(BaseClient):
+    _limits: CallLimits | None = None
+    """The server's limits, kept from the first `bulk` until a call proves too large."""
+
     @call
     def schedule(
         self,
@@ -80,14 +84,17 @@ class TriggerCalls(BaseClient):
         cancels: Iterable[Reference | Json] = (),
         moves: Iterable[Move | Json] = (),
         dry_run: bool = False,
-        batch_size: int = MAX_ITEMS,
+        batch_size: int | None = None,
         idempotency_key: str | None = None,
     ) -> Flow[Changes]:
         """Applies any number of `item`s, `reference`s and `move`s, in that order.
 
-        They go in calls of at most `batch_size`, and each call is all or nothing. If a later one
-        fails, the error says how many entries had been applied.
+        They go in calls as large as the server takes, or of at most `batch_size`. Each call is all
+        or nothing. If a later one fails, the error says how many entries had been applied.
         """
+        limits = self._limits = self._limits or (yield from self._get("/limits", CallLimits))
+        size = min(batch_size or limits.max_items, limits.max_items)
+        most_bytes = limits.max_bulk_bytes - ENVELOPE_BYTES
         lists = {"upserts": upserts, "cancels": cancels, "moves": moves}
         entries = ((name, as_json(entry)) for name, given in lists.items() for entry in given)
         key = key_or_new(idempotency_key)
@@ -95,7 +102,7 @@ class TriggerCalls(BaseClient):
         summary: Counter[Operation] = Counter()
         sent: Counter[str] = Counter()
         try:
-            for number, batch in enumerate(batches(entries, batch_size)):
+            for number, batch in enumerate(batches(entries, size, most_bytes)):
                 parts = {name: [raw for label, raw in batch if label == name] for name in lists}
                 body = {**parts, "dryRun": dry_run}
                 reply = yield from self._write("/bulk", Changes, body, f"{key}.{number}")
@@ -103,6 +110,8 @@ class TriggerCalls(BaseClient):
                 summary.update(reply.summary)
                 sent.update({name: len(part) for name, part in parts.items()})
         except Exception as error:
+            if isinstance(error, PayloadTooLarge):
+                self._limits = None
             if not results:
                 raise
             done = f"The first {sent.total()} entries were {'valid' if dry_run else 'applied'}."
@@ -113,6 +122,11 @@ class TriggerCalls(BaseClient):
             why = "; ".join(map(str, problems)) or error.message
             raise type(error)(f"{done} In the next batch: {why}", problems) from error
         return Changes(results, dict(summary))
+
+    @call
+    def call_limits(self) -> Flow[CallLimits]:
+        """Returns the most entries and bytes that the server takes in one `bulk` or `declare`."""
+        return self._get("/limits", CallLimits)
 
     @call
     def declare(
