@@ -44,6 +44,8 @@ class Config(Struct, omit_defaults=True):
     callback_on: tuple[Ending, ...] = ()
     triggers_call_back: bool = False
     """Some job has had a callback setting of its own."""
+    retry_chosen: bool = False
+    """An admin has saved the default retry policy, even if unchanged."""
 
     @property
     def has_callbacks(self) -> bool:

@@ -22,7 +22,7 @@ def patch_retry_policy(ledger: Ledger, command: c.PatchRetryPolicy) -> RetryPoli
     if policy != config.retry:
         _check_unchanged(config.retry, command.patch.if_unchanged)
         ledger.history.note("retry_policy_set", details=_changes(config.retry, policy))
-    config.retry = policy
+    config.retry, config.retry_chosen = policy, True
     return policy
 
 
