@@ -5,11 +5,15 @@ from datetime import timedelta
 from math import ceil
 from types import NoneType
 from typing import Any, TypedDict, Unpack
+from urllib.parse import urlencode
 from uuid import UUID
+
+from msgspec import UNSET, UnsetType
 
 from duecall.client.calls.paging import pages
 from duecall.client.exchange import BaseClient, Flow, segment
 from duecall.client.methods import Pages, call, listing
+from duecall.shapes.base import to_json
 from duecall.shapes.policies import (
     OutagePolicy,
     RateLimit,
@@ -54,9 +58,14 @@ class ProjectCalls(BaseClient):
         return self._get("/project/retry-policy", RetryPolicy)
 
     @call
-    def set_retry_policy(self, **changes: Unpack[RetryChanges]) -> Flow[RetryPolicy]:
-        """Changes the fields that are given. `None` puts one back to its default."""
-        patch = RetryPolicyPatch(**_in_seconds(changes))
+    def set_retry_policy(
+        self, *, if_unchanged: RetryPolicy | UnsetType = UNSET, **changes: Unpack[RetryChanges]
+    ) -> Flow[RetryPolicy]:
+        """Changes the fields that are given. `None` puts one back to its default.
+
+        With `if_unchanged`, the policy as it was read, it raises `Conflict` if that has changed.
+        """
+        patch = RetryPolicyPatch(if_unchanged=if_unchanged, **_in_seconds(changes))
         return self._send_json("PUT", "/project/retry-policy", RetryPolicy, patch)
 
     @listing
@@ -70,15 +79,25 @@ class ProjectCalls(BaseClient):
         return self._get(f"/tag-policies/{segment(tag)}", TagPolicy)
 
     @call
-    def set_tag_policy(self, tag: str, **changes: Unpack[TagChanges]) -> Flow[TagPolicy]:
-        """Creates a tag's policy, or changes the fields that are given. `None` clears one."""
-        patch = TagPolicyPatch(**_in_seconds(changes))
+    def set_tag_policy(
+        self,
+        tag: str,
+        *,
+        if_unchanged: TagPolicy | UnsetType | None = UNSET,
+        **changes: Unpack[TagChanges],
+    ) -> Flow[TagPolicy]:
+        """Creates a tag's policy, or changes the fields that are given. `None` clears one.
+
+        `if_unchanged` is as for `set_retry_policy`, or `None` if the tag had no policy.
+        """
+        patch = TagPolicyPatch(if_unchanged=if_unchanged, **_in_seconds(changes))
         return self._send_json("PUT", f"/tag-policies/{segment(tag)}", TagPolicy, patch)
 
     @call
-    def delete_tag_policy(self, tag: str) -> Flow[None]:
+    def delete_tag_policy(self, tag: str, *, if_unchanged: TagPolicy | None = None) -> Flow[None]:
         """Removes a tag's policy, and with it the tag's limits and pause."""
-        return self._call("DELETE", f"/tag-policies/{segment(tag)}", NoneType)
+        query = f"?{urlencode({'ifUnchanged': to_json(if_unchanged)})}" if if_unchanged else ""
+        return self._call("DELETE", f"/tag-policies/{segment(tag)}{query}", NoneType)
 
     @call
     def outage_policy(self) -> Flow[OutagePolicy]:
