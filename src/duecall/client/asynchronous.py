@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.generators import GeneratorCalls
-from duecall.client.calls.history import HistoryCalls
+from duecall.client.calls.jobs import JobCalls
 from duecall.client.calls.notices import NoticeCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
@@ -31,7 +31,7 @@ class AsyncClient(
     TriggerCalls,
     GeneratorCalls,
     PatchCalls,
-    HistoryCalls,
+    JobCalls,
     RecordCalls,
     ProjectCalls,
     NoticeCalls,

@@ -9,7 +9,7 @@ import urllib3
 
 from duecall.client.calls.access import AccessCalls
 from duecall.client.calls.generators import GeneratorCalls
-from duecall.client.calls.history import HistoryCalls
+from duecall.client.calls.jobs import JobCalls
 from duecall.client.calls.notices import NoticeCalls
 from duecall.client.calls.patches import PatchCalls
 from duecall.client.calls.project import ProjectCalls
@@ -27,7 +27,7 @@ class Client(
     TriggerCalls,
     GeneratorCalls,
     PatchCalls,
-    HistoryCalls,
+    JobCalls,
     RecordCalls,
     ProjectCalls,
     NoticeCalls,

@@ -57,7 +57,7 @@ class ExecutionFilters(_Filters, total=False):
     dead_letter_only: bool
 
 
-class HistoryCalls(BaseClient):
+class JobCalls(BaseClient):
     @listing
     def jobs(self, *, limit: int | None = None, **filters: Unpack[JobFilters]) -> Pages[Job]:
         """Returns the jobs that match, newest first."""
