@@ -75,10 +75,13 @@ def field_from_text(field: Field, text: str) -> Any:
         return text.lower() == "true"
     value = [word.strip() for word in text.split(",")] if field.kind == "list" else text
     try:
-        return msgspec.convert(value, field.type, strict=False)
+        converted = msgspec.convert(value, field.type, strict=False)
     except msgspec.ValidationError:
+        converted = None
+    if converted is None:  # Also the text `null`, which is what an unset variable gives.
         accepted = _accepted(_type_info(field.type)).removesuffix(" or null")
-        raise BadRequest.at(field.name, f"{shown(text)} is not {accepted}") from None
+        raise BadRequest.at(field.name, f"{shown(text)} is not {accepted}")
+    return converted
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> BadRequest:
