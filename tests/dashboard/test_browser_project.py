@@ -110,7 +110,7 @@ def test_the_hold_alerts_and_secrets_are_set_and_an_outage_shows(page, api, targ
             expect(page.locator("#dialog")).to_contain_text("held for")
             assert api.read("/project/outage-policy") == {"holdSeconds": 5400}
             button(page, "Turn it off").click()
-    expect(page.locator(".status")).to_have_text(["Off"] * 3)
+    expect(page.locator(".status")).to_have_text(["Off"] * 4)
     assert api.read("/project/outage-policy") == {"holdSeconds": None}
     assert api.read("/project/alerts") == {"url": None}
 

@@ -21,9 +21,7 @@ _stdin_option = click.option(
 _role_option = click.option(
     "--role",
     type=click.Choice(ROLES, case_sensitive=False),
-    default="admin",
-    show_default=True,
-    help="What they may do in the project.",
+    help="What they may do in the project. A new member is admin by default.",
 )
 
 
@@ -39,7 +37,7 @@ def user() -> None:
 @_stdin_option
 @database_option
 def add(
-    email: str, names: tuple[str, ...], role: Role, password_stdin: bool, database: str
+    email: str, names: tuple[str, ...], role: Role | None, password_stdin: bool, database: str
 ) -> None:
     """Add a user."""
     users.checked_email(email)
@@ -47,7 +45,7 @@ def add(
     with changing(database) as db:
         added = users.add(db, email, password_hash)
         for name in names:
-            members.assign(db, projects.named(db, name).id, added, role, OPERATOR)
+            members.assign(db, projects.named(db, name).id, added, role or "admin", OPERATOR)
         summary = _summary(db, added)
     click.echo(summary)
 
@@ -57,9 +55,14 @@ def add(
 @click.argument("project")
 @_role_option
 @database_option
-def grant(email: str, project: str, role: Role, database: str) -> None:
-    """Give a user a project, or change their role in it."""
-    _change_access(email, project, role, database)
+def grant(email: str, project: str, role: Role | None, database: str) -> None:
+    """Give a user a project, or change their role in it. Without --role, a member keeps theirs."""
+    with changing(database) as db:
+        found, given = users.named(db, email), projects.named(db, project)
+        role = role or _roles(db, found).get(given.name, "admin")
+        members.assign(db, given.id, found, role, OPERATOR)
+        summary = _summary(db, found)
+    click.echo(summary)
 
 
 @user.command()
@@ -68,7 +71,11 @@ def grant(email: str, project: str, role: Role, database: str) -> None:
 @database_option
 def revoke(email: str, project: str, database: str) -> None:
     """Take a project from a user. API keys that they made keep working."""
-    _change_access(email, project, None, database)
+    with changing(database) as db:
+        found = users.named(db, email)
+        members.assign(db, projects.named(db, project).id, found, None, OPERATOR)
+        summary = _summary(db, found)
+    click.echo(summary)
 
 
 @user.command()
@@ -115,15 +122,6 @@ def list_(database: str, as_json: bool) -> None:
             return
         for each in found:
             click.echo(_summary(db, each))
-
-
-def _change_access(email: str, project: str, role: Role | None, database: str) -> None:
-    """Sets a user's role in a project, or with None takes the project away."""
-    with changing(database) as db:
-        found = users.named(db, email)
-        members.assign(db, projects.named(db, project).id, found, role, OPERATOR)
-        summary = _summary(db, found)
-    click.echo(summary)
 
 
 def _ask_password(from_stdin: bool) -> str:

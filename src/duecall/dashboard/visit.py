@@ -19,7 +19,7 @@ from duecall.errors import Forbidden, Unauthorized
 from duecall.shapes.access import Role
 from duecall.shapes.queries import Paging
 from duecall.store.accounts.sessions import Session
-from duecall.store.reads.stats import job_counts
+from duecall.store.reads.stats import dead_letter_count, job_counts
 
 T = TypeVar("T")
 
@@ -87,8 +87,8 @@ class Visit:
 
     async def page(self, template: str, status: int = 200, **values: object) -> Response:
         """Renders a whole page, whose navigation shows how many dead letters there are."""
-        counts = await self.caller.read(job_counts)
-        return await self.html(template, status, counts=counts, **values)
+        counts, dead = await self.caller.read(lambda on: (job_counts(on), dead_letter_count(on)))
+        return await self.html(template, status, counts=counts, dead_letters=dead, **values)
 
     async def html(self, template: str, status: int = 200, **values: object) -> Response:
         """Renders a template, which gets `visit` and `csrf` beside the given values."""

@@ -2,8 +2,10 @@
 
 from duecall.dashboard.pages import (
     account,
+    credentials,
     executions,
     keys,
+    members,
     overview,
     policies,
     recurring,
@@ -15,8 +17,10 @@ from duecall.dashboard.pages import (
 
 __all__ = [
     "account",
+    "credentials",
     "executions",
     "keys",
+    "members",
     "overview",
     "policies",
     "recurring",

@@ -1,22 +1,55 @@
-"""The overview, and the banner of outages on every page.
+"""The overview, its offer to a new project, and the banner of outages on every page.
 
-Both count waiting jobs, which can be slow, so each loads after the page that holds it.
+Figures and banner count waiting jobs, which can be slow, so each loads after the page that holds it.
 """
 
 from starlette.responses import Response
 
+from duecall.api.endpoints import notices, policies
 from duecall.api.endpoints.project import get_stats, get_usage
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
 from duecall.domain.units import HOUR_MS
+from duecall.errors import BadRequest, Conflict
 from duecall.shapes.base import Instant
+from duecall.shapes.policies import OutagePolicy, RetryPolicy, RetryPolicyPatch
 from duecall.shapes.projects import Stats, StatsQuery
+from duecall.store.ledger import Ledger
 from duecall.store.reads.backlog import outages
+
+_OFFERED_HOLD_SECONDS = 6 * 3600
+_RETRIES_BY_ANSWER = {
+    "yes": RetryPolicyPatch(retry_on="transient", if_unchanged=RetryPolicy()),
+    "no": RetryPolicyPatch(retry_max_attempts=1, if_unchanged=RetryPolicy()),
+    "keep": RetryPolicyPatch(),
+}
+"""The change that each answer makes, to whether receivers can take a request twice."""
 
 
 @page("GET", "/", needs="read")
 async def overview(visit: Visit) -> Response:
-    return await visit.page("overview.html", hours=shaped(visit.query, StatsQuery).hours)
+    offered = visit.may("admin") and await visit.caller.read(_has_not_chosen)
+    return await visit.page(
+        "overview.html",
+        hours=shaped(visit.query, StatsQuery).hours,
+        offered_hold=_OFFERED_HOLD_SECONDS if offered else None,
+        alerts=await notices.get_alerts(visit.caller),
+    )
+
+
+@page("POST", "/ui/settings/offer", needs="admin")
+async def answer_offer(visit: Visit) -> Response:
+    """Sets the default retries and then the hold, so that the hold never repeats after a no."""
+    caller, answer = visit.caller, visit.query.get("answer", "")
+    if answer not in _RETRIES_BY_ANSWER:
+        raise BadRequest.at("answer", "expected yes, no or keep")
+    if not await caller.read(_has_not_chosen):
+        raise Conflict("Retries or the hold were set in the meantime, so nothing was changed.")
+    await policies.patch_retry_policy(caller, _RETRIES_BY_ANSWER[answer])
+    if answer == "keep":
+        return await visit.done("Retries and the hold stay as they are.")
+    await policies.set_outage_policy(caller, OutagePolicy(_OFFERED_HOLD_SECONDS))
+    return await visit.done("Saved. Retries are under Tag policies, and the hold under Settings.")
 
 
 @page("GET", "/ui/stats", needs="read")
@@ -32,6 +65,12 @@ async def figures(visit: Visit) -> Response:
 @page("GET", "/ui/outages", needs="read")
 async def banner(visit: Visit) -> Response:
     return await visit.page("outages.html", outages=await visit.caller.read(outages))
+
+
+def _has_not_chosen(ledger: Ledger) -> bool:
+    """Returns whether the project's retries and hold are still those that it began with."""
+    config = ledger.project.config
+    return not config.retry_chosen and config.retry == RetryPolicy() and not config.hold_seconds
 
 
 def _charts(stats: Stats) -> dict[str, list[list[float | None]]]:

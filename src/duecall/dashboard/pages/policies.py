@@ -74,7 +74,10 @@ async def tag_form(visit: Visit) -> Response:
     tag = visit.query.get("tag", "")
     policy = await policies.get_tag_policy(visit.caller, tag) if tag else TagPolicy(tag="")
     inherited = await visit.caller.read(_inherited, tag)
-    return await visit.page("tag_policy.html", policy=policy, inherited=inherited)
+    in_effect = await visit.caller.read(lambda ledger: ledger.policies.of(tag))
+    return await visit.page(
+        "tag_policy.html", policy=policy, inherited=inherited, in_effect=in_effect or policy
+    )
 
 
 @page("POST", "/ui/policies/tag", needs="admin")
@@ -90,6 +93,7 @@ async def save_tag(visit: Visit) -> Response:
         request_timeout_seconds=given.request_timeout_seconds or None,
         max_concurrency=given.max_concurrency or None,
         rate_limit=shaped({"perSeconds": "1"} | typed, RateLimit) if "count" in typed else None,
+        ordered="ordered" in typed or None,
         if_unchanged=None if "new" in typed else _as_read(visit, TagPolicy),
     )
     await policies.patch_tag_policy(visit.caller, typed.get("tag", ""), patch)

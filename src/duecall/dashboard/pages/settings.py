@@ -1,28 +1,40 @@
-"""The outage hold, alerts and signing secrets."""
+"""The outage hold, alerts, callbacks, signing secrets and the project's history."""
 
+import asyncio
 from contextlib import suppress
+from typing import get_args
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import notices, policies, project
+from duecall.api.endpoints import executions, history, notices, policies, project
 from duecall.dashboard.phrases import duration
 from duecall.dashboard.routing import page
-from duecall.dashboard.visit import Visit
-from duecall.errors import BadRequest, shown
+from duecall.dashboard.visit import ROWS, Visit
+from duecall.errors import BadRequest, Conflict, shown
 from duecall.shapes.base import YEAR_SECONDS
+from duecall.shapes.executions import Execution
+from duecall.shapes.history import HistoryQuery
+from duecall.shapes.notices import Callbacks
 from duecall.shapes.policies import Alerts, OutagePolicy
 from duecall.shapes.projects import Outage
+from duecall.shapes.queries import Paging
+from duecall.shapes.triggers import Ending
 from duecall.store.reads.backlog import outages
 
+_TEST_POLLS, _POLL_SECONDS = 100, 0.1
 
-@page("GET", "/ui/settings", needs="admin")
+
+@page("GET", "/ui/settings", needs="read")
 async def show_settings(visit: Visit) -> Response:
     caller = visit.caller
+    signing = await project.list_signing_secrets(caller) if visit.may("admin") else None
     return await visit.page(
         "settings.html",
         hold=(await policies.get_outage_policy(caller)).hold_seconds,
-        alerts=(await notices.get_alerts(caller)).url,
-        secrets=(await project.list_signing_secrets(caller)).signing_secrets,
+        alerts=await notices.get_alerts(caller),
+        callbacks=await notices.get_callbacks(caller),
+        endings=get_args(Ending),
+        secrets=signing.signing_secrets if signing else [],
         usage=await project.get_usage(caller),
     )
 
@@ -40,9 +52,33 @@ async def set_hold(visit: Visit) -> Response:
 
 @page("POST", "/ui/settings/alerts", needs="admin")
 async def set_alerts(visit: Visit) -> Response:
-    url = None if "off" in visit.form else visit.fields.get("url", "")
+    url = _new_url(visit, (await notices.get_alerts(visit.caller)).url)
     await notices.set_alerts(visit.caller, Alerts(url))
     return await visit.done(f"Alerts are {'on' if url else 'off'}.")
+
+
+@page("POST", "/ui/settings/alerts/test", needs="admin")
+async def send_test_alert(visit: Visit) -> Response:
+    job_id = (await notices.send_test_alert(visit.caller)).job_id
+    execution = await _ended_attempt(visit, job_id)
+    return await visit.done("", "project_alert_test.html", job_id=job_id, execution=execution)
+
+
+@page("POST", "/ui/settings/callbacks", needs="admin")
+async def set_callbacks(visit: Visit) -> Response:
+    url = _new_url(visit, (await notices.get_callbacks(visit.caller)).url)
+    on = tuple(ending for ending in get_args(Ending) if ending in visit.form)
+    if url is not None and not on:
+        raise BadRequest("Tick at least one end to report.")
+    await notices.set_callbacks(visit.caller, Callbacks(url, on))
+    return await visit.done(f"The project's callbacks are {'on' if url else 'off'}.")
+
+
+@page("GET", "/ui/history", needs="admin")
+async def show_history(visit: Visit) -> Response:
+    query = HistoryQuery(limit=ROWS, cursor=visit.query.get("cursor"))
+    found = await history.get_project_history(visit.caller, query)
+    return await visit.page("project_history.html", found=found)
 
 
 @page("POST", "/ui/settings/secrets", needs="admin")
@@ -55,6 +91,25 @@ async def create_secret(visit: Visit) -> Response:
 async def delete_secret(visit: Visit, id: str) -> Response:
     await project.delete_signing_secret(visit.caller, id)
     return await visit.done("Requests are no longer signed with it.")
+
+
+def _new_url(visit: Visit, stored: str | None) -> str | None:
+    """Returns the form's URL, or None for Turn off, whose `off` must be the URL that is stored."""
+    if "off" not in visit.form:
+        return visit.fields.get("url", "")
+    if stored not in (None, visit.form["off"]):
+        raise Conflict("The URL was changed in the meantime, so it was left on. Reload the page.")
+    return None
+
+
+async def _ended_attempt(visit: Visit, job_id: str) -> Execution | None:
+    """Returns the job's attempt once it has ended, or None if that takes over ten seconds."""
+    for _ in range(_TEST_POLLS):
+        found = await executions.list_job_executions(visit.caller, job_id, Paging(limit=1))
+        if found.executions and found.executions[0].finished_at:
+            return found.executions[0]
+        await asyncio.sleep(_POLL_SECONDS)
+    return None
 
 
 async def _outages_let_go(visit: Visit, seconds: int) -> list[Outage]:
