@@ -1,6 +1,6 @@
 """The overview, its offer to a new project, and the banner of outages on every page.
 
-Figures and banner count waiting jobs, which can be slow, so each loads after the page that holds it.
+Figures and banner count waiting jobs, which can be slow, so each loads after its page.
 """
 
 from starlette.responses import Response
