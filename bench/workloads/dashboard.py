@@ -29,6 +29,9 @@ _PAGES = (
     "/ui/schedule",
     "/ui/keys",
     "/ui/settings",
+    "/ui/members",
+    "/ui/credentials",
+    "/ui/history",
     "/ui/account",
 )
 

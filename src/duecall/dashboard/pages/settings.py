@@ -17,7 +17,7 @@ from duecall.shapes.history import HistoryQuery
 from duecall.shapes.notices import Callbacks
 from duecall.shapes.policies import Alerts, OutagePolicy
 from duecall.shapes.projects import Outage
-from duecall.shapes.queries import Paging
+from duecall.shapes.queries import ExecutionFilter, Paging
 from duecall.shapes.triggers import Ending
 from duecall.store.reads.backlog import outages
 
@@ -104,8 +104,9 @@ def _new_url(visit: Visit, stored: str | None) -> str | None:
 
 async def _ended_attempt(visit: Visit, job_id: str) -> Execution | None:
     """Returns the job's attempt once it has ended, or None if that takes over ten seconds."""
+    wanted = ExecutionFilter(job_id=job_id)
     for _ in range(_TEST_POLLS):
-        found = await executions.list_job_executions(visit.caller, job_id, Paging(limit=1))
+        found = await executions.list_executions(visit.caller, wanted, Paging(limit=1))
         if found.executions and found.executions[0].finished_at:
             return found.executions[0]
         await asyncio.sleep(_POLL_SECONDS)
