@@ -13,6 +13,7 @@ from duecall.api.endpoints import policies
 from duecall.api.reading.decoding import from_json
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit, shaped
+from duecall.domain.access import require
 from duecall.domain.policy import TagPolicies, patched_tag_policy
 from duecall.domain.retry import as_retry
 from duecall.errors import BadRequest, NotFound
@@ -72,6 +73,8 @@ async def preview(visit: Visit) -> Response:
 @page("GET", "/ui/policies/tag", needs="read")
 async def tag_form(visit: Visit) -> Response:
     tag = visit.query.get("tag", "")
+    if not tag:
+        require(visit.caller.role, "admin")
     policy = await policies.get_tag_policy(visit.caller, tag) if tag else TagPolicy(tag="")
     inherited = await visit.caller.read(_inherited, tag)
     in_effect = await visit.caller.read(lambda ledger: ledger.policies.of(tag))
