@@ -8,7 +8,7 @@ import subprocess
 from html import unescape
 
 from tests.dashboard.users import PASSWORD
-from tests.harness import Reply
+from tests.harness import Reply, run_duecall
 
 
 def words(response):
@@ -137,6 +137,10 @@ def test_the_examples_of_the_api_reference_are_accepted(server, new_project):
     """Those that would have a request sent to example.com get a loopback URL for it."""
     api = new_project()
     job = api.add("http://127.0.0.1:9/", "2040-01-01", custom_key="invoice-42")
+    api.set_tag_policy("email", maxConcurrency=1)
+    api.put("/credentials/billing", json={"urlPrefix": "http://127.0.0.1:9", "headers": {"a": "b"}})
+    member = ["dev@example.com", f"--project={api.project.name}", "--role=read", "--password-stdin"]
+    run_duecall("user", "add", *member, f"--database={server.database}", input=PASSWORD, check=True)
     page = api.get("/docs/").text.replace('<span class="origin"></span>', server.url)
     examples = [unescape(text) for text in re.findall(r"<code>(curl .*?)</code>", page, re.DOTALL)]
     assert len(examples) == page.count('<p class="call">')
@@ -149,4 +153,4 @@ def test_the_examples_of_the_api_reference_are_accepted(server, new_project):
     ).split()
     # One id cannot name every kind of thing, nor a job in every state.
     refused = [e for e, s in zip(examples, statuses, strict=True) if s >= "300" and "$ID" not in e]
-    assert [example for example in refused if "/tag-policies/" not in example] == []
+    assert refused == []

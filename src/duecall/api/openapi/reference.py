@@ -27,6 +27,11 @@ _SCRIPT_HASH = b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
 _ITEM = '{"customKey": "%s", "url": "https://example.com/", "scheduledAt": "2040-01-01"}'
 _EXAMPLE_BODIES = {
     "/schedule": '{"invoice": 42}',
+    "/triggers": _ITEM % "invoice-42",
+    "/jobs/{id}": '{"scheduledAt": "2040-02-01"}',
+    "/generators/{id}": '{"title": "Weekly report"}',
+    "/jobs/erase": '{"filter": {"tag": "customer:7"}, "dryRun": true}',
+    "/project/callbacks": '{"url": "https://example.com/ended", "on": ["dead"]}',
     "/bulk": f'{{"upserts": [{_ITEM % "invoice-42"}]}}',
     "/declare": f'{{"scope": "billing", "items": [{_ITEM % "report"}], "dryRun": true}}',
     "/jobs/cancel": '{"filter": {"tag": "email"}, "dryRun": true}',
@@ -34,7 +39,7 @@ _EXAMPLE_BODIES = {
     "/jobs/{id}/executions": '{"triggeredBy": "replay"}',
     "/credentials/{name}": '{"urlPrefix": "https://example.com/", "headers": {"x-token": "5f2b"}}',
     "/keys": '{"name": "billing", "role": "schedule"}',
-    "/members": '{"email": "ada@example.com", "role": "read"}',
+    "/members": '{"email": "new@example.com", "role": "read"}',
     "/members/{email}": '{"role": "schedule"}',
     "/project/alerts": '{"url": "https://example.com/alerts"}',
     "/project/outage-policy": '{"holdSeconds": 21600}',
@@ -45,7 +50,7 @@ _EXAMPLE_HEADERS = {
     "/schedule": ["ttr-url: https://example.com/hook", "ttr-scheduled-at: now | add 30m"],
     "/cancel": ["ttr-custom-key: invoice-42"],
 }
-_EXAMPLE_SEGMENTS = {"id": "$ID", "tag": "email", "name": "billing", "email": "ada@example.com"}
+_EXAMPLE_SEGMENTS = {"id": "$ID", "tag": "email", "name": "billing", "email": "dev@example.com"}
 _EXAMPLE_QUERIES = {"/preview": "?scheduledAt=cron(0+9+*+*+1-5)"}
 
 _HEADERS = {
