@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import Server, eventually, ok
+from tests.harness.server import run_duecall
 
 HERE = Path(__file__).parent
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES")
@@ -22,7 +23,7 @@ def make_history(api):
     api.add("https://example.com/", "cron(@yearly)", custom_key="yearly")
     api.add("https://example.com/", "2100-01-01", custom_key="invoice-42")
     api.bulk(upserts=[{"url": "https://example.com/", "retry": {"strategy": "none"}}] * 30)
-    eventually(lambda: len(api.jobs(status="dead")) == 20)
+    eventually(lambda: len(api.jobs(status="dead")) + len(api.jobs(status="completed")) == 30)
     ok(api.post("/executions/replay", json={"ratePerSecond": 0.001}))
 
 
@@ -37,12 +38,16 @@ def test_no_call_gets_a_500_or_a_reply_that_the_document_does_not_allow(
         assert "There is no sender." in server.stdout
         api = server.api()
         make_history(api)
+        member = ["user", "add", "grace@example.com", "--project", "default", "--role", "read"]
+        run_duecall(*member, "--password-stdin", "--database", database, input="a long password")
         command = [sys.executable, "-m", "schemathesis.cli", "--config-file", HERE / "fuzz.toml"]
         command += ["run", f"{server.url}/openapi.json", "--max-examples", EXAMPLES or "8"]
         environment = os.environ | {
             "SCHEMATHESIS_HOOKS": str(HERE / "hooks.py"),
+            "OWN_URL": server.url,
             "OWN_KEY": api.key,
             "OWN_KEY_ID": api.read("/keys")["keys"][0]["id"],
+            "PYTHONPATH": os.pathsep.join([str(HERE.parents[1]), *sys.path]),
             "NO_PROXY": "127.0.0.1",
         }
         run = subprocess.run(command, cwd=tmp_path, env=environment, check=False)
