@@ -121,7 +121,7 @@ def test_each_action_does_what_it_showed(new_page, public_url, server, api, new_
     # A form under a rule's key asks, and its yes sends the form as it was typed.
     rule = api.add(target.url(), "cron(0 0 1 1 *)", custom_key="yearly")
     page.goto("/ui/schedule")
-    page.get_by_label("URL").fill(target.url("/now"))
+    page.get_by_label("URL", exact=True).fill(target.url("/now"))
     page.get_by_label("Body").fill('\n"a"\n')
     page.locator("[name=customKey]").fill("yearly")
     button(page, "now").click()

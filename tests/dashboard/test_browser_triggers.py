@@ -124,7 +124,7 @@ def test_the_form_and_its_curl_command_send_the_same_request(page, api, target):
     page.goto("/ui/schedule")
     page.get_by_label("Method").select_option("PUT")
     page.get_by_label("When").fill("tomorrow-ish")
-    page.get_by_label("URL").fill(target.url("/hook?a=1&b=2"))
+    page.get_by_label("URL", exact=True).fill(target.url("/hook?a=1&b=2"))
     page.get_by_label("Headers").fill("X-One: 1\n\nx-one: 2\nX-Empty:")
     page.get_by_label("Body").fill(body)
     button(page, "Schedule").click()
@@ -158,7 +158,7 @@ def test_a_form_whose_reply_was_lost_can_be_sent_again(page, api, target):
         route.abort()
 
     def schedule():
-        page.get_by_label("URL").fill(target.url())
+        page.get_by_label("URL", exact=True).fill(target.url())
         button(page, "Schedule").click()
 
     page.goto("/ui/schedule")
@@ -179,7 +179,7 @@ def test_a_recurring_trigger_is_previewed_in_words_and_can_be_cancelled(page, ap
     page.goto("/ui/schedule?recurring=1")
     expect(page.locator("#preview h2")).to_have_text("At 09:00 on Monday through Friday")
     expect(page.locator("#preview time[data-style=weekday]")).to_contain_text(["09:00:00"] * 5)
-    page.get_by_label("URL").fill(target.url())
+    page.get_by_label("URL", exact=True).fill(target.url())
     button(page, "Schedule").click()
     page.wait_for_url("**/ui/recurring/*")
     [generator] = api.generators()
@@ -198,3 +198,35 @@ def test_the_keyboard_reaches_a_trigger(page, api, target):
     for key in ("Escape", "j", "j", "Enter"):
         page.keyboard.press(key)
     page.wait_for_url(f"**/{first}")
+
+
+def test_an_edit_writes_only_what_was_changed_in_the_form(page, api, target):
+    headers = {"Authorization": "Bearer hunter2", "X-Old": "1", "X-Theirs": "1"}
+    options = {"headers": headers, "tags": "b,a", "retry_max_attempts": 4, "max_runs": 9}
+    rule = api.add(target.url("/?token=s3"), "every(10 days)", body="\n é \n", **options)
+    page.goto(f"/ui/recurring/{rule}/edit")
+    expect(page.get_by_label("Most runs")).to_be_visible()
+    expect(page.get_by_label("Window")).to_be_hidden()
+    button(page, "Review the changes").click()
+    expect(page.locator("output")).to_contain_text("nothing to change")
+
+    page.get_by_text("Expiry, window and timeout").click()
+    page.get_by_label("Timeout").fill("soon")
+    expect(page.locator("#preview")).to_contain_text("Timeout: 'soon'")
+    page.get_by_text("Expiry, window and timeout").click()
+    button(page, "Review the changes").click()
+    expect(page.get_by_label("Timeout")).to_be_visible()
+    page.get_by_label("Timeout").fill("90")
+    page.get_by_label("Headers").fill("authorization: ***\nx-theirs: 1")
+    theirs = {"title": "theirs", "headers": {"x-theirs": "2"}}
+    assert api.patch(f"/generators/{rule}", json=theirs).is_success
+    button(page, "Review the changes").click()
+    expect(page.locator("#dialog dt")).to_have_text(["Header", "Timeout"])
+    button(page, "Save").dblclick()
+    expect(page.locator("h1")).to_contain_text("theirs")
+    button(page, "Run now").click()
+    [request] = target.wait_for(1)
+    sent = [request.values(name) for name in ("authorization", "x-old", "x-theirs")]
+    assert sent == [["Bearer hunter2"], [], ["2"]]
+    assert (request.line, request.body) == ("POST /?token=s3 HTTP/1.1", "\n é \n".encode())
+    assert api.generator(rule)["timeoutSeconds"] == 90

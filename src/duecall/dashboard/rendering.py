@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from duecall.dashboard import phrases
 from duecall.dashboard.assets import asset_url
+from duecall.domain.masking import mask_url
 from duecall.domain.notices import ALERT_TAG, CALLBACK_TAG, TEST_ALERT_TAG
 from duecall.domain.retry import as_retry
 from duecall.shapes.base import to_json
@@ -40,6 +41,8 @@ def _environment() -> "Environment":
         duration=phrases.duration,
         filter_terms=phrases.filter_terms,
         labelled=lambda error: error.named(phrases.LABELS).message,
+        label=lambda name: phrases.LABELS.get(name, name),
+        masked=mask_url,
         number=phrases.number,
         result=phrases.result,
         retry_steps=phrases.retry_steps,

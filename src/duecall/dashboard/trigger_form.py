@@ -4,16 +4,21 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from duecall.api.reading.decoding import field_from_text
+from duecall.api.reading.decoding import field_from_text, from_text
 from duecall.dashboard.visit import Visit, shaped
 from duecall.domain.cron_syntax import is_cron, read_cron
 from duecall.domain.interval_syntax import is_interval
 from duecall.errors import BadRequest, shown
+from duecall.shapes.base import Input
 from duecall.shapes.fields import FIELDS, Field
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Item
 
-_TIMING = [field for field in FIELDS if field.kind == "time" or field.name == "timezone"]
+_TIMING = [field for field in FIELDS if field.kind != "retry" and field.name != "url"]
+
+
+class _KeptBody(Input):
+    body_base64: bytes
 
 
 def item_of(visit: Visit) -> Item:
@@ -22,16 +27,15 @@ def item_of(visit: Visit) -> Item:
     request = Item(
         url="",
         method=given("method", "POST"),
-        headers=_headers(given("headers", "")),
-        # Browsers may send a text area's line breaks as CRLF, though nobody typed that.
-        body_base64=visit.form.get("body", "").replace("\r\n", "\n").encode(),
+        headers=dict(headers_of(visit)),
+        body_base64=body_of(visit),
         retry=shaped(visit.fields, Retry) if given("ownRetry") else None,
     )
     return _with_fields(visit, request, (field for field in FIELDS if field.kind != "retry"))
 
 
 def times_of(visit: Visit) -> Item:
-    """Returns an item with only the form's times, so that they can be read before the rest."""
+    """Returns an item without the form's request, so that its times can be read before that."""
     return _with_fields(visit, Item(url="https://example.com"), _TIMING)
 
 
@@ -53,11 +57,21 @@ def _names_a_zone(when: str) -> bool:
     return zone is not None
 
 
-def _headers(text: str) -> dict[str, str | list[str]]:
+def body_of(visit: Visit) -> bytes:
+    """Returns the body that was typed, or the one that the form keeps because it is not text."""
+    if kept := visit.form.get("bodyBase64"):
+        return from_text({"bodyBase64": kept}, _KeptBody).body_base64
+    # Browsers may send a text area's line breaks as CRLF, though nobody typed that.
+    return visit.form.get("body", "").replace("\r\n", "\n").encode()
+
+
+def headers_of(visit: Visit) -> dict[str, list[str]]:
+    """Returns the values of the headers that were typed, by lowercase name."""
+    text = visit.form.get("headers", "")
     values: dict[str, list[str]] = {}
     for line in filter(str.strip, text.replace("\r\n", "\n").split("\n")):
         name, colon, value = line.partition(":")
         if not colon:
             raise BadRequest.at("headers", f"{shown(line)} has no colon; write each as Name: value")
         values.setdefault(name.strip().lower(), []).append(value)
-    return dict(values)
+    return values

@@ -1,16 +1,17 @@
 """Executions and dead letters."""
 
 from base64 import b64decode
+from contextlib import suppress
 from typing import get_args
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import executions, triggers
+from duecall.api.endpoints import executions, sweeps, triggers
 from duecall.dashboard.routing import page
-from duecall.dashboard.searching import execution_filter
+from duecall.dashboard.searching import execution_filter, searched_id
 from duecall.dashboard.visit import Visit
-from duecall.errors import BadRequest
-from duecall.shapes.executions import ErrorKind
+from duecall.errors import BadRequest, NotFound
+from duecall.shapes.executions import ErrorKind, ExecutionPage
 from duecall.shapes.queries import ExecutionFilter, Paging
 
 
@@ -45,12 +46,26 @@ async def download_response(visit: Visit, id: str) -> Response:
     return Response(body, headers=headers, media_type="application/octet-stream")
 
 
+@page("POST", "/ui/executions/{id}/dismiss", needs="schedule")
+async def dismiss(visit: Visit, id: str) -> Response:
+    await sweeps.dismiss(visit.caller, id)
+    return await visit.done("Dismissed.")
+
+
+async def _by_id(visit: Visit) -> ExecutionPage | None:
+    """Returns the execution whose own id is in the search box, if there is one."""
+    if named := searched_id(visit):
+        with suppress(NotFound):
+            return ExecutionPage([await executions.get_execution(visit.caller, named)], None)
+    return None
+
+
 async def _list(visit: Visit, *, dead: bool) -> Response:
-    found, problem = None, None
+    found, problem, by_id = None, None, await _by_id(visit)
     try:
         wanted = execution_filter(visit)
         wanted.dead_letter_only |= dead
-        found = await executions.list_executions(visit.caller, wanted, visit.paging)
+        found = by_id or await executions.list_executions(visit.caller, wanted, visit.paging)
     except BadRequest as error:
         problem = error
     return await visit.page(
@@ -59,5 +74,6 @@ async def _list(visit: Visit, *, dead: bool) -> Response:
         found=found,
         problem=problem,
         dead=dead,
+        by_id=by_id,
         kinds=get_args(ErrorKind),
     )

@@ -1,38 +1,93 @@
-"""Recurring triggers."""
+"""Recurring triggers, and what can be done to one."""
+
+from contextlib import suppress
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import generators
+from duecall.api.endpoints import generators, history, triggers
 from duecall.dashboard.routing import page
-from duecall.dashboard.visit import Visit, shaped
-from duecall.shapes.queries import GeneratorFilter, JobFilter, Paging
-from duecall.shapes.triggers import Generator, Job
+from duecall.dashboard.searching import generator_filter, searched_id
+from duecall.dashboard.visit import Visit
+from duecall.errors import BadRequest, Conflict, NotFound
+from duecall.shapes.history import HistoryQuery
+from duecall.shapes.queries import JobFilter, Paging
+from duecall.shapes.triggers import Generator, GeneratorPage, Job
 from duecall.store.ledger import Ledger
 from duecall.store.reads.jobs import list_jobs
 
 _RECENT = 10
+_MOST_LOOKED_AT = 50
 
 
 @page("GET", "/ui/recurring", needs="read")
 async def list_recurring(visit: Visit) -> Response:
-    wanted = shaped({"status": "active"} | visit.query, GeneratorFilter)
-    paging = Paging(limit=25, cursor=visit.paging.cursor)
-    found = await generators.list_generators(visit.caller, wanted, paging)
-    recent = await visit.caller.read(_recent, found.generators)
-    return await visit.page("generators.html", found=found, recent=recent, shown=wanted.status)
+    found, problem = GeneratorPage([], None), None
+    try:
+        if named := searched_id(visit):
+            with suppress(NotFound):
+                found.generators.append(await generators.get_generator(visit.caller, named))
+        else:
+            paging = Paging(limit=25, cursor=visit.paging.cursor)
+            found = await generators.list_generators(visit.caller, generator_filter(visit), paging)
+    except BadRequest as error:
+        problem = error
+    return await visit.page(
+        "generators.html",
+        400 if problem else 200,
+        found=found,
+        problem=problem,
+        by_id=searched_id(visit),
+        recent=await visit.caller.read(_recent, found.generators),
+    )
 
 
 @page("GET", "/ui/recurring/{id}", needs="read")
 async def show_recurring(visit: Visit, id: str) -> Response:
     generator = await generators.get_generator(visit.caller, id)
     recent = await visit.caller.read(_recent, [generator])
-    return await visit.page("generator.html", generator=generator, recent=recent[generator.id])
+    changes = await history.get_generator_history(visit.caller, id, HistoryQuery(limit=20))
+    return await visit.page(
+        "generator.html", generator=generator, recent=recent[generator.id], changes=changes
+    )
+
+
+@page("POST", "/ui/recurring/{id}/pause", needs="schedule")
+async def pause(visit: Visit, id: str) -> Response:
+    await generators.pause_generator(visit.caller, id)
+    return await visit.done("Paused.")
+
+
+@page("POST", "/ui/recurring/{id}/resume", needs="schedule")
+async def resume(visit: Visit, id: str) -> Response:
+    await generators.resume_generator(visit.caller, id)
+    return await visit.done("Resumed.")
+
+
+@page("POST", "/ui/recurring/{id}/run", needs="schedule")
+async def run_now(visit: Visit, id: str) -> Response:
+    await generators.run_generator(visit.caller, id)
+    return await visit.done("An extra run is due now.")
+
+
+@page("POST", "/ui/recurring/{id}/skip", needs="schedule")
+async def skip_next(visit: Visit, id: str) -> Response:
+    """Cancels the occurrence that the page showed as next, unless another is next by now."""
+    generator = await generators.get_generator(visit.caller, id)
+    if visit.fields.get("shown") != f"{generator.pending_job_id} {generator.scheduled_at}":
+        raise Conflict("That occurrence is no longer the next one. Nothing was skipped.")
+    await triggers.cancel(visit.caller, triggers.CancelHeaders(trigger_id=generator.pending_job_id))
+    return await visit.done("Skipped.")
 
 
 def _recent(ledger: Ledger, generators: list[Generator]) -> dict[str, list[Job]]:
-    """Returns the latest instances of each generator, newest first, without the pending one."""
-    found = {}
-    for generator in generators:
-        jobs = list_jobs(ledger, JobFilter(generator_id=generator.id), Paging(limit=_RECENT + 1))
-        found[generator.id] = [j for j in jobs.jobs if j.id != generator.pending_job_id][:_RECENT]
-    return found
+    return {generator.id: _results(ledger, generator) for generator in generators}
+
+
+def _results(ledger: Ledger, generator: Generator) -> list[Job]:
+    """Returns the latest instances that were sent or that expired, newest first."""
+    for limit in (_RECENT + 1, _MOST_LOOKED_AT):
+        found = list_jobs(ledger, JobFilter(generator_id=generator.id), Paging(limit=limit))
+        results = [job for job in found.jobs if job.attempts or job.status == "expired"]
+        if len(results) >= _RECENT or found.next_cursor is None:
+            break
+    return results[:_RECENT]

@@ -1,39 +1,107 @@
-"""The form that schedules a trigger. It costs a unit of quota, as `/schedule` does."""
-
-from dataclasses import dataclass
+"""The form of a trigger: a new one, a duplicate, or an edit. Only an edit uses no quota."""
 
 from starlette.responses import Response
 
 from duecall.api.endpoints.generators import list_generators
+from duecall.api.endpoints.patches import patch_generator, patch_job
 from duecall.api.reading.incoming import fingerprint
 from duecall.api.reading.items import draft_of
 from duecall.dashboard.curl import curl_command
 from duecall.dashboard.phrases import LABELS
 from duecall.dashboard.routing import page
+from duecall.dashboard.timing import timing_of
+from duecall.dashboard.trigger_edit import Edit, digests
 from duecall.dashboard.trigger_form import item_of, times_of
+from duecall.dashboard.trigger_texts import HEADER, Stored, masked_in, read_stored
 from duecall.dashboard.visit import Visit
+from duecall.domain.generator import Generator as StoredGenerator
 from duecall.domain.ids import public_id
 from duecall.domain.intake import METHODS, check_expiry
-from duecall.domain.job import expiry
-from duecall.domain.rule import Rule, stored_rule
 from duecall.domain.trigger import Draft
 from duecall.domain.units import DAY_MS
 from duecall.errors import BadRequest, PayloadTooLarge
-from duecall.shapes.base import Instant
+from duecall.shapes.base import Instant, to_json
 from duecall.shapes.policies import Retry
 from duecall.shapes.queries import GeneratorFilter, Paging
 from duecall.shapes.triggers import Generator, Item
 from duecall.store.commands import Schedule
 
-_PREVIEWED = 5
-
 
 @page("GET", "/ui/schedule", needs="schedule")
-async def form(visit: Visit) -> Response:
-    next_week = Instant.at(visit.backend.clock.now() + 7 * DAY_MS).text[:10]
+async def new_form(visit: Visit) -> Response:
+    when = "cron(0 9 * * 1-5)" if "recurring" in visit.query else "now | add 1h"
+    texts = {"scheduledAt": when, HEADER + "content-type": "Content-Type: application/json"}
+    return await _form(visit, "new", texts, None)
+
+
+@page("GET", "/ui/triggers/{id}/duplicate", needs="schedule")
+@page("GET", "/ui/recurring/{id}/duplicate", needs="schedule")
+async def duplicate_form(visit: Visit, id: str) -> Response:
+    """Fills the form with a trigger, but for its key, under which the copy would replace it."""
+    stored = await visit.caller.read(read_stored, id)
+    texts = {name: text for name, text in stored.texts.items() if name != "customKey"}
+    if stored.at is not None and stored.at < visit.backend.clock.now():
+        texts["scheduledAt"] = "now"
+    return await _form(visit, "duplicate", texts, stored)
+
+
+@page("GET", "/ui/triggers/{id}/edit", needs="schedule")
+@page("GET", "/ui/recurring/{id}/edit", needs="schedule")
+async def edit_form(visit: Visit, id: str) -> Response:
+    stored = await visit.caller.read(read_stored, id)
+    return await _form(visit, "edit", stored.texts, stored)
+
+
+async def _form(visit: Visit, mode: str, texts: dict[str, str], stored: Stored | None) -> Response:
     return await visit.page(
-        "schedule.html", methods=METHODS, example_date=next_week, default_retry=Retry()
+        "schedule.html",
+        mode=mode,
+        texts=texts,
+        stored=stored,
+        source=stored and _page_of(visit, stored),
+        as_read=digests(texts),
+        masked=masked_in(texts),
+        headers="\n".join(text for name, text in texts.items() if name.startswith(HEADER)),
+        policy=(stored and stored.trigger.retry) or Retry(),
+        methods=METHODS,
+        example_date=Instant.at(visit.backend.clock.now() + 7 * DAY_MS).text[:10],
     )
+
+
+def _page_of(visit: Visit, stored: Stored) -> str:
+    section = "recurring" if stored.trigger.recurring else "triggers"
+    return f"/ui/{section}/{public_id(visit.caller.project_id, stored.owner.id)}"
+
+
+@page("POST", "/ui/triggers/{id}/edit", needs="schedule")
+@page("POST", "/ui/recurring/{id}/edit", needs="schedule")
+async def save_edit(visit: Visit, id: str) -> Response:
+    """Shows what would change and asks. A yes saves it, unless that has changed since."""
+    stored = await visit.caller.read(read_stored, id)
+    edit, send = Edit(visit, stored), patch_generator if stored.trigger.recurring else patch_job
+    dry_run = await send(visit.caller, id, to_json(edit.patch | {"dryRun": True}))
+    if dry_run.operation == "unchanged":
+        return await visit.done("There is nothing to change: the trigger is like this already.")
+    differences = edit.differences()
+    subject = fingerprint(to_json(differences)).hex()
+    if not visit.has_confirmed(subject):
+        return await visit.ask("confirm_edit.html", subject, differences=differences)
+    await send(visit.caller, id, to_json(edit.patch))
+    return visit.redirect(_page_of(visit, stored))
+
+
+@page("POST", "/ui/triggers/{id}/edit/preview", needs="schedule")
+@page("POST", "/ui/recurring/{id}/edit/preview", needs="schedule")
+async def preview_edit(visit: Visit, id: str) -> Response:
+    """Shows when the trigger would fire after the edit."""
+    stored = await visit.caller.read(read_stored, id)
+    generator = stored.owner if isinstance(stored.owner, StoredGenerator) else None
+    timing, problem = None, None
+    try:
+        timing = timing_of(Edit(visit, stored).draft, visit.backend.clock.now(), generator)
+    except (BadRequest, PayloadTooLarge) as error:
+        problem = error.named(LABELS).message
+    return await visit.html("schedule_preview.html", timing=timing, curl=None, problem=problem)
 
 
 @page("POST", "/ui/schedule", needs="schedule")
@@ -56,42 +124,15 @@ async def show_preview(visit: Visit) -> Response:
     """Shows when the trigger would fire, as soon as its times can be read, and its `curl`."""
     timing, curl, problem = None, None, None
     try:
-        timing = _timing(visit)
+        timing = timing_of(check_expiry(_draft(visit, times_of(visit))), visit.backend.clock.now())
         if "url" in visit.fields:
             item = item_of(visit)
-            curl = curl_command(visit.base_url, item, _draft(visit, item))
+            draft = _draft(visit, item)
+            if "bodyBase64" not in visit.form:  # A command line cannot hold every byte.
+                curl = curl_command(visit.base_url, item, draft)
     except (BadRequest, PayloadTooLarge) as error:
         problem = error.named(LABELS).message
     return await visit.html("schedule_preview.html", timing=timing, curl=curl, problem=problem)
-
-
-@dataclass(frozen=True)
-class _Timing:
-    """When a trigger would fire."""
-
-    cron: Rule | None
-    times: list[Instant]
-    past_dated: bool
-    expires_at: Instant | None
-    """When the first of `times` expires."""
-    ends: bool
-    """Whether `expires_at` ends the whole rule, and not only its first occurrence."""
-
-
-def _timing(visit: Visit) -> _Timing:
-    """Reads the form's times alone, with the checks that scheduling makes."""
-    draft = check_expiry(_draft(visit, times_of(visit)))
-    trigger = draft.trigger
-    cron = stored_rule(trigger) if trigger.recurring else None
-    times = cron.upcoming(draft.at - 1, _PREVIEWED) if cron else [draft.at]
-    end, first_expiry = trigger.expires_at, expiry(trigger, draft.at)
-    return _Timing(
-        cron=cron,
-        times=[Instant.at(at) for at in times if end is None or at < end],
-        past_dated=draft.past_dated,
-        expires_at=None if first_expiry is None else Instant.at(first_expiry),
-        ends=end is not None,
-    )
 
 
 async def _rule_under_key(visit: Visit, draft: Draft) -> Generator | None:

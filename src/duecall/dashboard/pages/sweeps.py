@@ -1,14 +1,20 @@
-"""Replaying or cancelling all that a list's filter matches: a count first, and progress after."""
+"""Acting on all that a list's filter matches: a count first, and progress after."""
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import sweeps
+from duecall.api.endpoints import erasure, sweeps
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import execution_filter, job_filter
 from duecall.dashboard.visit import Visit, shaped
 from duecall.domain.units import HOUR_MS
 from duecall.shapes.base import Input
-from duecall.shapes.queries import CancelMatching, Recurring, ReplayMatching
+from duecall.shapes.queries import (
+    CancelMatching,
+    DismissMatching,
+    EraseMatching,
+    Recurring,
+    ReplayMatching,
+)
 from duecall.wording import counted
 
 _RECENT_MS = HOUR_MS
@@ -48,10 +54,34 @@ async def cancel_matching(visit: Visit) -> Response:
     return await visit.done(f"Cancelling {counted(matched.count, 'trigger')}{also}.")
 
 
+@page("POST", "/ui/dead-letters/dismiss", needs="schedule")
+async def dismiss_matching(visit: Visit) -> Response:
+    """Counts the dead letters and asks, or with the count's `asOf` dismisses those it counted."""
+    as_of = visit.fields.get("asOf")
+    request = DismissMatching(filter=execution_filter(visit), dry_run=as_of is None, as_of=as_of)
+    matched = await sweeps.dismiss_matching(visit.caller, request)
+    if request.dry_run:
+        return await visit.html("confirm_dismiss.html", wanted=request.filter, matched=matched)
+    return await visit.done(f"Dismissing {counted(matched.count, 'dead letter')}.")
+
+
+@page("POST", "/ui/triggers/erase", needs="admin")
+async def erase_matching(visit: Visit) -> Response:
+    """Counts the jobs and asks, or with the count's `asOf` erases those it counted."""
+    as_of = visit.fields.get("asOf")
+    request = EraseMatching(filter=job_filter(visit), dry_run=as_of is None, as_of=as_of)
+    matched = await erasure.erase_matching(visit.caller, request)
+    if request.dry_run:
+        return await visit.html("confirm_erase.html", wanted=request.filter, matched=matched)
+    also = f" and {counted(matched.generators, 'rule')}" if matched.generators else ""
+    return await visit.done(f"Erasing {counted(matched.count, 'trigger')}{also}.")
+
+
 @page("GET", "/ui/sweeps/{action}", needs="read")
 async def progress(visit: Visit, action: str) -> Response:
-    """Shows the sweeps that are running, and the latest one if it is recent."""
-    listed = [s for s in (await sweeps.list_sweeps(visit.caller)).sweeps if s.action == action]
+    """Shows the running sweeps and a recent last one. `action` may list several, with commas."""
+    found = await sweeps.list_sweeps(visit.caller)
+    listed = [sweep for sweep in found.sweeps if sweep.action in action.split(",")]
     since = (visit.backend.clock.now() - _RECENT_MS) / 1000
     recent = [sweep for sweep in listed[:1] if sweep.created_at.timestamp() > since]
     shown = [sweep for sweep in listed if sweep.status == "running" or sweep in recent]

@@ -2,12 +2,13 @@
 
 from starlette.responses import Response
 
-from duecall.api.endpoints import executions, triggers
+from duecall.api.endpoints import erasure, executions, history, triggers
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import job_filter
 from duecall.dashboard.visit import Visit, shaped
 from duecall.errors import BadRequest, Conflict
 from duecall.shapes.executions import ManualAttempt
+from duecall.shapes.history import HistoryQuery
 from duecall.shapes.queries import ExecutionFilter, Paging
 
 _ATTEMPTS_SHOWN = 20
@@ -28,7 +29,8 @@ async def show_trigger(visit: Visit, id: str) -> Response:
     attempts = await executions.list_executions(
         visit.caller, ExecutionFilter(job_id=id), Paging(limit=_ATTEMPTS_SHOWN)
     )
-    return await visit.page("trigger.html", job=job, attempts=attempts)
+    changes = await history.get_job_history(visit.caller, id, HistoryQuery(limit=20))
+    return await visit.page("trigger.html", job=job, attempts=attempts, changes=changes)
 
 
 @page("POST", "/ui/triggers/{id}/run", needs="schedule")
@@ -46,3 +48,9 @@ async def run_again(visit: Visit, id: str) -> Response:
 async def cancel(visit: Visit, id: str) -> Response:
     await triggers.cancel(visit.caller, triggers.CancelHeaders(trigger_id=id))
     return await visit.done("Cancelled.")
+
+
+@page("POST", "/ui/triggers/{id}/erase", needs="admin")
+async def erase(visit: Visit, id: str) -> Response:
+    await erasure.erase_job(visit.caller, id)
+    return visit.redirect("/ui/triggers")

@@ -96,6 +96,14 @@
     if (success) setTimeout(() => success.remove(), 5000);
   });
 
+  // A folded part of a form opens when an error names one of its fields.
+  document.addEventListener("htmx:afterSwap", ({ detail: { target } }) => {
+    const said = target.querySelector(":scope > .notice:is(.bad, .warn)")?.textContent ?? "";
+    for (const field of document.querySelectorAll(".folded [data-label]")) {
+      if (said.includes(`${field.dataset.label}:`)) field.closest("details").open = true;
+    }
+  });
+
   // On a phone the navigation scrolls sideways.
   for (const here of document.querySelectorAll("nav [aria-current]")) {
     here.parentElement.scrollLeft = here.offsetLeft + here.offsetWidth / 2 - innerWidth / 2;
@@ -109,7 +117,7 @@
   const shortcuts = {
     j: () => step(1),
     k: () => step(-1),
-    n: () => location.assign("/ui/schedule"),
+    n: () => byId("new-shortcut") && location.assign("/ui/schedule"),
     "/": () => document.querySelector(".filters input")?.select(),
     "?": () => byId("keys").showModal(),
   };

@@ -1,0 +1,118 @@
+"""Turns the form of an edit into a patch of only those fields and headers that the user changed.
+
+The form carries a digest of each text that it was filled with. So what somebody else has changed
+since then is not written back, and neither is a masked value.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from duecall.api.reading.decoding import field_from_text, from_json
+from duecall.api.reading.incoming import fingerprint
+from duecall.api.reading.patches import patch_of
+from duecall.api.routing import field_names
+from duecall.dashboard.phrases import LABELS
+from duecall.dashboard.trigger_form import body_of, headers_of
+from duecall.dashboard.trigger_texts import HEADER, Stored, header_lines, texts_of
+from duecall.dashboard.visit import Visit, shaped
+from duecall.domain.patch import patched
+from duecall.domain.trigger import Draft
+from duecall.errors import BadRequest
+from duecall.shapes.base import to_json
+from duecall.shapes.fields import FIELDS
+from duecall.shapes.patches import ALWAYS_SET, TriggerPatch
+from duecall.shapes.policies import Retry
+
+_RETRY = ["ownRetry", *field_names(Retry)]
+_BODY = ["body", "bodyBase64"]
+_PLAIN = [field for field in FIELDS if field.kind != "retry"]
+
+
+def digests(texts: dict[str, str]) -> dict[str, str]:
+    """Returns the digest of each text that is not blank."""
+    return {name: fingerprint(text).hex() for name, text in texts.items() if text}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One row of the question before an edit."""
+
+    label: str
+    before: str
+    after: str
+    overwrites: bool
+    """Whether somebody else has changed it too since the form was opened."""
+
+
+class Edit:
+    """A form that was sent, beside the trigger as it is stored now."""
+
+    def __init__(self, visit: Visit, stored: Stored) -> None:
+        self._visit, self._stored, self._current = visit, stored, stored.texts
+        try:
+            self._as_read = msgspec.json.decode(visit.form.get("asRead", ""), type=dict[str, str])
+        except msgspec.DecodeError:
+            raise BadRequest("The form is incomplete. Reload the page.") from None
+        self._headers = headers_of(visit)
+        names = ["method", "bodyBase64", *_RETRY, *(field.name for field in _PLAIN)]
+        fields = visit.fields
+        self._typed = {name: fields.get(name, "") for name in names}
+        self._typed["body"] = "" if self._typed["bodyBase64"] else body_of(visit).decode()
+        self._typed |= {HEADER + n: header_lines(n, values) for n, values in self._headers.items()}
+        self._touched = self._unlike_the_form_as_read(self._typed)
+
+    def _unlike_the_form_as_read(self, texts: dict[str, str]) -> set[str]:
+        return {name for name, _ in digests(texts).items() ^ self._as_read.items()}
+
+    @cached_property
+    def patch(self) -> dict[str, object]:
+        """Returns the body of the `PATCH`."""
+        typed, touched = self._typed, self._touched
+        patch: dict[str, object] = {"method": typed["method"]} if "method" in touched else {}
+        for field in (field for field in _PLAIN if field.name in touched):
+            if not (text := typed[field.name]) and field.name in ALWAYS_SET:
+                raise BadRequest.at(field.name, "it is required")
+            patch[field.name] = field_from_text(field, text) if text else None
+        if names := [name.removeprefix(HEADER) for name in touched if name.startswith(HEADER)]:
+            patch["headers"] = {name: self._headers.get(name) for name in sorted(names)}
+        if touched.intersection(_BODY):
+            patch["bodyBase64"] = body_of(self._visit)
+        if "ownRetry" in touched or (typed["ownRetry"] and touched.intersection(_RETRY)):
+            parts = {n: typed[n] if n in touched else self._current.get(n, "") for n in _RETRY}
+            given = {name: text for name, text in parts.items() if text}
+            patch["retry"] = shaped(given, Retry) if typed["ownRetry"] else None
+        return patch
+
+    @cached_property
+    def draft(self) -> Draft:
+        """Returns the trigger as the patch would leave it."""
+        backend, stored = self._visit.backend, self._stored
+        patch = patch_of(backend.intake, from_json(to_json(self.patch), TriggerPatch))
+        return patched(backend.intake, patch, stored.trigger, stored.at, backend.clock.now())
+
+    def differences(self) -> list[Difference]:
+        """Returns each text that would change. A new credential counts, though it is masked."""
+        draft, stored, before = self.draft, self._stored, self._current
+        body = stored.body if draft.body is None else draft.body
+        after = texts_of(draft.trigger, body, None if stored.at is None else draft.at)
+        if "scheduledAt" in self._touched:  # A time that counts from now differs on each reading.
+            after["scheduledAt"] = self._typed["scheduledAt"]
+        by_others = self._unlike_the_form_as_read(before)
+        return [
+            Difference(_label(name), _shown(name, before), _shown(name, after), name in by_others)
+            for name in before | after
+            if before.get(name) != after.get(name)
+            or (name in self._touched and after.get(name, "") != self._typed.get(name, ""))
+            if name not in _RETRY[1:] or draft.trigger.retry
+        ]
+
+
+def _label(name: str) -> str:
+    return "Header" if name.startswith(HEADER) else LABELS.get(name, name)
+
+
+def _shown(name: str, texts: dict[str, str]) -> str:
+    text = texts.get(name, "")
+    return "bytes that the form cannot show" if text and name == "bodyBase64" else text
