@@ -59,7 +59,7 @@ def test_retry_now_replay_now_and_cancel_use_no_quota(page, api, target):
     job = api.add(url, headers=secret, retry_max_attempts=2, retry_initial_delay=3600)
     api.wait_for(job, "retrying")
     page.goto(f"/ui/triggers/{job}")
-    expect(page.locator(".timeline")).to_contain_text("it broke")
+    expect(page.locator(".timeline").first).to_contain_text("it broke")
     expect(page.get_by_text("the trigger's own")).to_be_visible()
     assert "hunter2" not in page.content()
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from html import unescape
 
 from tests.dashboard.test_truthful_pages import hidden, words
@@ -137,3 +138,23 @@ def test_a_role_sees_only_the_buttons_that_it_may_press(visitor, new_visitor, ap
         offered = re.findall(r'hx-post="[^"?]*/([\w-]+)["?]', text)
         offered += re.findall(r'href="[^"?]*/(schedule|edit|duplicate)["?]', text)
         assert set(offered) == expected, role
+
+
+def test_the_question_shows_a_change_at_the_end_of_a_long_body(visitor, api, target):
+    path = f"/ui/triggers/{api.add(target.url(), '2040-01-01', body='a' * 9000 + 'old')}/edit"
+    form = form_of(visitor.get(path)) | {"body": "a" * 9000 + "new"}
+    assert re.search(r"Body …a+old…a+new ", words(visitor.submit(path, **form)))
+
+
+def test_a_waiting_trigger_says_what_it_waits_for(visitor, api, target):
+    api.set_tag_policy("line", ordered=True)
+    api.wait_for(
+        api.add(target.script("/", 500), tags="line", retry_initial_delay=3600), "retrying"
+    )
+    hour = (datetime.now(UTC).hour + 6) % 24
+    for options, reason in [
+        ({"tags": "line"}, "for an earlier trigger to end"),
+        ({"window": f"{hour:02}:00-{hour:02}:30"}, "window to open. It starts no sooner than"),
+    ]:
+        path = f"/ui/triggers/{api.add(target.url(), **options)}"
+        eventually(lambda path=path, reason=reason: reason in words(visitor.get(path)))

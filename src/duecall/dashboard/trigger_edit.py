@@ -6,6 +6,7 @@ since then is not written back, and neither is a masked value.
 
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import commonprefix
 
 import msgspec
 
@@ -25,6 +26,7 @@ from duecall.shapes.fields import FIELDS
 from duecall.shapes.patches import ALWAYS_SET, TriggerPatch
 from duecall.shapes.policies import Retry
 
+_EXCERPT = 400
 _RETRY = ["ownRetry", *field_names(Retry)]
 _BODY = ["body", "bodyBase64"]
 _PLAIN = [field for field in FIELDS if field.kind != "retry"]
@@ -44,6 +46,13 @@ class Difference:
     after: str
     overwrites: bool
     """Whether somebody else has changed it too since the form was opened."""
+
+    def excerpt(self, text: str) -> str:
+        """Returns `before` or `after`, cut to the part where the two begin to differ if long."""
+        alike = len(commonprefix([self.before, self.after]))  # noqa: RUF071 - these are no paths
+        start = alike - _EXCERPT // 4 if alike > _EXCERPT * 3 // 4 else 0
+        end = start + _EXCERPT
+        return ("…" if start else "") + text[start:end] + ("…" if text[end:] else "")
 
 
 class Edit:
