@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from duecall import BadRequest
 from duecall.cli.files.formats import FORMATS
 from duecall.cli.files.schedules import Schedules
+from duecall.shapes.calls import CallLimits
 
 VARIABLES = {"HOST": "example.com", "N": "5", "ODD": '"\n${N}: #', "EMPTY": ""}
 SAME = {
@@ -51,7 +52,9 @@ seeded = settings(derandomize=True, database=None, deadline=None)
 
 def read(format, content):
     content = content.encode() if isinstance(content, str) else content
-    return Schedules("f", io.BytesIO(content), FORMATS[format], VARIABLES)
+    return Schedules(
+        "f", io.BytesIO(content), FORMATS[format], VARIABLES, CallLimits(10_000, 2**25)
+    )
 
 
 def items(format, content):

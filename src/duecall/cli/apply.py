@@ -61,7 +61,7 @@ def apply(
     format = format or PurePath(name).suffix.lower().replace("yml", "yaml")[1:]
     if format not in FORMATS:
         raise click.UsageError(f"The name {name} does not tell its format; pass --format.")
-    schedules = Schedules(name, file, FORMATS[format], os.environ)
+    schedules = Schedules(name, file, FORMATS[format], os.environ, client.call_limits())
     must_ask = scope is None and schedules.scope is None and not (yes or dry_run)
     if scope is None:
         scope = "default" if schedules.scope is None else schedules.scope

@@ -11,9 +11,9 @@ from duecall.cli.files.formats import Format, Path
 from duecall.cli.files.policies import POLICY_KEYS, read_policies
 from duecall.cli.files.text import TOO_BIG, as_text
 from duecall.cli.files.values import Template, Values, to_json
-from duecall.client.batches import MAX_BYTES, MAX_ITEMS
 from duecall.domain.masking import mask_url
 from duecall.errors import Problem, shown
+from duecall.shapes.calls import CallLimits
 
 _TOO_MUCH = "too much for one scope; split it, or use `duecall import`"
 
@@ -25,15 +25,20 @@ class Schedules:
     """
 
     def __init__(
-        self, name: str, file: BinaryIO, format: Format, variables: Mapping[str, str]
+        self,
+        name: str,
+        file: BinaryIO,
+        format: Format,
+        variables: Mapping[str, str],
+        limits: CallLimits,
     ) -> None:
         self._format = format
         self._root: Path = ()
         values = Values(variables)
         try:
-            self._text = _read(file)
+            self._text = _read(file, limits.max_bulk_bytes)
             document = format.read(self._text)
-            scope, self.written = self._parts(document)
+            scope, self.written = self._parts(document, limits.max_items)
             self.policies = read_policies(document, values) if isinstance(document, dict) else []
             self.scope = None if scope is None else str(values.convert(scope, ("scope",)))
             items = [values.convert(one, (*self._root, n)) for n, one in enumerate(self.written)]
@@ -65,7 +70,7 @@ class Schedules:
     def _line(self, path: Path) -> int | None:
         return self._format.line_of(self._text, path) if self._format.line_of else None
 
-    def _parts(self, document: object) -> tuple[object, list[dict[str, Any]]]:
+    def _parts(self, document: object, most_items: int) -> tuple[object, list[dict[str, Any]]]:
         """Returns the file's scope, if it names one, and its items."""
         items, scope = document, None
         if isinstance(items, dict):
@@ -88,8 +93,8 @@ class Schedules:
         if not isinstance(items, list):
             cause = "expected a list of items: [[items]] in TOML, a - before each in YAML"
             raise Malformed(self._line(self._root), cause)
-        if len(items) > MAX_ITEMS:
-            raise Malformed(None, f"over {MAX_ITEMS:,} items is {_TOO_MUCH}")
+        if len(items) > most_items:
+            raise Malformed(None, f"over {most_items:,} items is {_TOO_MUCH}")
         for index, item in enumerate(items):
             if not isinstance(item, dict):
                 cause = f"an item has fields such as customKey and url; this is {shown(item)}"
@@ -111,7 +116,7 @@ def _without_secrets(message: str, template: Template) -> str:
     return message
 
 
-def _read(file: BinaryIO) -> str:
-    if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise Malformed(None, f"over 32 MiB is {_TOO_MUCH}")
+def _read(file: BinaryIO, most_bytes: int) -> str:
+    if len(data := file.read(most_bytes + 1)) > most_bytes:
+        raise Malformed(None, f"over {most_bytes:,} bytes is {_TOO_MUCH}")
     return StringIO(as_text(data), newline=None).read()
