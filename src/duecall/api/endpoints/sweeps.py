@@ -55,12 +55,12 @@ async def cancel_matching(caller: Caller, body: CancelMatching) -> Matched:
         raise BadRequest.at(
             "filter",
             "an empty one would cancel everything; "
-            "give at least one of status, id, customKey, tag, generatorId, from and to",
+            "give at least one of status, id, customKey, keyPrefix, tag, generatorId, from and to",
         )
     if body.recurring == "stop" and not body.filter.is_tag_or_key_alone:
         raise BadRequest.at(
             "recurring",
-            '"stop" needs a filter with only a tag or a customKey; '
+            '"stop" needs a filter with only a tag, a customKey or a keyPrefix; '
             "any other selects single occurrences",
         )
     matched = await caller.read(count_matches, body)
