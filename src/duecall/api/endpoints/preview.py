@@ -19,6 +19,9 @@ from duecall.shapes.base import Instant
 from duecall.shapes.queries import PreviewQuery
 from duecall.shapes.triggers import Preview
 
+_MOST_COUNTED = 2000
+"""Runs before `after` count towards `maxRuns`, and are found one by one."""
+
 
 @endpoint("GET", "/preview", role="read")
 async def preview(caller: Caller, query: PreviewQuery) -> Preview:
@@ -46,22 +49,33 @@ def _preview(query: PreviewQuery, now: int) -> Preview:
         max_runs=query.max_runs,
     )
     if is_rule(trigger.when):
-        times = _of_a_rule(trigger, hours, now, after, query.count)
+        times = _of_a_rule(trigger, hours, now, None if query.after is None else after, query.count)
     else:
         times = _of_a_time(trigger, hours, now, after)
     return Preview([Instant.at(at) for at in times])
 
 
 def _of_a_rule(
-    trigger: Trigger, hours: Hours | None, now: int, after: int, count: int
+    trigger: Trigger, hours: Hours | None, now: int, after: int | None, count: int
 ) -> list[int]:
-    """Returns when a rule's first jobs after an instant would start."""
-    first_occurrence(trigger, now)
-    rule, count = stored_rule(trigger), min(count, trigger.max_runs or count)
-    if hours is None:
-        return rule.upcoming(after, count)
-    window = Window(hours, known_zone(rule.timezone))
-    return list(islice(window.starts(rule.next_after, after), count))
+    """Returns when a rule's first jobs after an instant would start, if it were posted now."""
+    before_first = min(now, (first_occurrence(trigger, now) or now) - 1)
+    rule, most = stored_rule(trigger), trigger.max_runs
+
+    def starts(since: int, count: int) -> list[int]:
+        if hours is None:
+            return rule.upcoming(since, count)
+        window = Window(hours, known_zone(rule.timezone))
+        return list(islice(window.starts(rule.next_after, since), count))
+
+    if after is None or most is None:
+        return starts(before_first if after is None else after, min(count, most or count))
+    runs = starts(min(after, before_first), min(most, _MOST_COUNTED))
+    coming = [at for at in runs if at > after][:count]
+    if len(coming) < count and len(runs) == _MOST_COUNTED < most:
+        why = f"with maxRuns, only the first {_MOST_COUNTED:,} runs can be shown"
+        raise BadRequest.at("after", why)
+    return coming
 
 
 def _of_a_time(trigger: Trigger, hours: Hours | None, now: int, after: int) -> list[int]:
