@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from duecall.domain.generator import Generator
 from duecall.domain.guard import Guard
-from duecall.domain.job import Job, expiry
+from duecall.domain.job import expiry
 from duecall.domain.masking import MASK, header_has_mask, url_has_mask
 from duecall.domain.recurrence import first_occurrence, refuse_recurring_fields
 from duecall.domain.rule import is_rule
@@ -139,15 +138,14 @@ class Intake:
             trigger.expires_at = self._fixed_expiry(trigger.expires, timezone, at, now)
         return Draft(trigger, b"", at, at < now - PAST_DATED_MS)
 
-    def moved(self, existing: Job | Generator, key: str | None, when: str, now: int) -> Draft:
-        """Returns a draft of the same trigger at another time."""
-        trigger, recurring = existing.trigger, isinstance(existing, Generator)
-        if is_rule(when) != recurring:
-            kind, takes = ("recurring", "a rule") if recurring else ("one-shot", "a time")
+    def moved(self, old: Trigger, when: str, now: int) -> Draft:
+        """Returns a draft of the same trigger at another time. Its expiry is not checked."""
+        if is_rule(when) != old.recurring:
+            kind, takes = ("recurring", "a rule") if old.recurring else ("one-shot", "a time")
             raise BadRequest.at("scheduledAt", f"the trigger is {kind}, so a move takes {takes}")
-        trigger = replace(trigger, when=when, recurring=recurring, custom_key=key)
+        trigger = replace(old, when=when)
         at = self._first_firing(trigger, now)
-        return check_expiry(Draft(trigger, None, at, at < now - PAST_DATED_MS))
+        return Draft(trigger, None, at, at < now - PAST_DATED_MS)
 
     def _first_firing(self, trigger: Trigger, now: int) -> int:
         """Returns when a trigger first fires, or refuses its times."""

@@ -96,6 +96,12 @@ def unmask_headers(
     )
 
 
+def holds_credential(name: bytes, value: bytes) -> bool:
+    """Returns whether replies hide any of a header's value."""
+    text = value.decode(errors="replace")
+    return _mask_header(name.decode(errors="replace"), text) != text
+
+
 def url_has_mask(url: str) -> bool:
     """Returns whether the mask stands where a credential belongs, as in a URL that was shown."""
     if MASK not in url and "%2" not in url:

@@ -7,8 +7,8 @@ from msgspec import Struct
 from duecall.domain.generator import Generator
 from duecall.domain.intake import PAST_DATED_MS, Intake, check_expiry
 from duecall.domain.job import Job
-from duecall.domain.masking import unmask_headers, unmask_url
-from duecall.domain.recurrence import with_start_kept
+from duecall.domain.masking import holds_credential, unmask_headers, unmask_url
+from duecall.domain.recurrence import continued
 from duecall.domain.request_body import encode_body
 from duecall.domain.rule import stored_rule
 from duecall.domain.trigger import Draft, Headers, Trigger
@@ -34,7 +34,7 @@ class Patch(Struct, array_like=True):
 
 
 def as_edited(existing: Job | Generator, key: str | None) -> Trigger:
-    """Returns the definition that a patch starts from. An instance becomes a one-shot."""
+    """Returns the definition that a patch or a move starts from. An instance becomes a one-shot."""
     trigger = copy(existing.trigger)
     trigger.custom_key = key
     if isinstance(existing, Job) and trigger.recurring:
@@ -55,7 +55,9 @@ def patched(intake: Intake, patch: Patch, old: Trigger, at: int | None, now: int
         setattr(new, attribute, value)
     if new.url != old.url:
         new.origin = intake.origin(new.url)
-    new.headers, body = _headers(patch, old.headers), None
+    same_origin = new.origin == old.origin
+    new.headers = _headers(patch, old.headers) if same_origin else _headers_elsewhere(patch, old)
+    body = None
     if patch.body is not None:
         new.headers, body = encode_body(new.headers, patch.body, patch.body_bytes)
         new.body_digest = b""
@@ -77,6 +79,20 @@ def _headers(patch: Patch, stored: Headers) -> Headers:
     return (*(header for header in stored if _name(header) not in replaced), *given)
 
 
+def _headers_elsewhere(patch: Patch, old: Trigger) -> Headers:
+    """Returns the headers for another origin, and refuses to take a stored credential there.
+
+    Otherwise someone who is only ever shown its mask could have it sent to a server of theirs.
+    """
+    replaced = patch.replaced_headers
+    kept = [] if replaced is None else [h for h in old.headers if _name(h) not in replaced]
+    for name, value in kept:
+        if holds_credential(name, value):
+            why = "it holds a credential and the URL's origin changes; give it again or remove it"
+            raise BadRequest.at(f"headers.{name.decode('latin-1')}", why, "masked")
+    return (*kept, *patch.values.headers)
+
+
 def _name(header: tuple[bytes, bytes]) -> bytes:
     return header[0]
 
@@ -84,10 +100,7 @@ def _name(header: tuple[bytes, bytes]) -> bytes:
 def _timed(
     intake: Intake, patch: Patch, old: Trigger, new: Trigger, at: int | None, now: int
 ) -> Draft:
-    """Returns the draft of `new`, in which each time that the patch leaves alone is as it was.
-
-    A rule's start is the exception: every edit of a generator keeps that, as it is stored.
-    """
+    """Returns the draft of `new`, in which each time that the patch leaves alone is as it was."""
 
     def is_read_anew(attribute: str) -> bool:
         written = getattr(new, attribute) or ""
@@ -101,9 +114,7 @@ def _timed(
         raise BadRequest.at("scheduledAt", f"the trigger is {kind}, so it takes {takes}")
     if not is_read_anew("expires"):
         new.expires_at = old.expires_at
-    if new.recurring and (started := with_start_kept(old, new)).starts_at != new.starts_at:
-        # Its expiry is judged by the occurrence that really comes next.
-        draft.trigger, draft.at = started, stored_rule(started).next_after(now) or draft.at
+    draft = continued(old, draft, now)
     if at is not None and (draft.at == at or not is_read_anew("when")):
         draft.at, draft.past_dated = at, False
     elif draft.past_dated and not new.run_missed:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from duecall.domain.cron import parse_cron
 from duecall.domain.interval_syntax import is_interval, read_interval
 from duecall.domain.rule import stored_rule
-from duecall.domain.trigger import Trigger
+from duecall.domain.trigger import Draft, Trigger
 from duecall.domain.units import MINUTE_MS
 from duecall.domain.when import counts_from_now, parse_instant
 from duecall.errors import BadRequest
@@ -55,3 +55,11 @@ def with_start_kept(old: Trigger, new: Trigger) -> Trigger:
     else:
         same = old.timezone == new.timezone or counts_from_now(new.starts)
     return replace(new, starts_at=old.starts_at) if same else new
+
+
+def continued(old: Trigger, draft: Draft, now: int) -> Draft:
+    """Returns the draft as an edit of `old`: with any start that is kept, and its next run."""
+    kept = with_start_kept(old, draft.trigger)
+    if kept.starts_at == draft.trigger.starts_at:
+        return draft
+    return replace(draft, trigger=kept, at=stored_rule(kept).next_after(now) or draft.at)

@@ -59,7 +59,9 @@ class ItemReader:
             raise invalid_items(self._problems)
 
     def upsert(self, item: Item) -> Draft:
-        return check_expiry(self._draft(item))
+        """Returns an item's draft. The store checks the expiry of one that may keep a start."""
+        draft = self._draft(item)
+        return draft if draft.trigger.starts_at is not None else check_expiry(draft)
 
     def keyed_draft(self, item: Item) -> Draft:
         if item.custom_key is None:

@@ -1,6 +1,6 @@
 """Cancels triggers. Whatever a cancel names is not sent again, unless it is replayed by its id."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
@@ -12,11 +12,9 @@ from duecall.store.ops import recur
 
 def cancel(ledger: Ledger, command: Cancel) -> None:
     """Cancels by key or id. It is a refusal if nothing was waiting, though retries still stop."""
-    stopped, found = stop_named(ledger, command.trigger)
+    [(stopped, found)] = stop_named(ledger, [command.trigger])
     if stopped:
         return
-    if found is None and (key := command.trigger.custom_key) is not None:
-        found = once_held(ledger, [key]).get(key)
     if found is None:
         raise NotFound("Trigger not found")
     if isinstance(found, Job) and found.running:
@@ -31,8 +29,32 @@ def too_late(trigger: Job | Generator) -> Gone:
     return Gone("Job is no longer in registered state")
 
 
-def stop_named(ledger: Ledger, named: Named) -> tuple[bool, Job | Generator | None]:
-    """Stops all that a name stands for. Returns whether any was cancelled, and the foremost."""
+def stop_named(ledger: Ledger, names: Sequence[Named]) -> list[tuple[bool, Job | Generator | None]]:
+    """Stops all that each name stands for. Returns whether any was cancelled, and the foremost."""
+    tried = [(named.custom_key, *_stop_one(ledger, named)) for named in names]
+    ended = once_held(ledger, [key for key, _, found in tried if key and found is None])
+    instances = stop_instances(
+        ledger, [*(found for key, _, found in tried if key), *ended.values()]
+    )
+    outcomes = []
+    for key, stopped, found in tried:
+        foremost = found or ended.get(key or "")
+        instance = instances.get(foremost.id) if foremost and not stopped else None
+        outcomes.append((stopped or instance is not None, instance or foremost))
+    return outcomes
+
+
+def stop_instances(ledger: Ledger, triggers: Iterable[Job | Generator | None]) -> dict[int, Job]:
+    """Stops the instances of the generators among these. Returns a cancelled one by generator id.
+
+    A look-up by key misses some: an instance that was edited by itself has no key.
+    """
+    ids = [trigger.id for trigger in triggers if isinstance(trigger, Generator)]
+    instances = ledger.jobs.unfinished_of(ids) if ids else []
+    return {job.generator_id or 0: job for job in instances if stop(ledger, job)}
+
+
+def _stop_one(ledger: Ledger, named: Named) -> tuple[bool, Job | Generator | None]:
     triggers: list[Job | Generator]
     if (key := named.custom_key) is not None:
         triggers = [*ledger.generators.under_key(key), *ledger.jobs.under_key(key)[::-1]]

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from duecall.domain.generator import Generator
-from duecall.domain.intake import check_expiry, invalid_items
+from duecall.domain.intake import invalid_items
 from duecall.domain.job import Job
-from duecall.domain.recurrence import with_start_kept
+from duecall.domain.recurrence import continued, with_start_kept
 from duecall.domain.trigger import Draft, Trigger, changed_fields
 from duecall.errors import BadRequest, Conflict, shown
 from duecall.shapes.triggers import Kind, Operation
@@ -13,8 +13,8 @@ from duecall.store.commands import DeclareScope, Result
 from duecall.store.ledger import Ledger
 from duecall.store.ops import recur
 from duecall.store.ops.bulk import without_new_ids
-from duecall.store.ops.cancel import stop_all
-from duecall.store.ops.upsert import put, result
+from duecall.store.ops.cancel import stop_all, stop_instances
+from duecall.store.ops.upsert import check_expiry_of_edit, put, result
 from duecall.store.tables.declarations import Declaration
 
 
@@ -26,7 +26,7 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
         declared = ledger.declarations.of_scope(command.scope, drafts)
         _load_ahead(ledger, drafts, declared)
         triggers = {key: _trigger_of(ledger, key, before) for key, before in declared.items()}
-        _check_new_expiries(drafts, declared)
+        _check_new_expiries(ledger, drafts, declared)
         _refuse_foreign_keys(ledger, drafts, triggers)
         results = []
         for key, draft in drafts.items():
@@ -45,6 +45,7 @@ def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
                     why = f"it lacks {shown(key)}, which would be cancelled. Nothing was written."
                     raise Conflict.at("mayCancel", why)
                 results.append(result(ledger, "cancelled", stopped))
+        stop_instances(ledger, (triggers[key] for key in pruned if key in may_cancel))
     return without_new_ids(results) if command.dry_run else results
 
 
@@ -65,7 +66,9 @@ def _prune(
     return stop_all(ledger, [own, *jobs] if own else jobs)
 
 
-def _check_new_expiries(drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:
+def _check_new_expiries(
+    ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, Declaration]
+) -> None:
     """Refuses expiries that have passed, unless the list has always had them."""
     problems = []
     for position, (key, draft) in enumerate(drafts.items()):
@@ -73,7 +76,8 @@ def _check_new_expiries(drafts: dict[str, Draft], declared: dict[str, Declaratio
             old = declared[key].trigger if key in declared else None
             try:
                 if not (old and _same_time(old, draft.trigger) and old.expires == expires):
-                    check_expiry(draft)
+                    existing = _trigger_of(ledger, key, declared[key]) if old else None
+                    check_expiry_of_edit(ledger, draft, existing)
             except BadRequest as error:
                 problems += error.inside(f"items[{position}]")
     if problems:
@@ -155,13 +159,14 @@ def _runs_so_far(before: Declaration, ended: Job | Generator | None) -> int:
 
 def _start_again(ledger: Ledger, draft: Draft, ended: Job | Generator | None, runs: int) -> Result:
     """Creates the successor of a declared trigger. A generator keeps its runs and its start."""
+    if isinstance(ended, Generator):
+        draft = continued(ended.trigger, draft, ledger.now)
     created = put(ledger, draft, None)
     generator = ledger.generators.get(created.id or 0) if draft.trigger.recurring else None
     if generator is None or generator.status != "active":
         return created
     generator.runs = runs
     if isinstance(ended, Generator):
-        generator.trigger = with_start_kept(ended.trigger, draft.trigger)
         generator.last_at = ended.last_at
         recur.replan(ledger, generator, draft)
     return result(ledger, "created", generator)

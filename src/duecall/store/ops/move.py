@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from duecall.domain.generator import Generator
 from duecall.domain.guard import Guard
-from duecall.domain.intake import MOST_PROBLEMS, Intake, check_expiry, invalid_items
+from duecall.domain.intake import MOST_PROBLEMS, Intake, invalid_items
 from duecall.domain.job import Job
+from duecall.domain.patch import as_edited
 from duecall.domain.rule import is_rule
 from duecall.domain.trigger import Draft
 from duecall.errors import BadRequest, Conflict
 from duecall.store.commands import Named, ReadRule, Result
 from duecall.store.ledger import Ledger
-from duecall.store.ops.upsert import put, result
+from duecall.store.ops.upsert import check_expiry_of_edit, put, result
 
 MOST_READ_AGAIN = 1000
 
@@ -36,7 +37,7 @@ def read_rules(ledger: Ledger, moves: Moves) -> list[ReadRule]:
         found = ledger.generators.under_key(key) if key else ledger.generators.load([named.id])
         for generator in found:
             try:
-                draft = intake.moved(generator, key, when, ledger.now)
+                draft = intake.moved(generator.trigger, when, ledger.now)
             except BadRequest:
                 refused += generator.status == "active"
                 continue
@@ -60,7 +61,9 @@ def move(ledger: Ledger, moves: Moves, rules: list[ReadRule]) -> list[Result]:
             results.append(result(ledger, "unchanged", found))
         else:
             try:
-                results.append(put(ledger, drafts.moved(found, when), found))
+                draft = drafts.moved(found, when)
+                check_expiry_of_edit(ledger, draft, found)
+                results.append(put(ledger, draft, found))
             except BadRequest as error:
                 problems += error.inside(f"moves[{position}]")
                 if len(problems) >= MOST_PROBLEMS:
@@ -84,7 +87,7 @@ class _Drafts:
             old = found.trigger
             if rule := self._rules.get((when, old.timezone, old.starts)):
                 new = replace(old, when=when, recurring=True, starts_at=rule.starts_at)
-                return check_expiry(Draft(new, None, rule.first_at, past_dated=False))
+                return Draft(new, None, rule.first_at, past_dated=False)
             self._read_again += 1
             if self._read_again > MOST_READ_AGAIN:
                 raise Conflict(
@@ -92,4 +95,5 @@ class _Drafts:
                     "another zone or start during this call. Nothing was written. "
                     "Send the moves again, in a call of their own."
                 )
-        return self._intake.moved(found, self._ledger.key_held_by(found), when, self._ledger.now)
+        old = as_edited(found, self._ledger.key_held_by(found))
+        return self._intake.moved(old, when, self._ledger.now)

@@ -1,21 +1,20 @@
 """`/schedule`: a unit of quota, then an upsert or an edit by id."""
 
 from duecall.domain.generator import Generator
-from duecall.domain.intake import check_expiry
 from duecall.domain.job import Job
 from duecall.domain.trigger import Draft
 from duecall.errors import Conflict, NotFound, shown
 from duecall.store.commands import Accepted, Result, Schedule
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import too_late
-from duecall.store.ops.upsert import clear_key, put, upsert
+from duecall.store.ops.upsert import check_expiry_of_edit, clear_key, put, upsert
 
 
 def schedule(ledger: Ledger, command: Schedule) -> Accepted:
     """Stores one trigger, and charges the project for it."""
     draft = command.draft
     if draft.trigger.expires is not None:
-        check_expiry(draft)
+        check_expiry_of_edit(ledger, draft, _named(ledger, command))
     remaining = ledger.project.charge(ledger.now)
     if command.trigger_id is None:
         done = upsert(ledger, draft)
@@ -24,6 +23,14 @@ def schedule(ledger: Ledger, command: Schedule) -> Accepted:
     assert done.id and done.kind and done.status
     at = draft.at if done.scheduled_at is None else done.scheduled_at
     return Accepted(done.id, done.kind, done.status, at, done.operation != "created", remaining)
+
+
+def _named(ledger: Ledger, command: Schedule) -> Job | Generator | None:
+    """Returns the trigger that the call would edit, if there is one."""
+    if command.trigger_id is not None:
+        return ledger.trigger(command.trigger_id)
+    key = command.draft.trigger.custom_key
+    return None if key is None else ledger.holder(key)
 
 
 def editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:

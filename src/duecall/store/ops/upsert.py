@@ -2,7 +2,9 @@
 
 from duecall.domain.generator import Generator
 from duecall.domain.history import Entry
+from duecall.domain.intake import check_expiry
 from duecall.domain.job import Job
+from duecall.domain.recurrence import continued
 from duecall.domain.trigger import Draft, changed_fields
 from duecall.shapes.triggers import Operation
 from duecall.store.commands import Result
@@ -18,6 +20,15 @@ def upsert(ledger: Ledger, draft: Draft) -> Result:
     if key is not None and holder is not None:
         clear_key(ledger, key, holder)
     return put(ledger, draft, holder)
+
+
+def check_expiry_of_edit(ledger: Ledger, draft: Draft, existing: Job | Generator | None) -> None:
+    """Refuses an expiry that is not after the draft's first firing as an edit of `existing`.
+
+    A generator may keep its start, and then fire sooner than a new one would.
+    """
+    if draft.trigger.expires is not None:
+        check_expiry(continued(existing.trigger, draft, ledger.now) if existing else draft)
 
 
 def clear_key(ledger: Ledger, key: str, kept: Job | Generator | None = None) -> None:

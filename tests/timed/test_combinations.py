@@ -1,0 +1,117 @@
+"""Intervals, bounds, windows, pauses and patches, together with each other and with other calls."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from duecall import BadRequest, item, move
+from duecall.cli import main
+from tests.timed.timeline import DAY, ELSEWHERE, HOUR, URL, at, times
+
+TEN_DAYS = "every(10 days)"
+
+
+@pytest.mark.parametrize("way", ["key", "id", "bulk", "declare"])
+@pytest.mark.parametrize("start", [None, "now | add 10d"])
+def test_an_expiry_is_judged_by_the_run_that_really_comes_next(kit, client, way, start):
+    rule = {"at": TEN_DAYS, "starts_at": start, "custom_key": "k"}
+    [made] = client.declare([item(URL, **rule)]).results
+    post = {
+        "key": lambda **end: client.schedule(URL, **rule, **end),
+        "id": lambda **end: client.schedule(URL, trigger_id=made.trigger_id, **rule, **end),
+        "bulk": lambda **end: client.bulk([item(URL, **rule, **end)]),
+        "declare": lambda **end: client.declare([item(URL, **rule, **end)]),
+    }[way]
+    kit.advance(days=8)
+    with pytest.raises(BadRequest, match="nothing would fire"):
+        post(expires_at=at(9 * DAY))
+    post(expires_at=at(11 * DAY))
+    client.bulk(moves=[move(custom_key="k", at="rate(10 days)")])
+    assert times(kit.advance(days=30)) == [10 * DAY]
+
+
+def test_a_declared_interval_that_has_ended_is_extended_by_one_run(kit, client):
+    def declare(end):
+        client.declare([item(URL, at=TEN_DAYS, custom_key="k", expires_at=at(end * DAY))])
+
+    declare(11)
+    assert times(kit.advance(days=18)) == [10 * DAY]
+    declare(21)
+    assert times(kit.advance(days=30)) == [20 * DAY]
+
+
+def test_one_instance_of_a_bounded_rule_moves_and_keeps_its_window(kit, client):
+    rule = {"at": "cron(TZ=Asia/Tokyo 0 12 * * *)", "window": "09:00-17:00", "starts_at": "now"}
+    made = client.schedule(URL, max_runs=2, overlap="skip", **rule)
+    client.bulk(moves=[move(client.generator(made.trigger_id).pending_job_id, at=at(5 * HOUR))])
+    assert times(kit.advance(days=5)) == [5 * HOUR, DAY + 3 * HOUR]
+
+
+@pytest.mark.parametrize("way", ["key", "id", "bulk", "declare"])
+@pytest.mark.parametrize("runs", [1, 12])
+def test_stopping_a_subscription_stops_a_bill_that_was_put_off(kit, client, way, runs):
+    [made] = client.declare([item(URL, at="every(1 month)", custom_key="k", max_runs=runs)]).results
+    client.patch_job(client.generator(made.trigger_id).pending_job_id, at=at(40 * DAY))
+    {
+        "key": lambda: client.cancel(custom_key="k"),
+        "id": lambda: client.cancel(made.trigger_id),
+        "bulk": lambda: client.bulk(cancels=[{"customKey": "k"}]),
+        "declare": lambda: client.declare([]),
+    }[way]()
+    assert kit.advance(days=90) == []
+
+
+@pytest.mark.parametrize(
+    "header", [{"authorization": "Bearer s3cret"}, {"x-back": "https://a.test/?key=s3cret"}]
+)
+def test_a_patch_takes_no_stored_credential_to_another_origin(kit, client, header):
+    [name], headers = header, header | {"x-plain": "1"}
+    jobs = [client.schedule(URL, at=at(HOUR + n), headers=headers).trigger_id for n in range(3)]
+    for url in (ELSEWHERE, URL.replace("https", "http"), URL.replace(".test", ".test:8443")):
+        for given in ({}, client.job(jobs[0]).headers):
+            with pytest.raises(BadRequest) as refused:
+                client.patch_job(jobs[0], url=url, headers=given)
+            assert [problem.path for problem in refused.value.problems] == [f"headers.{name}"]
+    client.patch_job(jobs[0], url=f"{URL}/2")
+    client.patch_job(jobs[1], url=ELSEWHERE, headers={name.upper(): None})
+    client.patch_job(jobs[2], url=ELSEWHERE, headers=header)
+    sent = [(r.url, r.headers.get(name), r.headers["x-plain"]) for r in kit.advance(hours=2)]
+    secret = header[name]
+    assert sent == [(f"{URL}/2", secret, "1"), (ELSEWHERE, None, "1"), (ELSEWHERE, secret, "1")]
+
+
+@pytest.mark.parametrize("window", [None, "Mon–Fri 9am to 5pm"])  # noqa: RUF001
+def test_a_preview_shows_the_runs_that_are_sent(kit, client, window):
+    rule = {"at": "every(2 days)", "starts_at": "now", "max_runs": 4, "window": window}
+    shown, later = client.preview(**rule), client.preview(**rule, after=at(3 * DAY))
+    client.schedule(URL, **rule)
+    assert [(time - at(0)).total_seconds() for time in shown] == pytest.approx(
+        times(kit.advance(days=30)), abs=0.1
+    )
+    assert later == shown[2:]
+    with pytest.raises(BadRequest, match="after: with maxRuns"):
+        client.preview("every(1s)", max_runs=10**6, after=at(90 * DAY))
+
+
+def test_a_head_trigger_is_edited_and_repeated_like_any_other(kit, client):
+    options = {"method": "HEAD", "at": TEN_DAYS, "max_runs": 1, "headers": {"x-who": "Zoë"}}
+    made = client.schedule(URL, idempotency_key="once", **options)
+    assert client.schedule(URL, idempotency_key="once", **options) == made
+    client.schedule(ELSEWHERE, trigger_id=made.trigger_id, **options)
+    assert [(r.method, r.url) for r in kit.advance(days=30)] == [("HEAD", ELSEWHERE)]
+
+
+@pytest.mark.parametrize(
+    ("limit", "said"), [({"max_items": 2}, "over 2 items"), ({"max_bulk_bytes": 150}, "over 150")]
+)
+def test_apply_keeps_to_the_limits_of_its_server(new_kit, limit, said):
+    kit = new_kit(**limit)
+    result = CliRunner().invoke(
+        main,
+        ["apply", "-", "--format=json"],
+        input=json.dumps([{"customKey": f"key-{n}", "url": URL} for n in range(3)]),
+        env={"DUECALL_URL": kit.url, "DUECALL_API_KEY": kit.api_key},
+    )
+    assert said in result.output
+    assert "too much for one scope" in result.output
