@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.harness import Api, Reply, Server, eventually, free_port
 
-MANUAL = Path(__file__).parents[2] / "docs" / "cluster.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "deployment.md"
 TEMPORARY = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
 
 
