@@ -75,6 +75,10 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     credential: str | None = None
     """The name of the credential that the request had."""
 
+    @property
+    def succeeded(self) -> bool:
+        return self.failure is None and 200 <= (self.http_status or 0) <= 299
+
 
 INTERRUPTED = Failure(
     "unknown",

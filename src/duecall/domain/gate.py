@@ -45,6 +45,7 @@ class Gate(Struct, gc=False):
     """When to look at the parked lanes again. None if only an event can open the gate."""
     reason: Reason | None = None
     last_start: int = 0
+    """When jobs last started under a rate, or when a target that asked for a wait last took one."""
     last_count: int = 0
     """How many jobs started at `last_start`, or since the wait that a target asked for."""
     keep_until: int = 0

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from duecall.domain.attempt import Outcome
+from duecall.domain.job import Job
 from duecall.domain.masking import parse_header_lines
 from duecall.domain.units import MINUTE_MS
 
@@ -17,6 +18,7 @@ RAMP_MS = MINUTE_MS
 
 _LONGEST_HOLD_MS = 5 * MINUTE_MS
 _STARTS_PER_PLACE = 32
+_MOST_SPARED = 30
 
 
 def gate_name(origin: str, tag_list: str) -> str:
@@ -53,9 +55,19 @@ def hold_ms(outcome: Outcome, now: int) -> int:
     return min(max(asked_ms(outcome, now), 0), _LONGEST_HOLD_MS)
 
 
+def was_crowded_out(job: Job, last_accepted_at: int) -> bool:
+    """Says whether a refused job only came after others like it, which used up the target's quota.
+
+    Some job has to be the first that a quota refuses, and chance can pick the same one every time.
+    This stops being believed in the end, since the target may be refusing that job alone.
+    """
+    spared = job.attempts - job.counted_attempts
+    return last_accepted_at > job.due_at - RAMP_MS and spared <= _MOST_SPARED
+
+
 def most_open(started: int) -> int:
     """Returns how many requests may be open once that many have started since the wait.
 
-    All that are open when the target next refuses lose an attempt, so this grows slowly.
+    All that are open when the target next refuses are sent in vain, so this grows slowly.
     """
     return 1 + started // _STARTS_PER_PLACE

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from duecall.domain.retry_after import RAMP_MS, gate_name, hold_ms
+from duecall.domain.job import Job
+from duecall.domain.retry_after import RAMP_MS, gate_name, hold_ms, was_crowded_out
 from duecall.store.ledger import Ledger
 from duecall.store.tables.running import EndedAttempt
 
@@ -11,16 +12,32 @@ def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> None:
     """Shuts the gates that these responses ask to, and wakes those in which room has come free."""
     project, now = ledger.project, ledger.now
     if project.retry_after_until <= now:
-        ended_attempts = [e for e in ended_attempts if e.outcome.http_status in (429, 503)]
-    waits: dict[str, int] = {}
-    for ended in ended_attempts:
-        name = gate_name(ended.attempt.origin, ended.attempt.tag_list)
-        hold = hold_ms(ended.outcome, ended.ended_at)
-        if hold or project.retry_after_until > now:
-            waits[name] = max(waits.get(name, 0), ended.ended_at + hold if hold else 0)
-    for name, gate in ledger.gates.load(waits).items():
-        if waits[name]:
-            gate.keep_until, gate.last_count = max(gate.keep_until, waits[name] + RAMP_MS), 0
+        ended_attempts = [ended for ended in ended_attempts if _wait_ms(ended)]
+    names = [_gate_name(ended) for ended in ended_attempts]
+    gates = ledger.gates.load(names)
+    for name, ended in zip(names, ended_attempts, strict=True):
+        gate = gates[name]
+        if wait_ms := _wait_ms(ended):
+            gate.keep_until = max(gate.keep_until, ended.ended_at + wait_ms + RAMP_MS)
+            gate.last_count = 0
             project.retry_after_until = max(project.retry_after_until, gate.keep_until)
+        elif ended.outcome.succeeded:
+            gate.last_start = ended.ended_at
         if gate.oldest is not None:
             gate.due_at = max(gate.keep_until - RAMP_MS, now)
+
+
+def spares(ledger: Ledger, job: Job, ended: EndedAttempt) -> bool:
+    """Says whether a failure uses no attempt: it is a 429 with a wait, and the line is moving."""
+    if ended.outcome.http_status != 429 or not _wait_ms(ended):
+        return False
+    (gate,) = ledger.gates.load([_gate_name(ended)]).values()
+    return was_crowded_out(job, last_accepted_at=gate.last_start)
+
+
+def _wait_ms(ended: EndedAttempt) -> int:
+    return hold_ms(ended.outcome, ended.ended_at)
+
+
+def _gate_name(ended: EndedAttempt) -> str:
+    return gate_name(ended.attempt.origin, ended.attempt.tag_list)
