@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from math import ceil
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -13,6 +14,14 @@ from duecall.errors import QuotaExceeded
 from duecall.shapes.policies import RetryPolicy
 from duecall.shapes.projects import Plan
 from duecall.shapes.triggers import Ending
+
+
+class Place(NamedTuple):
+    """Where a job stands in the order of a tag."""
+
+    tag: str
+    scheduled_at: int
+    job_id: int
 
 
 class Config(Struct, omit_defaults=True):
@@ -40,6 +49,8 @@ class Config(Struct, omit_defaults=True):
     """The last of them that this round of tries has reached."""
     erasing: list[int] = []
     """The jobs that are to be erased as soon as they are not running."""
+    unordering: dict[str, Place | None] = {}
+    """The tags and patterns whose order is being undone, each with the last place reached."""
     callback_url: str | None = None
     callback_on: tuple[Ending, ...] = ()
     triggers_call_back: bool = False

@@ -13,6 +13,39 @@ from duecall.domain.admission import ROUND
 from duecall.domain.lane import Entry, Lane
 from duecall.store.ledger import Ledger
 
+_PLACES_AT_ONCE = 500
+
+
+def follow_policy(ledger: Ledger, name: str, *, was_ordered: bool) -> None:
+    """Begins or ends the order of a tag or pattern, if the change to its policy calls for that."""
+    config, is_ordered = ledger.project.config, bool(ledger.policies.ordered([name]))
+    if is_ordered and not was_ordered:
+        ledger.jobs.order.add_tags(name)
+        config.unordering = dict.fromkeys(config.unordering)  # Jobs may have new places.
+    elif was_ordered and not is_ordered:
+        config.unordering[name] = None
+        ledger.project.run_timers_by(undo_order(ledger))
+
+
+def undo_order(ledger: Ledger) -> int | None:
+    """Frees the next few jobs of the tags that are no longer ordered. Returns when to go on.
+
+    One that still has to wait under some tag is put behind again by the next claim.
+    """
+    unordering = ledger.project.config.unordering
+    if not unordering:
+        return None
+    name, reached = next(iter(unordering.items()))
+    places = ledger.jobs.order.drop_unordered(name, reached, _PLACES_AT_ONCE)
+    for job in ledger.jobs.load({place.job_id for place in places}):
+        if job.hold == "behind":
+            job.hold = "applies"
+    if len(places) == _PLACES_AT_ONCE:
+        unordering[name] = places[-1]
+    else:
+        del unordering[name]
+    return ledger.now if unordering else None
+
 
 def out_of_turn(
     ledger: Ledger, lanes: Sequence[Lane], heads: Mapping[int, Sequence[Entry]]

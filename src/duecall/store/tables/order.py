@@ -5,22 +5,14 @@ from typing import NamedTuple
 
 from duecall.domain.job import Hold, Job
 from duecall.domain.policy import TagPolicies
-from duecall.domain.project import Project
-from duecall.store.drivers.base import Database
+from duecall.domain.project import Place, Project
+from duecall.store.drivers.base import Database, Row
 from duecall.store.tables import policies
 from duecall.store.tables.gates import tag_range
 from duecall.store.tables.running import RunningAttempt
 
 _COLUMNS = "project_id, tag, scheduled_at, job_id"
-
-
-class _Place(NamedTuple):
-    """A row of `ordered_jobs`."""
-
-    project_id: int
-    tag: str
-    scheduled_at: int
-    job_id: int
+_BEFORE_ALL_TIME = -(1 << 62)
 
 
 class _First(NamedTuple):
@@ -50,7 +42,7 @@ class Order:
         """Deletes the places of jobs that completed without being loaded."""
         if (current := self._policies()).any_ordered:
             gone = {
-                _Place(self._project.id, tag, attempt.scheduled_at, attempt.job_id)
+                Place(tag, attempt.scheduled_at, attempt.job_id)
                 for attempt in completed
                 for tag in current.ordered(attempt.tag_list.split())
             }
@@ -68,35 +60,39 @@ class Order:
         return [one.job_id for one in self._load_firsts(tags).values() if one.hold == "behind"]
 
     def add_tags(self, name: str) -> None:
-        """Gives places to the jobs under a tag or pattern that has become ordered, but notices."""
+        """Gives places to the jobs under a tag or pattern that has become ordered, but notices.
+
+        Places that are left from an earlier time as ordered go first, since jobs may have moved.
+        """
+        sql = "DELETE FROM ordered_jobs WHERE project_id = ? AND tag >= ? AND tag < ?"
+        self._db.rows(sql, self._project.id, *tag_range(name))
         sql = f"""
             INSERT INTO ordered_jobs ({_COLUMNS})
             SELECT g.project_id, g.tag, t.scheduled_at, t.id
             FROM job_tags g JOIN jobs t ON t.id = g.id AND t.project_id = g.project_id
             WHERE g.project_id = ? AND g.tag >= ? AND g.tag < ? AND t.finished_at IS NULL
               AND substr(g.tag, 1, 1) <> '#'
-            ON CONFLICT DO NOTHING
         """
         self._db.rows(sql, self._project.id, *tag_range(name))
         self.forget()
 
-    def drop_tags(self, name: str) -> list[int]:
-        """Deletes the places under a tag or pattern, but for tags that are still ordered.
-
-        Returns the ids of the jobs that lost one and had been put behind.
-        """
+    def drop_unordered(self, name: str, after: Place | None, most: int) -> list[Place]:
+        """Returns the next places under a tag or pattern, and deletes those no longer ordered."""
+        first_tag, end_tag = tag_range(name)
         sql = """
-            SELECT o.project_id, o.tag, o.scheduled_at, o.job_id, t.hold
-            FROM ordered_jobs o JOIN jobs t ON t.id = o.job_id AND t.project_id = o.project_id
-            WHERE o.project_id = ? AND o.tag >= ? AND o.tag < ?
+            SELECT tag, scheduled_at, job_id FROM ordered_jobs
+            WHERE project_id = ? AND (tag, scheduled_at, job_id) > (?, ?, ?) AND tag < ?
+            ORDER BY tag, scheduled_at, job_id LIMIT ?
         """
-        rows = self._db.rows(sql, self._project.id, *tag_range(name))
-        holds = {_Place(*place): hold for *place, hold in rows}
+        start = after or Place(first_tag, _BEFORE_ALL_TIME, 0)
+        found = [Place(*row) for row in self._db.rows(sql, self._project.id, *start, end_tag, most)]
         current = self._policies()
-        gone = [place for place in holds if not current.ordered([place.tag])]
-        self._db.delete("ordered_jobs", _COLUMNS, gone)
-        self.forget()
-        return [place.job_id for place in gone if holds[place] == "behind"]
+        self._write({place for place in found if not current.ordered([place.tag])}, set())
+        return found
+
+    def drop_tags(self, name: str) -> list[int]:
+        """Drops all places under a tag or pattern at once, and returns their jobs' ids."""
+        return [place.job_id for place in self.drop_unordered(name, None, 1 << 30)]
 
     def forget(self) -> None:
         self._firsts.clear()
@@ -104,18 +100,21 @@ class Order:
     def _policies(self) -> TagPolicies:
         return policies.current(self._db, self._project)
 
-    def _places(self, jobs: Iterable[Job]) -> set[_Place]:
+    def _places(self, jobs: Iterable[Job]) -> set[Place]:
         current = self._policies()
         return {
-            _Place(self._project.id, tag, job.scheduled_at, job.id)
+            Place(tag, job.scheduled_at, job.id)
             for job in jobs
             if job.finished_at is None
             for tag in current.ordered(job.trigger.tags)
         }
 
-    def _write(self, gone: set[_Place], added: set[_Place]) -> None:
-        self._db.delete("ordered_jobs", _COLUMNS, sorted(gone))
-        self._db.insert("ordered_jobs", _COLUMNS, sorted(added), "ON CONFLICT DO NOTHING")
+    def _write(self, gone: set[Place], added: set[Place]) -> None:
+        def rows(places: set[Place]) -> list[Row]:
+            return [(self._project.id, *place) for place in sorted(places)]
+
+        self._db.delete("ordered_jobs", _COLUMNS, rows(gone))
+        self._db.insert("ordered_jobs", _COLUMNS, rows(added), "ON CONFLICT DO NOTHING")
         self._vacated.update(place.tag for place in gone)
         for place in gone | added:
             self._firsts.pop(place.tag, None)
