@@ -1,6 +1,6 @@
 import gzip
 import zlib
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
 from random import Random
 
 import brotli
@@ -70,3 +70,23 @@ def test_no_start_of_a_value_is_kept_however_the_body_is_packed_and_cut():
         assert whole.startswith(outcome.response_body)
         assert outcome.response_truncated or outcome.response_body == whole
         assert outcome.response_headers == b""
+
+
+@pytest.mark.parametrize("encode", [b64encode, urlsafe_b64encode])
+@pytest.mark.parametrize("before", [b"", b"a", b"u:", b"Bearer "])
+@pytest.mark.parametrize("after", [b"", b":", b'"}'])
+def test_an_echo_inside_base64(encode, before, after):
+    token = b"Zq7???Xk>>>9Wv~~~Jy4Hx"
+    body = recorded(encode(before + token + after), sent=((b"x-key", token),)).response_body
+    start, end = body.split(b"***")
+    assert len(start) <= len(before) * 4 // 3 + 1 and len(end.rstrip(b"=")) <= len(after) + 2
+
+
+def test_an_echo_in_any_percent_encoding():
+    random = Random(16)
+    for _ in range(200):
+        forms = [b"%c", b"%%%02x", b"%%%02X", b"%%25%02X"]
+        echo = b"".join(random.choice(forms) % byte for byte in TOKEN)
+        outcome = recorded(b'5%%25 "/a?t=%b"' % echo, b"Location: /%%0A?t=%b\r\n" % echo)
+        assert outcome.response_body == b'5%25 "/a?t=***"'
+        assert outcome.response_headers == b"Location: /%0A?t=***\r\n"

@@ -3,10 +3,11 @@
 import html
 import json
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import suppress
 from functools import lru_cache
-from urllib.parse import quote, quote_plus
+from math import ceil
+from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 from duecall.domain.attempt import Outcome
 from duecall.domain.masking import MASK, parse_header_lines
@@ -18,6 +19,7 @@ SHORTEST_MASKED = 6
 
 _WIDE_ENCODINGS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _CODING_LINE = re.compile(rb"(?im)^content-encoding[ \t]*:.*\n(?:[ \t].*\n)*")
+_URL_WORD = re.compile(rb"""[^\s"<>]+""")
 
 _Masks = tuple[tuple[bytes, bytes], ...]
 """Pairs of a text to find and the mask to put in its place, the longest text first."""
@@ -45,6 +47,27 @@ def mask_echoes(outcome: Outcome, sent: Headers, most_bytes: int) -> None:
 
 
 def _masked(content: bytes, masks: _Masks) -> bytes:
+    """Returns the content with its masks, also where it has a text in any percent-encoding."""
+
+    def masked_word(word: re.Match[bytes]) -> bytes:
+        decoded = _percent_decoded(word[0])
+        masked = _replaced(decoded, found)
+        return word[0] if masked == decoded else quote(masked, safe="*/:?&=,;").encode()
+
+    content = _replaced(content, masks)
+    if b"%" not in content:
+        return content
+    decoded = _percent_decoded(content)
+    found = tuple((text, mask) for text, mask in masks if text in decoded)
+    return _URL_WORD.sub(masked_word, content) if found else content
+
+
+def _percent_decoded(content: bytes) -> bytes:
+    """Decodes twice, since a URL is often given inside another."""
+    return unquote_to_bytes(unquote_to_bytes(content))
+
+
+def _replaced(content: bytes, masks: _Masks) -> bytes:
     for text, mask in masks:
         content = content.replace(text, mask)
     return content
@@ -73,7 +96,10 @@ def _without_cut(body: bytes, masks: _Masks) -> bytes:
 def _masks(sent: Headers, encoding: str) -> _Masks:
     """Returns a mask for each spelling of each secret part of the headers."""
     parts = {part for name, value in sent for part in _secret_parts(name, value.decode())}
-    texts = {text for part in parts if len(part) >= SHORTEST_MASKED for text in _spellings(part)}
+    parts = {part for part in parts if len(part) >= SHORTEST_MASKED}
+    innermost = [part for part in parts if not any(other in part for other in parts - {part})]
+    parts |= {text for part in innermost for text in _in_base64(part.encode())}
+    texts = {text for part in parts for text in _spellings(part)}
     longest_first = sorted(texts, key=len, reverse=True)
     return tuple((text.encode(encoding), MASK.encode(encoding)) for text in longest_first)
 
@@ -90,6 +116,16 @@ def _secret_parts(name: bytes, value: str) -> list[str]:
             user, _, password = pair.partition(":")
             parts += [pair, password or user]
     return parts
+
+
+def _in_base64(secret: bytes) -> set[str]:
+    """Returns the characters that a secret alone decides in Base64, wherever in a text it is."""
+    found = set()
+    for before in range(3):
+        padded = bytes(before) + secret
+        text = b64encode(padded).decode()[ceil(before * 4 / 3) : len(padded) * 4 // 3]
+        found |= {text, text.replace("+", "-").replace("/", "_")}
+    return found
 
 
 def _spellings(text: str) -> set[str]:
