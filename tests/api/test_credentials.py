@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from tests.harness import Reply, ok, refusal
+from tests.harness import Reply, Server, ok, refusal
 
 TOKEN = "Zq7Xk9WvJy4Hx0Lm"
 
@@ -76,3 +76,29 @@ def test_a_bad_credential_is_refused_without_quoting_its_value(api, prefix, head
 def test_two_credentials_cannot_have_one_prefix(api):
     ok(put(api, "first", "https://example.com/a"))
     assert "'first'" in refusal(put(api, "second", "https://EXAMPLE.com:443/a/"), 409)
+
+
+def test_callbacks_and_alerts_get_it_and_neither_they_nor_a_redirect_pass_it_on(api, target):
+    ok(put(api, "hook", target.url("/in")))
+    ok(api.put("/project/callbacks", json={"url": target.url("/in/callback")}))
+    ok(api.put("/project/alerts", json={"url": target.url("/in/alert")}))
+    ok(api.post("/project/alerts/test"))
+    url = target.script("/in/job", Reply(302, {"Location": target.url(f"/out?t={TOKEN}")}))
+    api.set_retry_policy(retryStrategy="none")
+    api.add(url)
+    for path in ("/in/callback", "/in/alert"):
+        assert target.first(path).header("authorization") == f"Bearer {TOKEN}"
+        assert TOKEN.encode() not in target.first(path).body
+    assert all(request.path.startswith("/in/") for request in target.requests())
+
+
+def test_an_interrupted_execution_names_it(sqlite_database, target):
+    with Server(sqlite_database) as server:
+        ok(put(server.api(), "hook", target.url("/in")))
+        job_id = server.api().add(target.script("/in/job", Reply(hang=True), 200))
+        target.first()
+        server.kill()
+        server.start()
+        server.api().wait_for(job_id, "completed")
+        named = {(one["status"], one["credential"]) for one in server.api().attempts(job_id)}
+    assert named == {("failed", "hook"), ("succeeded", "hook")}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from duecall import BadRequest, NotFound, item
+from duecall import BadRequest, NotFound, Retry, item
 from tests.timed.timeline import HOUR, URL, add, at, job_ids, statuses, times
 
 HOURLY = "cron(0 * * * *)"
@@ -73,3 +73,33 @@ def test_an_erased_declaration_fires_again_only_at_a_new_time(new_kit, days):
     kit.advance(days=days)
     kit.client.erase_matching(tag="t")
     assert [declare("now | add 1m"), declare("now | add 1m"), declare("now | add 2m")] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("fired", [False, True])
+def test_a_declaration_goes_with_a_job_that_has_lost_its_key(kit, client, fired):
+    listed = [item(URL, at=at(HOUR), custom_key="old")]
+    client.declare(listed, scope="s")
+    (job,) = client.jobs()
+    client.patch_job(job.id, custom_key="new")
+    kit.advance(hours=2 * fired)
+    client.erase(job.id)
+    client.declare([item(URL, at=at(9 * HOUR), custom_key="old")], scope="other", dry_run=True)
+    client.declare(listed, scope="s")
+    assert len(kit.advance(hours=2)) == (not fired)
+
+
+def test_erasing_the_first_of_an_ordered_tag_lets_the_next_go(kit, client):
+    client.set_tag_policy("t", ordered=True)
+    kit.on(URL, 500, 200)
+    first, second = add(client, 2, tags=["t"], retry=Retry(initial_delay_seconds=600))
+    assert job_ids(kit.advance()) == [first]
+    client.erase(first)
+    assert job_ids(kit.advance(seconds=1)) == [second]
+
+
+def test_a_shared_body_stays_for_the_generator_that_is_not_erased(kit, client):
+    for key in ("gone", "kept"):
+        client.schedule(URL, at=HOURLY, custom_key=key, body=b"x" * 5000)
+    kit.advance(hours=1)
+    client.erase_matching(custom_key="gone")
+    assert [len(request.body) for request in kit.advance(hours=1)] == [5000]

@@ -6,6 +6,11 @@ from msgspec import Struct
 
 from duecall.errors import Problem, QuotaExceeded
 
+ROW_OVERHEAD = 256
+"""The bytes that an execution, a declaration or a kept reply counts for, beside its content."""
+MOST_OF_A_KIND = 1000
+"""How many keys, members or tag policies a project may have if its bytes are limited."""
+
 
 class Amounts(Struct):
     """What a project holds, or by how much a change alters that."""
@@ -15,7 +20,9 @@ class Amounts(Struct):
     generators: int = 0
     """Those that have not ended."""
     stored_bytes: int = 0
-    """The definitions, bodies and history of all the triggers that are kept, finished or not."""
+    """All the triggers that are kept, with their executions, history and declarations."""
+    reply_bytes: int = 0
+    """The replies that are kept for idempotency keys."""
 
 
 class Limits(Struct, frozen=True):

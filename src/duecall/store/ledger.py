@@ -56,7 +56,7 @@ class Ledger:
         self.bodies = Bodies(db, project_id)
         self.jobs = Jobs(db, project, self.queue, self.running, self.tallies, self.bodies)
         self.generators = Generators(db, project_id, self.bodies)
-        self.declarations = Declarations(db, project_id)
+        self.declarations = Declarations(db, project)
         self.first_replies = FirstReplies(db, project_id)
         self.holdings = Holdings(db, project, self.jobs, self.generators, self.tallies)
         self.history = History(db, project, self.jobs, self.generators, lambda: self.now)
@@ -155,7 +155,7 @@ class Ledger:
         try:
             yield
             if dry_run:
-                self.holdings.check()
+                self.holdings.check(refusing=True)
             keep = not dry_run
         finally:
             self._undoable = False
@@ -207,7 +207,7 @@ class Ledger:
             self.holdings.count_unwritten()
         self.jobs.flush(self.now)
         self.generators.flush()
-        self.declarations.flush()
+        self.holdings.add_bytes(self.declarations.flush())
         self.holdings.count_history(self.history.flush())
         if self.lanes.flush() | self.gates.flush() | self.running.take_changed():
             self.row.note_change()
@@ -215,8 +215,8 @@ class Ledger:
     def close(self) -> None:
         """Writes all that the transaction changed, and readies the ledger for another."""
         self._flush()
-        self.holdings.release(self.bodies.flush(measured=self.project.limits is not None))
-        self.first_replies.flush()
+        self.holdings.add_bytes(-self.bodies.flush(measured=self.project.limits is not None))
+        self.holdings.add_bytes(self.first_replies.flush(), "replies")
         self.tallies.flush()
         self.row.flush()
         self._forget_triggers()

@@ -13,6 +13,7 @@ from duecall.shapes.access import Key, NewKey, Role
 from duecall.shapes.base import Instant
 from duecall.store.drivers.base import Database
 from duecall.store.tables import history
+from duecall.store.tables.limits import check_room
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ def add(
 
 def create(db: Database, project_id: int, name: str | None, role: Role, actor: str) -> NewKey:
     """Gives a project a random key, and records in its history who did."""
+    if actor != history.OPERATOR:
+        check_room(db, project_id, "api_keys")
     key = add(db, project_id, name, role=role)
     subject = name or key.prefix
     history.note_account_change(

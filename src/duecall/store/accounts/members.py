@@ -10,6 +10,7 @@ from duecall.shapes.base import Instant
 from duecall.store.accounts import sessions, users
 from duecall.store.drivers.base import Database
 from duecall.store.tables.history import note_account_change
+from duecall.store.tables.limits import check_room
 
 JOIN_LINK = "/ui/join"
 INVITATION_MS = 7 * DAY_MS
@@ -74,6 +75,7 @@ def invite(
         raise BadRequest.at("email", f"{email} is kept for duecall dev")
     if email in _roles(db, project_id):
         raise Conflict.at("email", f"{shown(email)} is a member already; change their role")
+    check_room(db, project_id, "memberships")
     db.rows("DELETE FROM invitations WHERE expires_at <= ?", now)
     sql = "SELECT count(*) FROM invitations WHERE project_id = ? AND email != ?"
     if db.value(sql, project_id, email) >= MOST_INVITATIONS:

@@ -12,6 +12,7 @@ from duecall.store import commands as c
 from duecall.store.ledger import Ledger
 from duecall.store.ops.credentials import encrypted
 from duecall.store.tables import policies
+from duecall.store.tables.limits import check_room
 
 _MOST_SECRETS = 10
 
@@ -32,6 +33,8 @@ def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
     policy = patched_tag_policy(stored or TagPolicy(tag=command.tag), command.patch)
     if policy != stored:
         _check_unchanged(stored, command.patch.if_unchanged)
+        if stored is None and ledger.project.limits:
+            check_room(db, project_id, "tag_policies")
         was_ordered = bool(ledger.policies.ordered([command.tag]))
         policies.put(db, project_id, policy, ledger.next_id())
         _policy_changed(ledger, command.tag, was_ordered=was_ordered)

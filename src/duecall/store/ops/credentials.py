@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 import msgspec
 
-from duecall.domain.credentials import Credential
-from duecall.domain.target import split_url
+from duecall.domain.attempt import Outcome
+from duecall.domain.credentials import Credential, credential_for
+from duecall.domain.job import Job
+from duecall.domain.target import request_target, split_url
 from duecall.domain.trigger import Headers
 from duecall.errors import Conflict, NotFound, shown
 from duecall.store import commands as c
@@ -74,6 +76,23 @@ def for_origins(ledger: Ledger, origins: Iterable[str]) -> tuple[Credential, ...
             by_origin[origin].append(Credential(row.name, origin, path, headers))
         _decrypted[project.id] = project.config.credentials_version, by_origin
     return tuple(each for origin in set(origins) for each in by_origin.get(origin, ()))
+
+
+def name_in_outcomes(ledger: Ledger, interrupted: list[tuple[Job, Outcome]]) -> None:
+    """Gives each outcome, which no sender reported, the credential that covers its job's URL.
+
+    Nothing is decrypted, so a node without the key can rescue attempts too.
+    """
+    if not interrupted:
+        return
+    rows = credentials.stored(ledger.db, ledger.project)
+    prefixes = [Credential(row.name, *split_url(row.url_prefix), headers=()) for row in rows]
+    for job, outcome in interrupted:
+        origin = job.trigger.origin.partition("#")[0]  # That of a notice has a suffix.
+        if any(prefix.origin == origin for prefix in prefixes):
+            target = request_target(split_url(job.trigger.url)[1])
+            found = credential_for(prefixes, origin, target)
+            outcome.credential = found.name if found else None
 
 
 def _plain(ledger: Ledger, stored: str) -> str:

@@ -77,7 +77,7 @@ def _declarations(ledger: Ledger, sweep: Sweep, place: str | None, most: int) ->
         for number, key in list(matching.items()):
             if (kept := ledger.trigger(number)) and kept.trigger.custom_key == key:
                 del matching[number]
-        ledger.declarations.erase_of([(key, number) for number, key in matching.items()])
+        ledger.declarations.erase_of(list(matching))
     if matching:
         ledger.db.note_erasure()
     return place

@@ -57,9 +57,9 @@ def notices_about(ledger: Ledger, jobs: Sequence[Job], failures: list[Failure]) 
 def forget_triggers(ledger: Ledger, triggers: Sequence[Job | Generator]) -> None:
     """Blanks the deleted triggers' declarations, and drops the gates of tags that no job has."""
     db, project_id = ledger.db, ledger.project.id
-    ledger.declarations.erase_of(
-        [(key, one.id) for one in triggers if (key := one.trigger.custom_key) is not None]
-    )
+    # One that never fired comes back with the next /declare, as it does after a cancel.
+    ledger.declarations.drop_of([one.id for one in triggers if _was_cancelled_unfired(one)])
+    ledger.declarations.erase_of([one.id for one in triggers])
     if tags := list({tag for one in triggers for tag in one.trigger.tags}):
         sql = """
             DELETE FROM gates WHERE name IN ? AND project_id = ? AND (
@@ -68,6 +68,10 @@ def forget_triggers(ledger: Ledger, triggers: Sequence[Job | Generator]) -> None
             ) IS NULL
         """
         db.rows(sql, tags, project_id)
+
+
+def _was_cancelled_unfired(one: Job | Generator) -> bool:
+    return one.status == "cancelled" and (isinstance(one, Generator) or not one.attempts)
 
 
 def forget_failures(ledger: Ledger, failures: list[Failure]) -> None:

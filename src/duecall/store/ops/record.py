@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from random import Random
 
 from duecall.domain.attempt import INTERRUPTED, Outcome
@@ -12,7 +13,7 @@ from duecall.domain.notices import is_notice
 from duecall.domain.retry import next_attempt_at
 from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
-from duecall.store.ops import capacity, hold, retry_after
+from duecall.store.ops import capacity, credentials, hold, retry_after
 from duecall.store.tables import executions, tallies
 from duecall.store.tables.executions import FailedAttempt
 from duecall.store.tables.running import EndedAttempt, RunningAttempt
@@ -64,12 +65,20 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
             failures.append(_fail(ledger, job, ended, random))
         elif job.cancelling:
             job.finish("cancelled", ledger.now)
+    credentials.name_in_outcomes(
+        ledger, [(jobs[f.attempt.job_id], f.outcome) for f in failures if _was_interrupted(f)]
+    )
+    ledger.holdings.count_executions(ended.outcome for ended in chain(successes, failures))
     executions.add(ledger.db, successes, failures, ledger.settings.connect_timeout_ms)
     _tally(ledger, len(successes), failures)
 
 
 def _succeeded(outcome: Outcome) -> bool:
     return outcome.failure is None and 200 <= (outcome.http_status or 0) <= 299
+
+
+def _was_interrupted(ended: EndedAttempt) -> bool:
+    return ended.outcome.failure == INTERRUPTED
 
 
 def _make_room(ledger: Ledger, attempts: list[RunningAttempt]) -> None:
@@ -86,7 +95,7 @@ def _fail(ledger: Ledger, job: Job, ended: EndedAttempt, random: Random) -> Fail
     job.attempts += 1
     job.hold = "applies" if job.hold == "probe" else job.hold
     again: int | None
-    if outcome.failure == INTERRUPTED:
+    if _was_interrupted(ended):
         again = None if attempt.once else failed_at
     elif (again := hold.retry_at(ledger, job, ended)) is None:
         job.counted_attempts += 1

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from duecall.domain.job import Job
 from duecall.store.ledger import Ledger
 from duecall.store.tables import executions, history, tallies
-from duecall.store.tables.holdings import ROW_BYTES
+from duecall.store.tables.holdings import EXECUTION_BYTES, ROW_BYTES
 
 
 def delete_jobs(ledger: Ledger, jobs: Sequence[Job]) -> None:
@@ -19,6 +19,9 @@ def delete_jobs(ledger: Ledger, jobs: Sequence[Job]) -> None:
     db, project_id = ledger.db, ledger.project.id
     tags = {job.id: job.trigger.tags for job in jobs}
     ids = list(tags)
+    if ledger.project.limits:
+        sql = f"SELECT sum({EXECUTION_BYTES}) FROM executions WHERE {executions.OF_JOBS}"
+        ledger.holdings.add_bytes(-(db.value(sql, ids, project_id) or 0))
     sql = f"DELETE FROM executions WHERE {executions.OF_JOBS} RETURNING id, job_id"
     owners = {"execution_tags": db.rows(sql, ids, project_id), "job_tags": [(n, n) for n in ids]}
     for table, pairs in owners.items():
@@ -44,4 +47,4 @@ def _delete(ledger: Ledger, table: str, ids: list[int]) -> None:
     ledger.holdings.count_history(-entries)
     sql = f"DELETE FROM {table} WHERE id IN ? AND project_id = ?"
     sizes = db.rows(f"{sql} RETURNING {ROW_BYTES}" if project.limits else sql, ids, project.id)
-    ledger.holdings.release(sum(size for (size,) in sizes))
+    ledger.holdings.add_bytes(-sum(size for (size,) in sizes))

@@ -10,10 +10,13 @@ from hashlib import blake2b
 from msgspec import Struct
 from msgspec.structs import replace
 
+from duecall.domain.limits import ROW_OVERHEAD
+from duecall.domain.project import Project
 from duecall.domain.trigger import Draft, Trigger, pack_trigger
 from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row
 
+DECLARATION_BYTES = f"{ROW_OVERHEAD} + length(definition)"
 _VALUES = "scope, trigger_id, scheduled_at, definition"
 _WALKED_AT_ONCE = 500
 
@@ -29,15 +32,15 @@ class Declaration(Struct, gc=False):
 class Declarations:
     """A project's declarations. `flush` writes what was put and dropped."""
 
-    def __init__(self, db: Database, project_id: int) -> None:
-        self._db, self._project_id = db, project_id
+    def __init__(self, db: Database, project: Project) -> None:
+        self._db, self._project, self._project_id = db, project, project.id
+        self._growth = 0
         self.forget()
 
     def forget(self) -> None:
-        self._dropped: list[tuple[str, int]] = []
-        self._replaced: dict[str, Row | None] = {}
-        """The new row under each key, or None if that has been dropped again."""
-        self._put_as: dict[str, int] = {}
+        self._dropped: set[tuple[str, int]] = set()
+        self._replaced: dict[str, tuple[str, Declaration]] = {}
+        """The new scope and declaration under each key."""
 
     def of_scope(self, scope: str, listed: Mapping[str, Draft] = {}) -> dict[str, Declaration]:
         """Returns a scope's declarations by key. An erased one is filled in from `listed`."""
@@ -75,51 +78,71 @@ class Declarations:
         last, owner = rows[-1]
         return found, f"{owner} {last}"
 
-    def erase_of(self, triggers: list[tuple[str, int]]) -> None:
-        """Blanks at once the declaration of each key, if it was declared as that trigger."""
+    def erase_of(self, trigger_ids: list[int]) -> None:
+        """Blanks at once the declarations of those triggers, whatever keys they have now."""
         sql = """
             SELECT custom_key, scope, trigger_id, scheduled_at, definition FROM declarations
-            WHERE custom_key = ? AND project_id = ? AND trigger_id = ?
+            WHERE trigger_id IN ? AND project_id = ?
         """
-        project_id, gone, blanks = self._project_id, [], []
-        wanted = [(key, project_id, number) for key, number in triggers]
-        for key, scope, number, at, packed in self._db.each(sql, wanted):
-            blank = pack_trigger(_with_time(Trigger("", "", "", (), ""), read_trigger(packed, key)))
-            gone.append((key, project_id))
-            blanks.append((_erased(key), project_id, _erased(scope), number, at, blank))
-        self._db.delete("declarations", "custom_key, project_id", gone)
-        self._db.upsert("declarations", "custom_key, project_id", _VALUES, blanks)
+        gone, blanks = [], {}
+        for key, scope, number, at, packed in self._db.rows(sql, trigger_ids, self._project_id):
+            blank = _with_time(Trigger("", "", "", (), ""), of=read_trigger(packed, key))
+            gone.append(key)
+            blanks[_erased(key)] = _erased(scope), Declaration(number, at, blank)
+        self._write(gone, blanks)
 
     def scopes_of(self, keys: list[str]) -> dict[str, str]:
         sql = "SELECT custom_key, scope FROM declarations WHERE custom_key IN ? AND project_id = ?"
         return dict(self._db.rows(sql, keys, self._project_id))
 
     def put(self, scope: str, key: str, declared: Declaration) -> None:
-        values = (declared.trigger_id, declared.scheduled_at, pack_trigger(declared.trigger))
-        self._replaced[key] = (key, self._project_id, scope, *values)
-        self._put_as[key] = declared.trigger_id
+        self._replaced[key] = scope, declared
+        self._dropped.discard((key, declared.trigger_id))
 
     def drop(self, key: str, trigger_id: int) -> None:
         """Forgets a key's declaration, if it was declared as that trigger."""
-        if key not in self._replaced:
-            self._dropped.append((key, trigger_id))
-        elif self._put_as[key] == trigger_id:
-            self._replaced[key] = None
+        self._dropped.add((key, trigger_id))
 
-    def flush(self) -> None:
-        if self._dropped:
+    def drop_of(self, trigger_ids: list[int]) -> None:
+        """Deletes at once the declarations of those triggers, whatever keys they have now."""
+        sql = "SELECT custom_key FROM declarations WHERE trigger_id IN ? AND project_id = ?"
+        rows = self._db.rows(sql, trigger_ids, self._project_id) if trigger_ids else []
+        self._write([key for (key,) in rows], {})
+
+    def flush(self) -> int:
+        """Writes the changes. Returns the bytes that the rows have gained, if those are limited."""
+        if self._dropped or self._replaced:
+            dropped, replaced = self._dropped, self._replaced
             sql = """
-                SELECT custom_key, project_id FROM declarations
+                SELECT custom_key FROM declarations
                 WHERE custom_key = ? AND project_id = ? AND trigger_id = ?
             """
-            wanted = [(key, self._project_id, number) for key, number in self._dropped]
-            self._db.delete("declarations", "custom_key, project_id", self._db.each(sql, wanted))
-        if self._replaced:
-            gone = [(key, self._project_id) for key, row in self._replaced.items() if row is None]
-            self._db.delete("declarations", "custom_key, project_id", gone)
-            rows = [row for row in self._replaced.values() if row is not None]
-            self._db.upsert("declarations", "custom_key, project_id", _VALUES, rows)
-        self.forget()
+            wanted = [(key, self._project_id, n) for key, n in dropped if key not in replaced]
+            rows = self._db.each(sql, wanted) if wanted else []
+            undone = [key for key, (_, new) in replaced.items() if (key, new.trigger_id) in dropped]
+            for key in undone:
+                del replaced[key]
+            self._write([key for (key,) in rows] + undone, replaced)
+            self.forget()
+        growth, self._growth = self._growth, 0
+        return growth
+
+    def _write(self, gone: list[str], new: Mapping[str, tuple[str, Declaration]]) -> None:
+        """Deletes the rows under some keys, and then stores others with their scopes."""
+        project_id = self._project_id
+        rows = [
+            (key, project_id, scope, one.trigger_id, one.scheduled_at, pack_trigger(one.trigger))
+            for key, (scope, one) in new.items()
+        ]
+        if self._project.limits and (gone or new):
+            sql = f"""
+                SELECT {DECLARATION_BYTES} FROM declarations
+                WHERE custom_key IN ? AND project_id = ?
+            """
+            self._growth -= sum(n for (n,) in self._db.rows(sql, list({*gone, *new}), project_id))
+            self._growth += sum(ROW_OVERHEAD + len(definition) for *_, definition in rows)
+        self._db.delete("declarations", "custom_key, project_id", [(k, project_id) for k in gone])
+        self._db.upsert("declarations", "custom_key, project_id", _VALUES, rows)
 
 
 def _by_key(rows: list[Row]) -> dict[str, Declaration]:

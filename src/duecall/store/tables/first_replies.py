@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from duecall.domain.limits import ROW_OVERHEAD
 from duecall.domain.sealed_replies import Seal, key_digest
 from duecall.domain.units import DAY_MS
 from duecall.errors import Conflict, shown
 from duecall.store.commands import Answer
 from duecall.store.drivers.base import Database, Row
 
+REPLY_BYTES = f"{ROW_OVERHEAD} + length(reply)"
 _KEPT_MS = DAY_MS
 # Any other status means that nothing was changed or charged.
 _FINAL = (200, 404, 409, 410)
@@ -29,6 +31,7 @@ class FirstReplies:
         self._db, self._project_id = db, project_id
         self._known: dict[str, _FirstReply | None] = {}
         self._new: list[Row] = []
+        self._growth = 0
 
     def load(self, keys: Sequence[str], now: int) -> None:
         """Reads the replies under those keys that have not expired."""
@@ -38,9 +41,13 @@ class FirstReplies:
         """
         self._known |= dict.fromkeys(keys)
         by_digest = {key_digest(key): key for key in keys}
+        expired = []
         for digest, *first, expires_at in self._db.rows(sql, list(by_digest), self._project_id):
             if now < expires_at:
                 self._known[by_digest[digest]] = _FirstReply(*first)
+            else:
+                expired.append(digest)
+        self._delete(expired)
 
     def find(self, key: str, fingerprint: bytes, now: int) -> Answer | None:
         """Returns the first reply under a key. Refuses a request that differs from the first."""
@@ -64,9 +71,28 @@ class FirstReplies:
             seal = Seal(key, fingerprint)
             first = self._known[key] = _FirstReply(seal.check, status, seal.close(reply))
             self._new.append((key_digest(key), self._project_id, now + _KEPT_MS, *astuple(first)))
+            self._growth += ROW_OVERHEAD + len(first.sealed)
 
-    def flush(self) -> None:
+    def delete_oldest(self, expiring_by: int, most: int) -> int:
+        """Deletes the oldest few replies that expire by that time, and returns how many."""
+        sql = """
+            SELECT key FROM first_replies WHERE project_id = ? AND expires_at <= ?
+            ORDER BY expires_at LIMIT ?
+        """
+        digests = [key for (key,) in self._db.rows(sql, self._project_id, expiring_by, most)]
+        self._delete(digests)
+        return len(digests)
+
+    def _delete(self, digests: list[str]) -> None:
+        sql = f"DELETE FROM first_replies WHERE key IN ? AND project_id = ? RETURNING {REPLY_BYTES}"
+        if digests:
+            sizes = self._db.rows(sql, digests, self._project_id)
+            self._growth -= sum(size for (size,) in sizes)
+
+    def flush(self) -> int:
+        """Writes the new replies, and returns the bytes that the rows have gained."""
         if self._new:
             columns = "expires_at, fingerprint, status, reply"
             self._db.upsert("first_replies", "key, project_id", columns, self._new)
-        self._known, self._new = {}, []
+        growth, self._growth, self._known, self._new = self._growth, 0, {}, []
+        return growth

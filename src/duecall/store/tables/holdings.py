@@ -2,24 +2,30 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from duecall.domain.attempt import Outcome
 from duecall.domain.generator import Generator
 from duecall.domain.job import UNFINISHED, Job
-from duecall.domain.limits import Amounts
+from duecall.domain.limits import ROW_OVERHEAD, Amounts
 from duecall.domain.notices import is_notice
 from duecall.domain.project import Project
 from duecall.domain.trigger import pack_trigger
 from duecall.store.drivers.base import Database
 from duecall.store.tables.bodies import is_shared
+from duecall.store.tables.declarations import DECLARATION_BYTES
+from duecall.store.tables.first_replies import REPLY_BYTES
 from duecall.store.tables.generators import Generators
 from duecall.store.tables.jobs import Jobs
 from duecall.store.tables.tallies import STATUS, Tallies
 
 HELD = "held"
-"""The kind of tally with one bucket, and the names "generators" and "bytes"."""
+"""The kind of tally with one bucket, and the names "generators", "bytes" and "replies"."""
 ROW_BYTES = "length(definition) + length(body)"
 """What the row of a job or a generator counts for."""
+EXECUTION_BYTES = f"""
+    {ROW_OVERHEAD} + coalesce(length(response_headers), 0) + coalesce(length(response_body), 0)
+"""
 _ENTRY_BYTES = 64
 """What an entry in a trigger's history counts for. Otherwise edits could store without end."""
 
@@ -59,25 +65,47 @@ class Holdings:
             return stored.get((kind, name), 0) + self._tallies.unwritten(kind, 0, name)
 
         waiting = sum(total(STATUS, status) for status in UNFINISHED)
-        return Amounts(waiting, total(HELD, "generators"), total(HELD, "bytes"))
+        return Amounts(
+            waiting, total(HELD, "generators"), total(HELD, "bytes"), total(HELD, "replies")
+        )
 
     def room_for_waiting(self) -> int | None:
         """Returns how many more jobs may wait, or None if any number may."""
+        room = self._waiting_below_limit()
+        return None if room is None else max(room, 0)
+
+    def has_too_many_waiting(self) -> bool:
+        """Returns whether more jobs wait than the project's limit allows."""
+        return (self._waiting_below_limit() or 0) < 0
+
+    def _waiting_below_limit(self) -> int | None:
         limits = self._project.limits
         if limits is None or limits.waiting_triggers is None:
             return None
         waiting = self.amounts().waiting_triggers + _unfinished_gain(self._jobs.unwritten())
-        return max(limits.waiting_triggers - waiting, 0)
+        return limits.waiting_triggers - waiting
+
+    def count_executions(self, outcomes: Iterable[Outcome]) -> None:
+        """Counts the executions of those outcomes, and empties responses that have no room."""
+        if (limits := self._project.limits) is None:
+            return
+        for outcome in outcomes:
+            size = len(outcome.response_headers or b"") + len(outcome.response_body or b"")
+            most = limits.stored_bytes
+            if size and most is not None and self.amounts().stored_bytes + size > most:
+                outcome.response_truncated |= bool(outcome.response_body)
+                outcome.response_headers, outcome.response_body, size = b"", b"", 0
+            self.add_bytes(ROW_OVERHEAD + size)
 
     def count_unwritten(self) -> None:
         """Checks the changes that are about to be written, and adds them to the totals."""
-        growth = self.check()
+        growth = self.check(refusing=self.enforcing)
         self._tallies.add(
             HELD, 0, [("generators", growth.generators), ("bytes", growth.stored_bytes)]
         )
 
-    def check(self) -> Amounts:
-        """Returns what the unwritten changes add. Refuses a call's that would pass a limit."""
+    def check(self, *, refusing: bool) -> Amounts:
+        """Returns what the unwritten changes add. If `refusing`, they may not pass a limit."""
         if (limits := self._project.limits) is None:
             return Amounts()
         jobs, generators = self._jobs.unwritten(), self._generators.unwritten()
@@ -88,7 +116,7 @@ class Holdings:
             + self._bytes_gain("generators", generators)
             + self._new_shared_bytes(chain(jobs, generators)),
         )
-        if self.enforcing and (jobs or generators):
+        if refusing and (jobs or generators):
             limits.check(self.amounts(), self._asked_for(growth))
         return growth
 
@@ -112,13 +140,12 @@ class Holdings:
 
     def count_history(self, entries: int) -> None:
         """Adds that many entries of triggers' history to the total, or takes them off."""
-        if entries and self._project.limits:
-            self._tallies.add(HELD, 0, [("bytes", entries * _ENTRY_BYTES)])
+        self.add_bytes(entries * _ENTRY_BYTES)
 
-    def release(self, size: int) -> None:
-        """Takes the bytes of deleted rows off the total."""
-        if size:
-            self._tallies.add(HELD, 0, [("bytes", -size)])
+    def add_bytes(self, size: int, total: Literal["bytes", "replies"] = "bytes") -> None:
+        """Adds to a total of bytes. Those of deleted rows are given as a negative number."""
+        if size and self._project.limits:
+            self._tallies.add(HELD, 0, [(total, size)])
 
     def close(self) -> None:
         """Ends a transaction, after which the stored totals are no longer as they were read."""
@@ -178,9 +205,16 @@ def recount(db: Database, project_id: int) -> None:
         f"SELECT sum({ROW_BYTES}) FROM generators WHERE {own}",
         f"SELECT count(*) * {_ENTRY_BYTES} FROM history WHERE project_id = ? AND owner_id > 0",
         "SELECT sum(length(body)) FROM bodies WHERE project_id = ?",
+        f"SELECT sum({DECLARATION_BYTES}) FROM declarations WHERE project_id = ?",
+        f"""
+        SELECT sum({EXECUTION_BYTES}) FROM executions
+        WHERE project_id = ? AND job_status IS NOT NULL
+        """,
     )
     size = sum(db.value(sql, project_id) or 0 for sql in sums)
     sql = f"SELECT count(*) FROM generators WHERE {own} AND finished_at IS NULL"
     totals = {"generators": db.value(sql, project_id), "bytes": size}
+    sql = f"SELECT sum({REPLY_BYTES}) FROM first_replies WHERE project_id = ? AND expires_at > 0"
+    totals["replies"] = db.value(sql, project_id) or 0
     rows = [(project_id, HELD, 0, name, count) for name, count in totals.items()]
     db.upsert("tallies", "project_id, kind, bucket, name", "count", rows)

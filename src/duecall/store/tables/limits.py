@@ -1,10 +1,27 @@
-"""The operator's change to a project's limits."""
+"""Sets a project's limits, and bounds the rows that its stored bytes do not count."""
+
+from typing import Literal
 
 from msgspec.structs import astuple
 
-from duecall.domain.limits import Limits
+from duecall.domain.limits import MOST_OF_A_KIND, Limits
+from duecall.errors import Conflict
 from duecall.store.drivers.base import Database, names
 from duecall.store.tables import holdings, projects
+
+_WORDS = {"api_keys": "keys", "memberships": "members", "tag_policies": "tag policies"}
+
+
+def check_room(
+    db: Database, project_id: int, table: Literal["api_keys", "memberships", "tag_policies"]
+) -> None:
+    """Refuses one more row to a project whose bytes are limited, if it has many of that kind."""
+    sql = f"""
+        SELECT (SELECT count(*) FROM {table} WHERE project_id = projects.id)
+        FROM projects WHERE id = ? AND most_bytes IS NOT NULL
+    """
+    if (db.value(sql, project_id) or 0) >= MOST_OF_A_KIND:
+        raise Conflict(f"This project has at most {MOST_OF_A_KIND:,} {_WORDS[table]}; remove one")
 
 
 def set_limits(db: Database, project_id: int, limits: Limits) -> None:

@@ -1,0 +1,55 @@
+"""Early retention, for a project whose bytes are limited.
+
+No refusal stops instances, callbacks, kept replies or the records of changes from piling up, so
+the oldest of them make way.
+"""
+
+from duecall.domain.job import FINISHED
+from duecall.domain.units import DAY_MS
+from duecall.store.ledger import Ledger
+from duecall.store.ops import remove
+from duecall.store.tables import history, jobs
+
+MOST_RECORDS = 10_000
+"""How many ended sweeps it keeps, and how many entries of each part of its own history."""
+_AT_ONCE = 20
+
+
+def trim(ledger: Ledger) -> bool:
+    """Deletes a few of the oldest rows that have no room. Returns whether there may be more."""
+    limits = ledger.project.limits
+    if limits is None or limits.stored_bytes is None:
+        return False
+    held = ledger.holdings.amounts()
+    deleted = _records(ledger, "sweeps", "due_at IS NULL")
+    for owner in (history.PROJECT, history.ACCOUNTS):
+        deleted += _records(ledger, "history", f"owner_id = {owner}")
+    if held.stored_bytes > limits.stored_bytes:
+        deleted += _finished_jobs(ledger)
+    if held.reply_bytes > limits.stored_bytes:
+        deleted += ledger.first_replies.delete_oldest(ledger.now + DAY_MS, _AT_ONCE)
+    return deleted > 0
+
+
+def _finished_jobs(ledger: Ledger) -> int:
+    """Deletes the jobs that ended first, but dead ones last. Returns how many."""
+    db, project_id = ledger.db, ledger.project.id
+    sql = """
+        SELECT status, finished_at, id FROM jobs
+        WHERE project_id = ? AND status = ? AND finished_at IS NOT NULL ORDER BY finished_at LIMIT ?
+    """
+    rows = db.each(sql, [(project_id, status, _AT_ONCE) for status in FINISHED])
+    others = sorted((at, number) for status, at, number in rows if status != "dead")
+    ids = [number for *_, number in others[:_AT_ONCE] or rows]
+    remove.delete_jobs(ledger, jobs.fetch(db, project_id, ids))
+    return len(ids)
+
+
+def _records(ledger: Ledger, table: str, condition: str) -> int:
+    """Deletes a few rows that meet a condition, from beyond the newest. Returns how many."""
+    own = f"FROM {table} WHERE project_id = ? AND {condition}"
+    sql = f"SELECT id {own} ORDER BY id DESC LIMIT 500 OFFSET ?"
+    ids = [number for (number,) in ledger.db.rows(sql, ledger.project.id, MOST_RECORDS)]
+    if ids:
+        ledger.db.rows(f"DELETE {own} AND id IN ?", ledger.project.id, ids)
+    return len(ids)
