@@ -13,21 +13,20 @@ from tests.dashboard.users import Visitor, add_user
 from tests.harness import eventually, instant, ok, refusal
 
 # The manual's table, written apart from the declarations that it checks.
-ADMINS_READ = r"(/ui)?/(keys|members|credentials|settings|project/(signing-secrets|history))\b"
-ADMINS_CHANGE = r"(/ui)?/(project|tag-policies|policies|jobs/erase)\b"
+ADMINS_READ = r"(/ui)?/(keys|members|credentials|history|project/(signing-secrets|history))\b"
+ADMINS_CHANGE = r"(/ui)?/(project|settings|tag-policies|policies|.*/erase)\b"
+FORMS_OF_TRIGGERS = r"/ui/(schedule|.*/(edit|duplicate))\b"
+NEW_POLICY_FORM = ("GET", "/ui/policies/tag")
 
 
 def needed(method, path):
-    if re.match(ADMINS_READ, path) or (method, path.partition("{")[0]) in ERASURES:
+    if re.match(ADMINS_READ, path) or (method, path) in (NEW_POLICY_FORM, ("DELETE", "/jobs/{id}")):
         return "admin"
-    if path.startswith("/ui/schedule"):
+    if re.match(FORMS_OF_TRIGGERS, path):
         return "schedule"
     if method == "GET" or path == "/ui/policies/preview":
         return "read"
     return "admin" if re.match(ADMINS_CHANGE, path) else "schedule"
-
-
-ERASURES = {("DELETE", "/jobs/"), ("DELETE", "/generators/")}
 
 
 def check(response, role, method, path):
