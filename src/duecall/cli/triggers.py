@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from duecall.cli.durations import from_now
+from duecall.cli.durations import from_now, seconds
 from duecall.cli.output import note, print_json, printable, warn_of_skipped
 from duecall.cli.policy import retry_options
 from duecall.cli.remote import Decorator, filters, given, one_of, options, remote
@@ -36,6 +36,8 @@ def _field_option(field: Field) -> Decorator:
         case "list":
             help = f"{field.help} Repeatable, or with commas."
             return option(multiple=True, callback=_split_commas, help=help)
+        case "number" if field.name.endswith("Seconds"):
+            return option(type=seconds, metavar="SPAN")
         case "number":
             return option(type=_number, metavar="N")
     return option(metavar=field.kind.upper())
