@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from duecall import BadRequest, item, move
+from duecall import BadRequest, Gone, item, move
 from duecall.cli import main
 from tests.timed.timeline import DAY, ELSEWHERE, HOUR, URL, at, times
 
@@ -115,3 +115,27 @@ def test_apply_keeps_to_the_limits_of_its_server(new_kit, limit, said):
     )
     assert said in result.output
     assert "too much for one scope" in result.output
+
+
+def test_a_one_shot_that_replaces_a_rule_replaces_its_edited_instance_too(kit, client):
+    made = client.schedule(URL, at=TEN_DAYS, custom_key="k")
+    client.patch_job(client.generator(made.trigger_id).pending_job_id, at=at(12 * DAY))
+    client.schedule(URL, at=at(DAY), custom_key="k")
+    assert times(kit.advance(days=30)) == [DAY]
+
+
+def test_a_paused_interval_keeps_its_times_and_cannot_be_run_past_its_expiry(kit, client):
+    rule = {"at": TEN_DAYS, "custom_key": "k", "expires_at": at(15 * DAY)}
+    generator = client.pause_generator(client.schedule(URL, **rule).trigger_id)
+    kit.advance(days=3)
+    assert client.schedule(URL, **rule).scheduled_at == at(10 * DAY)
+    kit.advance(days=13)
+    with pytest.raises(Gone, match="expired at 2030-01-16"):
+        client.run_generator(generator.id)
+
+
+def test_the_command_line_takes_a_timeout_as_a_length_of_time(kit, client):
+    env = {"DUECALL_URL": kit.url, "DUECALL_API_KEY": kit.api_key}
+    for timeout in ("20m", "1200"):
+        CliRunner().invoke(main, ["schedule", URL, "--every=2w", "--timeout", timeout], env=env)
+    assert [generator.timeout_seconds for generator in client.generators()] == [1200, 1200]

@@ -4,7 +4,8 @@ from duecall.domain.generator import Generator
 from duecall.domain.history import Entry
 from duecall.domain.ids import public_id
 from duecall.domain.rezoning import definition_reread
-from duecall.errors import Conflict, NotFound
+from duecall.errors import Conflict, Gone, NotFound
+from duecall.shapes.base import Instant
 from duecall.store.commands import PauseGenerator, ResumeGenerator, RunGenerator
 from duecall.store.ledger import Ledger
 from duecall.store.ops import overlap, recur
@@ -36,6 +37,8 @@ def resume(ledger: Ledger, command: ResumeGenerator) -> None:
 def run(ledger: Ledger, command: RunGenerator) -> int:
     """Makes an extra instance for now, and returns its id."""
     generator = _active(ledger, command.id)
+    if (end := generator.trigger.expires_at) is not None and end < ledger.now:  # As in a pause.
+        raise Gone(f"The generator expired at {Instant.at(end).text}, so nothing would be sent")
     if generator.trigger.overlap == "skip":
         for job in overlap.under_way(ledger, [generator.id]):
             other = public_id(ledger.project.id, job.id)

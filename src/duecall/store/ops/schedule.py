@@ -2,6 +2,7 @@
 
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
+from duecall.domain.recurrence import continued
 from duecall.domain.trigger import Draft
 from duecall.errors import Conflict, NotFound, shown
 from duecall.store.commands import Accepted, Result, Schedule
@@ -21,7 +22,9 @@ def schedule(ledger: Ledger, command: Schedule) -> Accepted:
     else:
         done = _edit(ledger, draft, editable(ledger, command.trigger_id, draft.trigger.recurring))
     assert done.id and done.kind and done.status
-    at = draft.at if done.scheduled_at is None else done.scheduled_at
+    if (at := done.scheduled_at) is None:  # A generator without an instance, as in a pause.
+        stored = ledger.generators.get(done.id)
+        at = continued(stored.trigger, draft, ledger.now).at if stored else draft.at
     return Accepted(done.id, done.kind, done.status, at, done.operation != "created", remaining)
 
 

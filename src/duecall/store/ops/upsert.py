@@ -10,7 +10,7 @@ from duecall.shapes.triggers import Operation
 from duecall.store.commands import Result
 from duecall.store.ledger import Ledger
 from duecall.store.ops import recur
-from duecall.store.ops.cancel import stop
+from duecall.store.ops.cancel import stop, stop_all
 
 
 def upsert(ledger: Ledger, draft: Draft) -> Result:
@@ -47,6 +47,8 @@ def put(ledger: Ledger, draft: Draft, existing: Job | Generator | None) -> Resul
         return _create(ledger, draft)
     if isinstance(existing, Generator) != draft.trigger.recurring:
         stop(ledger, existing)
+        if isinstance(existing, Generator):  # An instance that was edited has no key to clear.
+            stop_all(ledger, [j for j in ledger.jobs.unfinished_of([existing.id]) if j.waiting])
         return _create(ledger, draft)
     if isinstance(existing, Generator):
         changed = _edit_generator(ledger, existing, draft)
