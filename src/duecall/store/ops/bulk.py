@@ -7,10 +7,12 @@ from duecall.store.commands import ApplyBulk, Named, Result
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import stop_named
 from duecall.store.ops.move import move
+from duecall.store.ops.own_signatures import refuse_own_signatures
 from duecall.store.ops.upsert import check_expiry_of_edit, result, upsert
 
 
 def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
+    refuse_own_signatures(ledger, command.upserts, "upserts")
     named = command.cancels + [name for name, _ in command.moves]
     keys = [draft.trigger.custom_key for draft in command.upserts] + [n.custom_key for n in named]
     with ledger.all_or_nothing(command.dry_run):

@@ -14,11 +14,13 @@ from duecall.store.ledger import Ledger
 from duecall.store.ops import recur
 from duecall.store.ops.bulk import without_new_ids
 from duecall.store.ops.cancel import stop_all, stop_instances
+from duecall.store.ops.own_signatures import refuse_own_signatures
 from duecall.store.ops.upsert import check_expiry_of_edit, put, result
 from duecall.store.tables.declarations import Declaration
 
 
 def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
+    refuse_own_signatures(ledger, command.drafts, "items")
     drafts = {draft.trigger.custom_key or "": draft for draft in command.drafts}
     for draft in command.drafts:
         draft.trigger.scope = command.scope

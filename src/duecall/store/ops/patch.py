@@ -9,12 +9,14 @@ from duecall.domain.unreadable import is_readable
 from duecall.errors import Conflict
 from duecall.store.commands import PatchTrigger, Result
 from duecall.store.ledger import Ledger
+from duecall.store.ops.own_signatures import refuse_own_signature
 from duecall.store.ops.schedule import editable, take_key
 from duecall.store.ops.upsert import put, result
 
 
 def patch_trigger(ledger: Ledger, command: PatchTrigger) -> Result:
     """Changes the fields that the patch names, and returns those that now differ."""
+    refuse_own_signature(ledger, command.patch.values)
     intake = Intake(ledger.settings, Guard(ledger.settings.allow_target))
     with ledger.all_or_nothing(command.dry_run):
         existing = editable(ledger, command.id, recurring=command.kind == "generator")
