@@ -14,12 +14,15 @@ def intercept(ledger: Ledger, claimed: Sequence[Job]) -> set[int]:
     """Skips the claimed instances that would overlap an earlier one, and returns their ids.
 
     One that `runMissed` makes up for fell due before the earlier one began, so it waits instead.
+    In a project over its limit on waiting triggers, every generator is treated as `overlap: skip`.
     The claim holds the project's lock, so this sees what every node is running.
     """
+    crowded = ledger.holdings.has_too_many_waiting()
     guarded = {
         generator.id: job
         for job in claimed
-        if job.trigger.overlap == "skip" and (generator := recur.generator_waiting_on(ledger, job))
+        if (crowded or job.trigger.overlap == "skip")
+        and (generator := recur.generator_waiting_on(ledger, job))
     }
     if not guarded:
         return set()
