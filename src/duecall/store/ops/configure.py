@@ -10,6 +10,7 @@ from duecall.errors import Conflict, NotFound
 from duecall.shapes.policies import RetryPolicy, TagPolicy
 from duecall.store import commands as c
 from duecall.store.ledger import Ledger
+from duecall.store.ops import ordering
 from duecall.store.ops.credentials import encrypted
 from duecall.store.tables import policies
 from duecall.store.tables.limits import check_room
@@ -71,12 +72,7 @@ def _policy_changed(ledger: Ledger, tag: str, *, was_ordered: bool) -> None:
     """Brings the waiting jobs of a tag or pattern under its new policy."""
     ledger.project.policies_version = secrets.randbits(62) + 1
     ledger.gates.wake_for_policy(tag, ledger.now)
-    is_ordered = bool(ledger.policies.ordered([tag]))
-    if is_ordered and not was_ordered:
-        ledger.jobs.order.add_tags(tag)
-    elif was_ordered and not is_ordered:
-        for job in ledger.jobs.load(ledger.jobs.order.drop_tags(tag)):
-            job.hold = "applies"
+    ordering.follow_policy(ledger, tag, was_ordered=was_ordered)
 
 
 def add_secret(ledger: Ledger, command: c.AddSecret) -> int:

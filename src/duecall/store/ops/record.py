@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from random import Random
 
-from duecall.domain.attempt import INTERRUPTED, Outcome
+from duecall.domain.attempt import INTERRUPTED
 from duecall.domain.gate import CAPACITY, OUTAGE, limited_tags
 from duecall.domain.job import Job
 from duecall.domain.notices import is_notice
@@ -28,7 +28,7 @@ def reads_for(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> list[Ca
     may_hold = ledger.project.config.hold_seconds or not ledger.row.is_read
     kinds = (CAPACITY, OUTAGE) if may_hold else (CAPACITY,)
     gates = [kind + origin for origin in origins for kind in kinds]
-    failed = [ended.attempt.job_id for ended in ended_attempts if not _succeeded(ended.outcome)]
+    failed = [ended.attempt.job_id for ended in ended_attempts if not ended.outcome.succeeded]
     return [
         partial(ledger.running.still_there, attempts),
         partial(ledger.gates.load, gates),
@@ -54,7 +54,7 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
     successes: list[EndedAttempt] = []
     others: list[EndedAttempt] = []
     for ended in ended_attempts:
-        (successes if _succeeded(ended.outcome) else others).append(ended)
+        (successes if ended.outcome.succeeded else others).append(ended)
     jobs = ledger.jobs.end_attempts(
         [ended.attempt for ended in successes], [ended.attempt for ended in others], ledger.now
     )
@@ -71,10 +71,6 @@ def record(ledger: Ledger, ended_attempts: Sequence[EndedAttempt], random: Rando
     ledger.holdings.count_executions(ended.outcome for ended in chain(successes, failures))
     executions.add(ledger.db, successes, failures, ledger.settings.connect_timeout_ms)
     _tally(ledger, len(successes), failures)
-
-
-def _succeeded(outcome: Outcome) -> bool:
-    return outcome.failure is None and 200 <= (outcome.http_status or 0) <= 299
 
 
 def _was_interrupted(ended: EndedAttempt) -> bool:
@@ -98,9 +94,10 @@ def _fail(ledger: Ledger, job: Job, ended: EndedAttempt, random: Random) -> Fail
     if _was_interrupted(ended):
         again = None if attempt.once else failed_at
     elif (again := hold.retry_at(ledger, job, ended)) is None:
-        job.counted_attempts += 1
+        if not retry_after.spares(ledger, job, ended):
+            job.counted_attempts += 1
         policy = ledger.retry_policy(job.trigger.retry, job.trigger.tags)
-        again = next_attempt_at(policy, job.counted_attempts, outcome, failed_at, random)
+        again = next_attempt_at(policy, max(job.counted_attempts, 1), outcome, failed_at, random)
 
     if job.cancelling:
         job.finish("cancelled", ledger.now)
