@@ -75,7 +75,9 @@ def for_origins(ledger: Ledger, origins: Iterable[str]) -> tuple[Credential, ...
             headers = msgspec.json.decode(_plain(ledger, row.secret), type=Headers)
             by_origin[origin].append(Credential(row.name, origin, path, headers))
         _decrypted[project.id] = project.config.credentials_version, by_origin
-    return tuple(each for origin in set(origins) for each in by_origin.get(origin, ()))
+    return tuple(
+        each for origin in {*map(_url_origin, origins)} for each in by_origin.get(origin, ())
+    )
 
 
 def name_in_outcomes(ledger: Ledger, interrupted: list[tuple[Job, Outcome]]) -> None:
@@ -88,11 +90,16 @@ def name_in_outcomes(ledger: Ledger, interrupted: list[tuple[Job, Outcome]]) -> 
     rows = credentials.stored(ledger.db, ledger.project)
     prefixes = [Credential(row.name, *split_url(row.url_prefix), headers=()) for row in rows]
     for job, outcome in interrupted:
-        origin = job.trigger.origin.partition("#")[0]  # That of a notice has a suffix.
+        origin = _url_origin(job.trigger.origin)
         if any(prefix.origin == origin for prefix in prefixes):
             target = request_target(split_url(job.trigger.url)[1])
             found = credential_for(prefixes, origin, target)
             outcome.credential = found.name if found else None
+
+
+def _url_origin(origin: str) -> str:
+    """Returns a trigger's origin without the suffix that gives callbacks slots of their own."""
+    return origin.partition("#")[0]
 
 
 def _plain(ledger: Ledger, stored: str) -> str:
