@@ -7,9 +7,11 @@ from duecall.domain.ids import first_id_at
 from duecall.domain.job import FINISHED
 from duecall.domain.units import DAY_MS
 from duecall.store.commands import Prune
+from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
 from duecall.store.ops import remove
 from duecall.store.tables import history, jobs, tallies
+from duecall.store.tables.executions import BY_STATUS
 
 _STATS_KEPT_MS = 8 * DAY_MS
 _OLD_TALLIES = "project_id = ? AND kind = ? AND bucket > 0 AND bucket < ?"
@@ -61,15 +63,35 @@ def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
     """Deletes finished jobs with their executions and tags, and returns how many."""
     db, project_id = ledger.db, ledger.project.id
     sql = """
-        SELECT id FROM jobs WHERE project_id = ? AND status = ? AND finished_at <= ?
+        SELECT id FROM jobs
+        WHERE project_id = ? AND status = ? AND status <> 'completed' AND finished_at <= ?
         ORDER BY finished_at LIMIT ?
     """
-    wanted = [(project_id, s, dead_cutoff if s == "dead" else cutoff, most) for s in FINISHED]
-    ids = [number for (number,) in db.each(sql, wanted)][:most]
+    cutoffs = {status: dead_cutoff if status == "dead" else cutoff for status in FINISHED}
+    wanted = [(project_id, s, at, most) for s, at in cutoffs.items() if s != "completed"]
+    found = db.together(
+        partial(db.each, sql, wanted), partial(_completed_jobs, ledger, most, cutoff)
+    )
+    ids = list({number: None for rows in found for (number,) in rows})[:most]
     if not ids:
         return 0
     remove.delete_jobs(ledger, jobs.fetch(db, project_id, ids))
     return len(ids)
+
+
+def _completed_jobs(ledger: Ledger, most: int, cutoff: int) -> list[Row]:
+    """Returns the ids of jobs that completed by `cutoff`. Each has a success that began by then."""
+    finished_at = (
+        "SELECT finished_at FROM jobs j WHERE j.id = d.job_id AND j.project_id = d.project_id"
+    )
+    sql = f"""
+        SELECT d.job_id FROM executions d
+        WHERE d.project_id = ? AND {BY_STATUS} AND d.id + 0 < ? AND ({finished_at}) <= ?
+        ORDER BY d.id + 0 LIMIT ?
+    """
+    end, successes = first_id_at(cutoff + 1), [("succeeded", 1), ("succeeded", 0)]
+    wanted = [(ledger.project.id, "completed", *ending, end, cutoff, most) for ending in successes]
+    return ledger.db.each(sql, wanted)
 
 
 def _fold_tallies(ledger: Ledger, kind: str) -> int:

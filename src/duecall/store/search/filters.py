@@ -12,6 +12,7 @@ from duecall.store.drivers.base import Database
 from duecall.store.search.index_walk import Search
 from duecall.store.search.prefix_search import PrefixSearch
 from duecall.store.search.prefixes import ALL_IDS, Prefix, key_prefix, tag_matches, tag_prefix
+from duecall.store.tables.executions import BY_STATUS, ENDINGS
 from duecall.store.tables.jobs import is_running
 from duecall.store.tables.running import RunningAttempt
 
@@ -155,13 +156,20 @@ def executions(project_id: int, f: ExecutionFilter, now: int) -> Search:
     choice.starting(key_prefix("executions", project_id, f.key_prefix))
     choice.equal("error_kind", f.error_kind)
     choice.tagged(f.tag, "execution_tags")
-    choice.equal("http_status", f.http_status)
+    if f.http_status not in (None, 200) and not choice.search:
+        choice.through("d.http_status = ? AND d.http_status <> 200", (f.http_status,))
+    elif choice.search:
+        choice.equal("http_status", f.http_status)
     if choice.search:
         choice.equal("job_status", job_status)
         choice.equal("status", f.execution_status)
-    statuses = (f.execution_status,) if f.execution_status else ("succeeded", "failed")
-    pairs = [(j, s) for j in ((job_status,) if job_status else _STORED) for s in statuses]
-    search = choice.through("d.job_status = ? AND d.status = ?", *pairs)
+    endings = [
+        (status, is_200)
+        for status, is_200 in ENDINGS
+        if f.execution_status in (None, status) and (is_200 or f.http_status != 200)
+    ]
+    branches = [(j, *end) for j in ((job_status,) if job_status else _STORED) for end in endings]
+    search = choice.through(BY_STATUS, *branches)
     if job_status == "retrying":
         of_job = is_running("t.job_id")
         search.also(of_job if f.job_status == "running" else f"NOT {of_job}")

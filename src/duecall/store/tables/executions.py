@@ -19,6 +19,13 @@ _OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message
 # The + 0 leaves a planner no use for the primary key, however small it takes the table to be.
 OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
 
+BY_STATUS = (
+    "d.job_status = ? AND d.status = ? AND CASE d.http_status WHEN 200 THEN 1 ELSE 0 END = ?"
+)
+"""Picks a stretch of the index by status, given a job's status and one of `ENDINGS`."""
+ENDINGS = (("succeeded", 1), ("succeeded", 0), ("failed", 0))
+"""An execution's status, and whether it got a 200, which has no entry in the index by that."""
+
 
 class FailedAttempt(EndedAttempt):
     """A failed attempt, what became of its job, and when that is tried again."""
