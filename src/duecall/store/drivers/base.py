@@ -157,6 +157,11 @@ class Database(ABC):
         conflict = f"ON CONFLICT ({keys}) DO UPDATE SET {changes}"
         self.insert(table, f"{keys}, {columns}", rows, conflict)
 
+    def add_up(self, table: str, keys: str, column: str, rows: Rows) -> None:
+        """Adds each row's last value to a column, which is zero where there is no row yet."""
+        added = f"{column} = {table}.{column} + excluded.{column}"
+        self.insert(table, f"{keys}, {column}", rows, f"ON CONFLICT ({keys}) DO UPDATE SET {added}")
+
     def __enter__(self) -> Self:
         return self
 

@@ -236,6 +236,10 @@ class Postgres(Database):
             sql = postgres_sql.update(table, keys, columns)
             self._write(sql, table, f"{keys}, {columns}", rows)
 
+    def add_up(self, table: str, keys: str, column: str, rows: Rows) -> None:
+        if rows:
+            self._write(postgres_sql.add_up(table, keys, column), table, f"{keys}, {column}", rows)
+
     def delete(self, table: str, keys: str, rows: Rows) -> None:
         if rows:
             self._write(postgres_sql.delete(table, keys), table, keys, rows)

@@ -69,10 +69,42 @@ def _place(table: str, keys: str) -> str:
     return f"(SELECT ctid FROM {table} keyed WHERE {same})"
 
 
+def _newest_place(table: str, keys: str) -> str:
+    """Returns what `_place` does, but searches from the newest version of the row.
+
+    While a long snapshot is open, as in `pg_dump`, every version of a busy row stays in the index.
+    The live one is last. A range in place of `=` keeps the planner from dropping the order.
+    """
+    *first, last = names(keys)
+    same = "".join(f"keyed.{name} = given.{name} AND " for name in first)
+    return (
+        f"(SELECT ctid FROM {table} keyed WHERE {same}keyed.{last} BETWEEN given.{last}"
+        f" AND given.{last} ORDER BY keyed.{last} DESC LIMIT 1)"
+    )
+
+
+@lru_cache(maxsize=16)
+def add_up(table: str, keys: str, column: str) -> str:
+    """Returns a statement that adds to a column, and inserts the rows that are missing.
+
+    ON CONFLICT would read every version of a busy row. The caller's lock makes this as safe.
+    """
+    columns = f"{keys}, {column}"
+    return f"""
+        WITH placed AS MATERIALIZED (
+          SELECT *, {_newest_place(table, keys)} AS place FROM {_unnest(columns)}
+        ), updated AS (
+          UPDATE {table} SET {column} = {table}.{column} + placed.{column}
+          FROM placed WHERE {table}.ctid = placed.place
+        )
+        INSERT INTO {table} ({columns}) SELECT {columns} FROM placed WHERE place IS NULL
+    """
+
+
 @lru_cache(maxsize=128)
 def update(table: str, keys: str, columns: str) -> str:
     given = _unnest(f"{keys}, {columns}")
-    placed = f"SELECT *, {_place(table, keys)} AS place FROM {given} OFFSET 0"
+    placed = f"SELECT *, {_newest_place(table, keys)} AS place FROM {given} OFFSET 0"
     changes = ", ".join(f"{name} = placed.{name}" for name in names(columns))
     return f"UPDATE {table} SET {changes} FROM ({placed}) placed WHERE {table}.ctid = placed.place"
 

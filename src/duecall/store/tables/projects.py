@@ -92,8 +92,16 @@ class ProjectRow:
 
 def require_unchanged(db: Database, rows: Sequence[ProjectRow]) -> None:
     """Makes the transaction fail with `Stale` if someone else has changed any of these projects."""
-    sql = "SELECT id FROM projects WHERE id = ? AND version = ? AND operator_changes = ?"
-    db.require_rows(sql, [(row.project.id, row.version, row.operator_changes) for row in rows])
+    # The order finds the live version of the row first, among those that a long snapshot keeps.
+    sql = """
+        SELECT 1 FROM (
+          SELECT version, operator_changes FROM projects WHERE id BETWEEN ? AND ?
+          ORDER BY id DESC LIMIT 1
+        ) live WHERE version = ? AND operator_changes = ?
+    """
+    db.require_rows(
+        sql, [(r.project.id, r.project.id, r.version, r.operator_changes) for r in rows]
+    )
 
 
 def load(db: Database, project_id: int) -> Project:

@@ -20,11 +20,6 @@ OUTCOME = "outcome"  # minutes; "succeeded", "http_error" or an error kind
 LATENESS = "lateness"  # minutes; a bound, or "sum"
 FAILING = "failing"  # minutes; an origin
 
-_ADD = """
-    ON CONFLICT (project_id, kind, bucket, name)
-    DO UPDATE SET count = tallies.count + excluded.count
-"""
-
 
 class Tallies:
     def __init__(self, db: Database, project_id: int) -> None:
@@ -59,5 +54,5 @@ class Tallies:
 
     def flush(self) -> None:
         rows = [(self._project_id, *key, count) for key, count in self._changes.items() if count]
-        self._db.insert("tallies", "project_id, kind, bucket, name, count", rows, _ADD)
+        self._db.add_up("tallies", "project_id, kind, bucket, name", "count", rows)
         self._changes.clear()
