@@ -40,7 +40,8 @@ class Connection(asyncio.BufferedProtocol):
 
     def read_body(self, most: int, project_id: int, then: OnBody) -> None:
         """Gives `then` the body, of at most `most` bytes, or the reason why there is none."""
-        request = cast(Request, self._serving)
+        request = self._serving
+        assert request
         if request.complete and not request.chunked and len(request.body) <= most:
             then(bytes(request.body))
             return
@@ -60,7 +61,8 @@ class Connection(asyncio.BufferedProtocol):
 
     def reply(self, status: int, header_lines: bytes, body: bytes) -> None:
         """Answers the request that is being served. The lines include its `content-length`."""
-        request = cast(Request, self._serving)
+        request = self._serving
+        assert request
         request.answered, self._serving, self._quiet_since = True, None, monotonic()
         if self._upload:
             self._upload.release()

@@ -35,6 +35,7 @@ _CONVERTED = {
     for field in FIELDS
     if field.header not in _STORED_AS_TEXT and field.name not in ("tags", "retry")
 }
+_REMEMBERED = 64
 _ANY_RETRY_HEADER = frozenset(RETRY_HEADERS.values())
 
 
@@ -88,6 +89,9 @@ class ScheduleReader:
     def __init__(self, settings: Settings, guard: Guard) -> None:
         self._intake = Intake(settings, guard)
         self._dropped = dropped_headers(settings.drop_header)
+        # A caller's requests mostly repeat a few URLs and sets of headers.
+        self._origin = lru_cache(_REMEMBERED)(self._intake.origin)
+        self._forwarded = lru_cache(_REMEMBERED)(self._check_forwarded)
 
     def read_head(
         self, method: str, query: bytes, headers: Iterable[tuple[bytes, bytes]], now: int
@@ -102,15 +106,14 @@ class ScheduleReader:
             )
         if query:
             read_query(query, ())
-        origin = intake.origin(url)
+        origin = self._origin(url)
         tags = intake.tags(own["ttr-tags"].split(",")) if "ttr-tags" in own else ()
         return Head(key.encode(), method, now, own, others, origin, tags)
 
     def read_call(self, head: Head, project_id: int) -> UnfinishedCall:
         """Makes the other checks of the headers, once the API key has named a project."""
         intake, own, method = self._intake, head.own, head.method
-        headers = forwarded(head.others, self._dropped)
-        trigger = Trigger(method, own["ttr-url"], head.origin, headers, "now", tags=head.tags)
+        trigger = Trigger(method, own["ttr-url"], head.origin, (), "now", tags=head.tags)
         for name, text in own.items():
             if name in _STORED_AS_TEXT:
                 setattr(trigger, _STORED_AS_TEXT[name], text)
@@ -121,14 +124,18 @@ class ScheduleReader:
         draft = intake.draft(trigger, head.now)
         if (idempotency_key := own.get("ttr-idempotency-key")) is not None:
             idempotency_key = intake.name(idempotency_key, "idempotencyKey")
-        if headers:
-            intake.headers(headers)
-            _refuse_api_key(headers, head.api_key)
-            if trigger.recurring:
-                trigger.headers = without_tracing(headers)
+        headers = self._forwarded(head.api_key, *head.others)
+        trigger.headers = without_tracing(headers) if trigger.recurring else headers
         if not (takes_body := method in METHODS_WITH_BODY):
             intake.method(method)
         return UnfinishedCall(takes_body, head, draft, project_id, idempotency_key)
+
+    def _check_forwarded(self, api_key: bytes, *sent: tuple[bytes, bytes]) -> Headers:
+        """Returns the headers that go to the target, or refuses them."""
+        headers = forwarded(sent, self._dropped)
+        self._intake.headers(headers)
+        _refuse_api_key(headers, api_key)
+        return headers
 
 
 def _refuse_api_key(headers: Headers, api_key: bytes) -> None:
