@@ -21,7 +21,7 @@ def test_the_migration_indexes_the_generators_that_exist(rig, db):
     with db.writing():
         db.rows("UPDATE generators SET definition = ? WHERE id = ?", b"\xc1", made[0].id)
         db.rows("DELETE FROM generator_tags")
-        import_module("duecall.store.migrations.0022_fill_generator_tags").upgrade(db)
+        import_module("duecall.store.migrations.0007_fill_generator_tags").upgrade(db)
     assert (len(expected), indexed(db)) == (1099, expected)
 
 

@@ -48,7 +48,7 @@ def test_stored_alerts_that_had_died_are_no_dead_letters_after_the_upgrade(rig, 
     rig.end(404)
     assert rig.job(alert).status == "dead"
     with rig.db.writing():
-        import_module("duecall.store.migrations.0091_failed_alerts").upgrade(rig.db)
+        import_module("duecall.store.migrations.0019_failed_alerts").upgrade(rig.db)
     with rig.ledger() as ledger:
         sql = "SELECT job_id FROM executions WHERE project_id = ? AND dead_at IS NOT NULL"
         assert ledger.db.value(sql, rig.project_id) == other

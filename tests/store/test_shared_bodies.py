@@ -56,7 +56,7 @@ def test_the_migration_shares_the_bodies_of_generators_that_exist(rig):
         for table in ("jobs", "generators"):
             rig.db.rows(f"UPDATE {table} SET body = ?, shared_body = NULL", OLD.encode())
         rig.db.rows("DELETE FROM bodies")
-        import_module("duecall.store.migrations.0051_share_bodies").upgrade(rig.db)
+        import_module("duecall.store.migrations.0011_share_bodies").upgrade(rig.db)
     tick(rig, 3)
     assert [attempt.body.decode() for attempt in rig.sent] == [OLD] * 3
     assert stored_bytes(rig) == 2 * len(OLD)

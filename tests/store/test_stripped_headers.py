@@ -25,7 +25,7 @@ def test_only_undeclared_generators_and_their_instances_lose_those_headers(rig, 
 
     with db.writing():
         db.rows("UPDATE generators SET definition = ? WHERE custom_key = 'damaged'", b"\xc1")
-        import_module("duecall.store.migrations.0200_strip_generator_headers").upgrade(db)
+        import_module("duecall.store.migrations.0026_strip_generator_headers").upgrade(db)
         jobs, generators = (
             {
                 key: unpack_trigger(definition).headers

@@ -16,7 +16,7 @@ from duecall.store.drivers.base import Database
 
 ALL_IDS = range(2**63 - 1)
 
-# The indexes of migration 0070 are built on these two shifts of the id.
+# The indexes of migration 0016 are built on these two shifts of the id.
 _LONG, _SHORT = 37, 25
 _FEW = 500
 """Up to this many rows are read and sorted."""
