@@ -44,6 +44,7 @@ def test_a_success_is_recorded_in_full(api, target):
         "nextAttemptAt": None,
         "connectTimeoutSeconds": 10,
         "timeoutSeconds": 300,
+        "credential": None,
     }
 
 
