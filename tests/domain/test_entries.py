@@ -1,6 +1,6 @@
 """An entry of `/bulk` is read or refused, whatever its fields hold."""
 
-from random import Random
+from itertools import combinations
 
 from msgspec import Raw
 
@@ -20,18 +20,27 @@ VALUES = [
 
 
 def test_an_item_gives_a_draft_or_a_problem_at_its_position():
-    random, intake, drafts = Random(1), Intake(Settings(), Guard(())), 0
-    names = [name.encode() for name in Item.__struct_encode_fields__ if name != "url"]
-    for _ in range(4000):
-        fields = [b'"%b": %b' % (name, random.choice(VALUES)) for name in random.sample(names, 2)]
-        raw = Raw(b'{"url": "https://a.test/", %b}' % b", ".join(fields))
+    intake = Intake(Settings(), Guard(()))
+
+    def is_taken(*fields):
+        text = b", ".join(b'"%b": %b' % (name.encode(), value) for name, value in fields)
         reader = ItemReader(intake, 1, 0)
+        raw = Raw(b'{"url": "https://a.test/", %b}' % text)
         read = reader.read("upserts", [raw], Item, reader.upsert)
-        drafts += len(read)
         try:
             reader.finish()
             problems = []
         except BadRequest as error:
             problems = error.problems
         assert [problem.steps[:2] for problem in problems] == ([] if read else [("upserts", 0)])
-    assert 100 < drafts < 3900
+        return bool(read)
+
+    names = {name for name in Item.__struct_encode_fields__ if name != "url"}
+    fields = [(name, value) for name in sorted(names) for value in VALUES]
+    taken = [field for field in fields if is_taken(field)]
+    assert {name for name, _ in taken} == names
+    assert {name for name, value in fields if (name, value) not in taken} == names
+
+    # Only values that pass alone reach the checks of one field against another.
+    pairs = [(one, other) for one, other in combinations(taken, 2) if one[0] != other[0]]
+    assert {is_taken(*pair) for pair in pairs} == {True, False}
