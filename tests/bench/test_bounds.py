@@ -44,7 +44,7 @@ def test_a_server_that_passes_a_limit_is_killed(limit):
 
 def test_rare_rules_are_accepted_as_moves_and_as_upserts(measure):
     figures = measure("rare-rules")
-    for name in ("moves", "upserts"):
+    for name in ("moves of a dry run", "upserts of a dry run", "stored moves", "stored upserts"):
         assert figures[f"as {name}"]["status"] == 200
         assert figures[f"another project beside the {name}"]["fired"] > 0
 

@@ -70,7 +70,9 @@ def test_only_what_is_finished_and_old_goes_and_it_leaves_no_rows(database, targ
         target.wait_for(451)
 
         def back_to_before():
-            assert row_counts(database) | {"tallies": 0} == before | {"tallies": 0}
+            counts = row_counts(database)
+            assert counts["gates"] <= 1  # The origin's capacity is remembered for a while.
+            assert counts | {"tallies": 0, "gates": 0} == before | {"tallies": 0, "gates": 0}
             return True
 
         eventually(back_to_before)
