@@ -39,7 +39,7 @@ async function types(document) {
     const successes = Object.entries(operation.responses).filter(([status]) => status < "300");
     operation.responses = Object.fromEntries(successes);
   }
-  return astToString(await openapiTS(document, { defaultNonNullable: false }));
+  return astToString(await openapiTS(document));
 }
 
 const document = readDocument();

@@ -1,9 +1,9 @@
 /** Sends any number of entries to `/bulk`, in calls of a size that the server takes. */
 
 import type { CallOptions, Connection } from "./connection.js";
-import { DuecallError, PayloadTooLarge } from "./errors.js";
+import { DuecallError } from "./errors.js";
 import { type Item, type Move, type Reference, toFields } from "./items.js";
-import type { Changes, Problem } from "./types.js";
+import type { CallLimits, Changes, Problem } from "./types.js";
 
 export interface Bulk {
   upserts?: Iterable<Item>;
@@ -14,9 +14,9 @@ export interface Bulk {
 }
 
 const LISTS = ["upserts", "cancels", "moves"] as const;
-// The limits of a server with its default settings.
-const MOST_ENTRIES = 10_000;
-const MOST_CHARACTERS = 32 * 2 ** 20 - 1024;
+// Room in a call for what surrounds its entries.
+const ENVELOPE_BYTES = 1024;
+const UTF8 = new TextEncoder();
 
 interface Entry {
   list: (typeof LISTS)[number];
@@ -35,9 +35,8 @@ export async function sendBulk(
   const dryRun = bulk.dryRun ?? false;
   const key = idempotencyKey || crypto.randomUUID();
   const replies: Changes[] = [];
-  let most = MOST_ENTRIES;
   for (let sent = 0; sent < entries.length; ) {
-    const batch = fitting(entries.slice(sent, sent + most));
+    const batch = fitting(entries, sent, await connection.limits(signal));
     const lists = LISTS.map((name) => `"${name}":[${jsonOf(batch, name)}]`);
     const json = `{${lists},"dryRun":${JSON.stringify(dryRun)}}`;
     const call = { method: "POST", target: "/bulk", json, dryRun, signal };
@@ -47,10 +46,7 @@ export async function sendBulk(
       sent += batch.length;
     } catch (error) {
       if (!(error instanceof DuecallError)) throw error;
-      if (batch.length === 1 || !refusesTheSize(error)) {
-        throw inTermsOfTheWhole(error, batch, dryRun ? 0 : sent);
-      }
-      most = Math.ceil(batch.length / 2);
+      throw inTermsOfTheWhole(error, batch, dryRun ? 0 : sent);
     }
   }
   return merged(replies);
@@ -71,23 +67,19 @@ function entriesOf(bulk: Bulk): Entry[] {
   );
 }
 
-/** Returns as many of the first entries as fit in one call, and at least one. */
-function fitting(entries: Entry[]): Entry[] {
-  let characters = 0;
-  const over = entries.findIndex(({ json }) => {
-    characters += json.length + 1;
-    return characters > MOST_CHARACTERS;
+/** Returns as many entries from `start` on as fit in one call, and at least one. */
+function fitting(entries: Entry[], start: number, { maxItems, maxBulkBytes }: CallLimits): Entry[] {
+  const batch = entries.slice(start, start + maxItems);
+  let bytes = ENVELOPE_BYTES;
+  const over = batch.findIndex(({ json }) => {
+    bytes += UTF8.encode(json).length + 1;
+    return bytes > maxBulkBytes;
   });
-  return over < 0 ? entries : entries.slice(0, Math.max(over, 1));
+  return over < 0 ? batch : batch.slice(0, Math.max(over, 1));
 }
 
 function jsonOf(batch: Entry[], list: string): string[] {
   return batch.filter((entry) => entry.list === list).map((entry) => entry.json);
-}
-
-/** Tells whether the call as a whole was too large, rather than one of its entries. */
-function refusesTheSize(error: DuecallError): boolean {
-  return error instanceof PayloadTooLarge && !error.problems.some(({ path }) => path.includes("["));
 }
 
 /** Returns a batch's error with positions in the caller's lists, and how much was applied. */

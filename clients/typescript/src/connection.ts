@@ -1,7 +1,7 @@
 /** One call to the server: its request, its retries and its reply. */
 
 import * as errors from "./errors.js";
-import type { Problem } from "./types.js";
+import type { CallLimits, Problem } from "./types.js";
 
 export interface ClientOptions {
   /** The server. By default `DUECALL_URL`, and else `http://127.0.0.1:8080`. */
@@ -64,6 +64,7 @@ export class Connection {
   readonly #baseUrl: string;
   readonly #apiKey: string;
   readonly #options: ClientOptions;
+  #limits: CallLimits | undefined;
 
   constructor(options: ClientOptions) {
     const baseUrl = (options.baseUrl ?? (variable("DUECALL_URL") || DEFAULT_URL)).trim();
@@ -89,7 +90,14 @@ export class Connection {
       await pause(Math.min(Math.max(backoff, asked), LONGEST_PAUSE_MS), call.signal);
       reply = await this.#try(call);
     }
+    if (reply.status === 413) this.#limits = undefined;
     return this.#read(reply);
+  }
+
+  /** Returns the server's limits, which are kept until a call proves too large. */
+  async limits(signal: AbortSignal | undefined): Promise<CallLimits> {
+    this.#limits ??= (await this.send({ method: "GET", target: "/limits", signal })) as CallLimits;
+    return this.#limits;
   }
 
   async #try({ method, target, json, idempotencyKey, signal }: Call): Promise<Reply> {

@@ -4,4 +4,4 @@ export type { CallOptions, ClientOptions } from "./connection.js";
 export * from "./errors.js";
 export type { Item, Move, Patch, Reference, ScheduleOptions, When } from "./items.js";
 export type * from "./types.js";
-export { type Callback, type VerifyOptions, verify, verifyCallback } from "./verify.js";
+export { type VerifyOptions, verify, verifyCallback } from "./verify.js";

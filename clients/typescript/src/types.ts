@@ -5,6 +5,8 @@ import type { components, operations } from "./generated/schema.js";
 /** Every shape of the API by its name, as in `Schemas["TagPolicy"]`. */
 export type Schemas = components["schemas"];
 
+export type Callback = Schemas["Callback"];
+export type CallLimits = Schemas["CallLimits"];
 export type Change = Schemas["Change"];
 export type Changes = Schemas["Changes"];
 export type Execution = Schemas["Execution"];

@@ -2,14 +2,7 @@
 
 import { BadRequest, InvalidSignature } from "./errors.js";
 import { toBase64 } from "./items.js";
-import type { Execution, Job } from "./types.js";
-
-/** The body of a callback. `execution` is the job's last, and null if it had none. */
-export interface Callback {
-  type: "job.completed" | "job.dead" | "job.expired";
-  job: Job;
-  execution: Execution | null;
-}
+import type { Callback } from "./types.js";
 
 export interface VerifyOptions {
   /** How far from now the signature's time may be. By default 300. */

@@ -117,8 +117,8 @@ test("a later batch's refusal counts from the start of the list", async () => {
   const upserts = [...items("partly", 599), { url: "nowhere" }];
   const error = await client.bulk({ upserts }).catch((error) => error);
   assert.ok(error instanceof BadRequest);
-  assert.deepEqual([error.applied, error.problems[0]?.path], [300, "upserts[599].url"]);
-  assert.match(error.message, /^The first 300 entries were applied.*upserts\[599\]/);
+  assert.deepEqual([error.applied, error.problems[0]?.path], [500, "upserts[599].url"]);
+  assert.match(error.message, /^The first 500 entries were applied.*upserts\[599\]/);
 });
 
 test("call reaches the rest of the API, with its types", async () => {

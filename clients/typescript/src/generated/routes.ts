@@ -23,6 +23,7 @@ export const routes = {
   getGeneratorHistory: { method: "GET", path: "/generators/{id}/history", takesKey: false },
   getJob: { method: "GET", path: "/jobs/{id}", takesKey: false },
   getJobHistory: { method: "GET", path: "/jobs/{id}/history", takesKey: false },
+  getLimits: { method: "GET", path: "/limits", takesKey: false },
   getOutagePolicy: { method: "GET", path: "/project/outage-policy", takesKey: false },
   getProjectHistory: { method: "GET", path: "/project/history", takesKey: false },
   getRetryPolicy: { method: "GET", path: "/project/retry-policy", takesKey: false },

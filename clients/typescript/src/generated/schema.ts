@@ -557,6 +557,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/limits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read how large one call to `/bulk` or `/declare` may be
+         * @description It needs the role `read`.
+         */
+        get: operations["getLimits"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/members": {
         parameters: {
             query?: never;
@@ -1048,23 +1068,31 @@ export interface components {
          * @description The body of `/bulk`. It is applied in the order upserts, cancels, moves; all or none.
          */
         Bulk: {
-            /**
-             * @description An item without a `customKey` is always new.
-             * @default []
-             */
+            /** @description An item without a `customKey` is always new. */
             upserts?: components["schemas"]["Item"][];
-            /** @default [] */
             cancels?: components["schemas"]["Reference"][];
-            /**
-             * @description Each changes a trigger's time and nothing else.
-             * @default []
-             */
+            /** @description Each changes a trigger's time and nothing else. */
             moves?: components["schemas"]["Move"][];
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
+        };
+        /**
+         * CallLimits
+         * @description The most entries, and the most bytes, in one call to `/bulk` or `/declare`.
+         */
+        CallLimits: {
+            maxItems: number;
+            maxBulkBytes: number;
+        };
+        /**
+         * Callback
+         * @description The body of a callback. `execution` is the job's last, and null if it had none.
+         */
+        Callback: {
+            /** @enum {unknown} */
+            type: "job.completed" | "job.dead" | "job.expired";
+            job: components["schemas"]["Job"];
+            execution: components["schemas"]["Execution"] | null;
         };
         /**
          * Callbacks
@@ -1078,7 +1106,6 @@ export interface components {
              * @example https://example.com/ended
              */
             url: string | null;
-            /** @default [] */
             on?: ("completed" | "dead" | "expired")[];
         };
         /**
@@ -1087,25 +1114,13 @@ export interface components {
          */
         CancelMatching: {
             filter: components["schemas"]["JobFilter"];
-            /**
-             * @description How many jobs a second the sweep takes on.
-             * @default null
-             */
+            /** @description How many jobs a second the sweep takes on. */
             ratePerSecond?: number | null;
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
-            /**
-             * @description A dry run's token. Send it with the real call to act only on what was counted.
-             * @default null
-             */
+            /** @description A dry run's token. Send it with the real call to act only on what was counted. */
             asOf?: string | null;
-            /**
-             * @description What becomes of the generators that a filter of only `tag`, `customKey` or `keyPrefix` matches: `stop` cancels them, and `skip` leaves out their next occurrence. If any match, leaving this out is a 409.
-             * @default null
-             */
+            /** @description What becomes of the generators that a filter of only `tag`, `customKey` or `keyPrefix` matches: `stop` cancels them, and `skip` leaves out their next occurrence. If any match, leaving this out is a 409. */
             recurring?: ("skip" | "stop") | null;
         };
         /** Change */
@@ -1172,22 +1187,129 @@ export interface components {
          * @description Makes the triggers of a scope equal to `items`.
          */
         Declare: {
-            /**
-             * @description Triggers that this scope declared before and no longer lists are cancelled.
-             * @default default
-             */
+            /** @description Triggers that this scope declared before and no longer lists are cancelled. Default: `default`. */
             scope?: string;
-            items: components["schemas"]["Item"][];
-            /**
-             * @description The only keys that this call may cancel, such as those that a dry run showed. If it would cancel another, it is a 409.
-             * @default null
-             */
+            items: components["schemas"]["DeclaredItem"][];
+            /** @description The only keys that this call may cancel, such as those that a dry run showed. If it would cancel another, it is a 409. */
             mayCancel?: string[] | null;
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
+        };
+        /**
+         * DeclaredItem
+         * @description One trigger in `/declare`, which knows it by its key.
+         */
+        DeclaredItem: {
+            /**
+             * @description Your name for the trigger. Whatever waits under it is replaced.
+             * @example invoice-42
+             */
+            customKey: string;
+            /**
+             * @description The target: an absolute http or https URL.
+             * @example https://example.com/hook
+             */
+            url: string;
+            /**
+             * @description GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE. Default: `POST`.
+             * @example POST
+             */
+            method?: string;
+            /** @description Sent to the target. A list repeats a header. */
+            headers?: {
+                [key: string]: string | string[];
+            };
+            /** @description A string is sent as it is, and any other value as JSON. With a form's content type, an object is sent as a form. */
+            body?: unknown;
+            /** @description Any bytes, in place of `body`. */
+            bodyBase64?: string | null;
+            /**
+             * @description An ISO 8601 instant or `now`, with any `| add N unit`; `cron(...)`; or `every(...)`. Default: `now`.
+             * @example 2099-01-01T09:00:00Z
+             * @example now | add 30m
+             * @example cron(0 9 * * 1-5)
+             * @example every(10 days)
+             */
+            scheduledAt?: string;
+            /**
+             * @description The IANA zone of a rule, and of a time without an offset.
+             * @example Europe/Paris
+             */
+            timezone?: string | null;
+            /**
+             * @description A label for people.
+             * @example Send the invoice
+             */
+            title?: string | null;
+            /**
+             * @description A tag has letters, digits and `_ - . : / @`.
+             * @example [
+             *       "email",
+             *       "tenant:42"
+             *     ]
+             */
+            tags?: string[];
+            /**
+             * @description Fires a trigger that is over 60 s past, and each occurrence missed during downtime. Default: `false`.
+             * @example true
+             */
+            runMissed?: boolean;
+            /**
+             * @description A policy of its own. `{}` takes the defaults.
+             * @example {
+             *       "strategy": "fixed",
+             *       "maxAttempts": 5,
+             *       "initialDelaySeconds": 10,
+             *       "maxDelaySeconds": 600,
+             *       "jitter": true,
+             *       "retryOn": "non_2xx"
+             *     }
+             */
+            retry?: components["schemas"]["Retry"] | null;
+            /**
+             * @description No attempt starts after this: a time, or one counted from `scheduled`.
+             * @example scheduled | add 1h
+             */
+            expiresAt?: string | null;
+            /**
+             * @description Attempts start only within these hours, in the trigger's zone. Days are optional.
+             * @example MON-FRI 08:00-21:00
+             * @example 22:00-06:00
+             */
+            window?: string | null;
+            /**
+             * @description The seconds that one attempt may take, up to a day. It wins over the tags' timeouts.
+             * @example 1800
+             */
+            timeoutSeconds?: number | null;
+            /**
+             * @description A rule fires from this time on, and an interval counts from it. It may be past.
+             * @example 2099-01-31T09:00:00Z
+             */
+            startsAt?: string | null;
+            /**
+             * @description Ends a rule once this many of its occurrences have been sent.
+             * @example 12
+             */
+            maxRuns?: number | null;
+            /**
+             * @description `skip` skips an occurrence while an earlier one runs or retries. `allow` sends it.
+             * @example skip
+             */
+            overlap?: ("allow" | "skip") | null;
+            /**
+             * @description Gets a POST when the job ends, with the job and its last execution.
+             * @example https://example.com/ended
+             */
+            callbackUrl?: string | null;
+            /**
+             * @description Which of `completed`, `dead` and `expired` are reported. By default, all.
+             * @example [
+             *       "dead",
+             *       "expired"
+             *     ]
+             */
+            callbackOn?: ("completed" | "dead" | "expired")[];
         };
         /**
          * DismissMatching
@@ -1195,20 +1317,11 @@ export interface components {
          */
         DismissMatching: {
             filter?: components["schemas"]["ExecutionFilter"];
-            /**
-             * @description How many jobs a second the sweep takes on.
-             * @default null
-             */
+            /** @description How many jobs a second the sweep takes on. */
             ratePerSecond?: number | null;
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
-            /**
-             * @description A dry run's token. Send it with the real call to act only on what was counted.
-             * @default null
-             */
+            /** @description A dry run's token. Send it with the real call to act only on what was counted. */
             asOf?: string | null;
         };
         /**
@@ -1226,20 +1339,11 @@ export interface components {
          */
         EraseMatching: {
             filter: components["schemas"]["JobFilter"];
-            /**
-             * @description How many jobs a second the sweep takes on.
-             * @default null
-             */
+            /** @description How many jobs a second the sweep takes on. */
             ratePerSecond?: number | null;
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
-            /**
-             * @description A dry run's token. Send it with the real call to act only on what was counted.
-             * @default null
-             */
+            /** @description A dry run's token. Send it with the real call to act only on what was counted. */
             asOf?: string | null;
         };
         /** Execution */
@@ -1295,54 +1399,25 @@ export interface components {
          * @description The times are start times.
          */
         ExecutionFilter: {
-            /**
-             * @description Only those under this key.
-             * @default null
-             */
+            /** @description Only those under this key. */
             customKey?: string | null;
-            /**
-             * @description Only those whose key starts with exactly this text.
-             * @default null
-             */
+            /** @description Only those whose key starts with exactly this text. */
             keyPrefix?: string | null;
-            /**
-             * @description Only those with this tag. `cust:*` stands for every tag that starts with `cust:`.
-             * @default null
-             */
+            /** @description Only those with this tag. `cust:*` stands for every tag that starts with `cust:`. */
             tag?: string | null;
-            /**
-             * @description Started at or after this time.
-             * @default null
-             */
+            /** @description Started at or after this time. */
             from?: string | null;
-            /**
-             * @description Started before this time.
-             * @default null
-             */
+            /** @description Started before this time. */
             to?: string | null;
-            /**
-             * @description Only this job's attempts.
-             * @default null
-             */
+            /** @description Only this job's attempts. */
             jobId?: string | null;
-            /** @default null */
             jobStatus?: ("cancelled" | "completed" | "dead" | "expired" | "registered" | "retrying" | "running" | "skipped") | null;
-            /** @default null */
             executionStatus?: ("failed" | "running" | "succeeded") | null;
-            /**
-             * @description The status of the target's response.
-             * @default null
-             */
+            /** @description The status of the target's response. */
             httpStatus?: number | null;
-            /**
-             * @description Why there was no response.
-             * @default null
-             */
+            /** @description Why there was no response. */
             errorKind?: ("body_read" | "connect_timeout" | "connection_refused" | "connection_reset" | "dns" | "invalid_request" | "protocol" | "timeout" | "tls" | "unknown" | "unreachable") | null;
-            /**
-             * @description Only last attempts of dead jobs that have been neither replayed nor dismissed.
-             * @default false
-             */
+            /** @description Only last attempts of dead jobs that have been neither replayed nor dismissed. Default: `false`. */
             deadLetterOnly?: boolean;
         };
         /** ExecutionPage */
@@ -1519,7 +1594,6 @@ export interface components {
         Item: {
             /**
              * @description Your name for the trigger. Whatever waits under it is replaced.
-             * @default null
              * @example invoice-42
              */
             customKey?: string | null;
@@ -1529,28 +1603,20 @@ export interface components {
              */
             url: string;
             /**
-             * @description GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE.
-             * @default POST
+             * @description GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE. Default: `POST`.
              * @example POST
              */
             method?: string;
-            /**
-             * @description Sent to the target. A list repeats a header.
-             * @default {}
-             */
+            /** @description Sent to the target. A list repeats a header. */
             headers?: {
                 [key: string]: string | string[];
             };
             /** @description A string is sent as it is, and any other value as JSON. With a form's content type, an object is sent as a form. */
             body?: unknown;
-            /**
-             * @description Any bytes, in place of `body`.
-             * @default null
-             */
+            /** @description Any bytes, in place of `body`. */
             bodyBase64?: string | null;
             /**
-             * @description An ISO 8601 instant or `now`, with any `| add N unit`; `cron(...)`; or `every(...)`.
-             * @default now
+             * @description An ISO 8601 instant or `now`, with any `| add N unit`; `cron(...)`; or `every(...)`. Default: `now`.
              * @example 2099-01-01T09:00:00Z
              * @example now | add 30m
              * @example cron(0 9 * * 1-5)
@@ -1559,19 +1625,16 @@ export interface components {
             scheduledAt?: string;
             /**
              * @description The IANA zone of a rule, and of a time without an offset.
-             * @default null
              * @example Europe/Paris
              */
             timezone?: string | null;
             /**
              * @description A label for people.
-             * @default null
              * @example Send the invoice
              */
             title?: string | null;
             /**
              * @description A tag has letters, digits and `_ - . : / @`.
-             * @default []
              * @example [
              *       "email",
              *       "tenant:42"
@@ -1579,14 +1642,12 @@ export interface components {
              */
             tags?: string[];
             /**
-             * @description Fires a trigger that is over 60 s past, and each occurrence missed during downtime.
-             * @default false
+             * @description Fires a trigger that is over 60 s past, and each occurrence missed during downtime. Default: `false`.
              * @example true
              */
             runMissed?: boolean;
             /**
              * @description A policy of its own. `{}` takes the defaults.
-             * @default null
              * @example {
              *       "strategy": "fixed",
              *       "maxAttempts": 5,
@@ -1599,50 +1660,42 @@ export interface components {
             retry?: components["schemas"]["Retry"] | null;
             /**
              * @description No attempt starts after this: a time, or one counted from `scheduled`.
-             * @default null
              * @example scheduled | add 1h
              */
             expiresAt?: string | null;
             /**
              * @description Attempts start only within these hours, in the trigger's zone. Days are optional.
-             * @default null
              * @example MON-FRI 08:00-21:00
              * @example 22:00-06:00
              */
             window?: string | null;
             /**
              * @description The seconds that one attempt may take, up to a day. It wins over the tags' timeouts.
-             * @default null
              * @example 1800
              */
             timeoutSeconds?: number | null;
             /**
              * @description A rule fires from this time on, and an interval counts from it. It may be past.
-             * @default null
              * @example 2099-01-31T09:00:00Z
              */
             startsAt?: string | null;
             /**
              * @description Ends a rule once this many of its occurrences have been sent.
-             * @default null
              * @example 12
              */
             maxRuns?: number | null;
             /**
              * @description `skip` skips an occurrence while an earlier one runs or retries. `allow` sends it.
-             * @default null
              * @example skip
              */
             overlap?: ("allow" | "skip") | null;
             /**
              * @description Gets a POST when the job ends, with the job and its last execution.
-             * @default null
              * @example https://example.com/ended
              */
             callbackUrl?: string | null;
             /**
              * @description Which of `completed`, `dead` and `expired` are reported. By default, all.
-             * @default []
              * @example [
              *       "dead",
              *       "expired"
@@ -1708,42 +1761,20 @@ export interface components {
          * @description The times are scheduled times, and with one of them the list is in that order.
          */
         JobFilter: {
-            /**
-             * @description Only those under this key.
-             * @default null
-             */
+            /** @description Only those under this key. */
             customKey?: string | null;
-            /**
-             * @description Only those whose key starts with exactly this text.
-             * @default null
-             */
+            /** @description Only those whose key starts with exactly this text. */
             keyPrefix?: string | null;
-            /**
-             * @description Only those with this tag. `cust:*` stands for every tag that starts with `cust:`.
-             * @default null
-             */
+            /** @description Only those with this tag. `cust:*` stands for every tag that starts with `cust:`. */
             tag?: string | null;
-            /**
-             * @description Scheduled at or after this time. With `from` or `to`, the list is in that order.
-             * @default null
-             */
+            /** @description Scheduled at or after this time. With `from` or `to`, the list is in that order. */
             from?: string | null;
-            /**
-             * @description Scheduled before this time.
-             * @default null
-             */
+            /** @description Scheduled before this time. */
             to?: string | null;
-            /**
-             * @description Only this job.
-             * @default null
-             */
+            /** @description Only this job. */
             id?: string | null;
-            /** @default null */
             status?: ("cancelled" | "completed" | "dead" | "expired" | "registered" | "retrying" | "running" | "skipped") | null;
-            /**
-             * @description Only this generator's instances.
-             * @default null
-             */
+            /** @description Only this generator's instances. */
             generatorId?: string | null;
         };
         /** JobPage */
@@ -1775,11 +1806,9 @@ export interface components {
         };
         /** KeyRequest */
         KeyRequest: {
-            /** @default null */
             name?: string | null;
             /**
-             * @description `read` reads; `schedule` also writes triggers; `admin` may do everything.
-             * @default admin
+             * @description `read` reads; `schedule` also writes triggers; `admin` may do everything. Default: `admin`.
              * @enum {unknown}
              */
             role?: "admin" | "read" | "schedule";
@@ -1787,11 +1816,10 @@ export interface components {
         /** ManualAttempt */
         ManualAttempt: {
             /**
-             * @default retry
+             * @description Default: `retry`.
              * @enum {unknown}
              */
             triggeredBy?: "replay" | "retry";
-            /** @default null */
             executionId?: string | null;
         };
         /**
@@ -1825,12 +1853,8 @@ export interface components {
         };
         /** Move */
         Move: {
-            /**
-             * @description Your name for the trigger. Whatever waits under it is replaced.
-             * @default null
-             */
+            /** @description Your name for the trigger. Whatever waits under it is replaced. */
             customKey?: string | null;
-            /** @default null */
             triggerId?: string | null;
             /**
              * @description The new time, or for a generator the new rule.
@@ -1963,12 +1987,8 @@ export interface components {
          * @description A trigger, named by exactly one of its key and its id.
          */
         Reference: {
-            /**
-             * @description Your name for the trigger. Whatever waits under it is replaced.
-             * @default null
-             */
+            /** @description Your name for the trigger. Whatever waits under it is replaced. */
             customKey?: string | null;
-            /** @default null */
             triggerId?: string | null;
         };
         /**
@@ -1977,20 +1997,11 @@ export interface components {
          */
         ReplayMatching: {
             filter?: components["schemas"]["ExecutionFilter"];
-            /**
-             * @description How many jobs a second the sweep takes on.
-             * @default 100
-             */
+            /** @description How many jobs a second the sweep takes on. Default: `100`. */
             ratePerSecond?: number;
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
-            /**
-             * @description A dry run's token. Send it with the real call to act only on what was counted.
-             * @default null
-             */
+            /** @description A dry run's token. Send it with the real call to act only on what was counted. */
             asOf?: string | null;
         };
         /**
@@ -1999,34 +2010,20 @@ export interface components {
          */
         Retry: {
             /**
-             * @description `fixed` keeps the delay, `exponential` doubles it, and `none` makes one attempt only.
-             * @default exponential
+             * @description `fixed` keeps the delay, `exponential` doubles it, and `none` makes one attempt only. Default: `exponential`.
              * @enum {unknown}
              */
             strategy?: "exponential" | "fixed" | "none";
-            /**
-             * @description The first attempt counts.
-             * @default 3
-             */
+            /** @description The first attempt counts. Default: `3`. */
             maxAttempts?: number;
-            /**
-             * @description Seconds from the first failure to the second attempt.
-             * @default 30
-             */
+            /** @description Seconds from the first failure to the second attempt. Default: `30`. */
             initialDelaySeconds?: number;
-            /**
-             * @description The most seconds that a delay grows to.
-             * @default null
-             */
+            /** @description The most seconds that a delay grows to. */
             maxDelaySeconds?: number | null;
-            /**
-             * @description Multiplies each delay by a random 0.5 to 1.5.
-             * @default false
-             */
+            /** @description Multiplies each delay by a random 0.5 to 1.5. Default: `false`. */
             jitter?: boolean;
             /**
-             * @description Which failures are retried: those without a response, also 5xx, also 408, 425 and 429, or all.
-             * @default 5xx_and_network
+             * @description Which failures are retried: those without a response, also 5xx, also 408, 425 and 429, or all. Default: `5xx_and_network`.
              * @enum {unknown}
              */
             retryOn?: "5xx_and_network" | "network_only" | "non_2xx" | "transient";
@@ -2126,7 +2123,6 @@ export interface components {
         SingleItem: {
             /**
              * @description Your name for the trigger. Whatever waits under it is replaced.
-             * @default null
              * @example invoice-42
              */
             customKey?: string | null;
@@ -2136,28 +2132,20 @@ export interface components {
              */
             url: string;
             /**
-             * @description GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE.
-             * @default POST
+             * @description GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE. Default: `POST`.
              * @example POST
              */
             method?: string;
-            /**
-             * @description Sent to the target. A list repeats a header.
-             * @default {}
-             */
+            /** @description Sent to the target. A list repeats a header. */
             headers?: {
                 [key: string]: string | string[];
             };
             /** @description A string is sent as it is, and any other value as JSON. With a form's content type, an object is sent as a form. */
             body?: unknown;
-            /**
-             * @description Any bytes, in place of `body`.
-             * @default null
-             */
+            /** @description Any bytes, in place of `body`. */
             bodyBase64?: string | null;
             /**
-             * @description An ISO 8601 instant or `now`, with any `| add N unit`; `cron(...)`; or `every(...)`.
-             * @default now
+             * @description An ISO 8601 instant or `now`, with any `| add N unit`; `cron(...)`; or `every(...)`. Default: `now`.
              * @example 2099-01-01T09:00:00Z
              * @example now | add 30m
              * @example cron(0 9 * * 1-5)
@@ -2166,19 +2154,16 @@ export interface components {
             scheduledAt?: string;
             /**
              * @description The IANA zone of a rule, and of a time without an offset.
-             * @default null
              * @example Europe/Paris
              */
             timezone?: string | null;
             /**
              * @description A label for people.
-             * @default null
              * @example Send the invoice
              */
             title?: string | null;
             /**
              * @description A tag has letters, digits and `_ - . : / @`.
-             * @default []
              * @example [
              *       "email",
              *       "tenant:42"
@@ -2186,14 +2171,12 @@ export interface components {
              */
             tags?: string[];
             /**
-             * @description Fires a trigger that is over 60 s past, and each occurrence missed during downtime.
-             * @default false
+             * @description Fires a trigger that is over 60 s past, and each occurrence missed during downtime. Default: `false`.
              * @example true
              */
             runMissed?: boolean;
             /**
              * @description A policy of its own. `{}` takes the defaults.
-             * @default null
              * @example {
              *       "strategy": "fixed",
              *       "maxAttempts": 5,
@@ -2206,60 +2189,49 @@ export interface components {
             retry?: components["schemas"]["Retry"] | null;
             /**
              * @description No attempt starts after this: a time, or one counted from `scheduled`.
-             * @default null
              * @example scheduled | add 1h
              */
             expiresAt?: string | null;
             /**
              * @description Attempts start only within these hours, in the trigger's zone. Days are optional.
-             * @default null
              * @example MON-FRI 08:00-21:00
              * @example 22:00-06:00
              */
             window?: string | null;
             /**
              * @description The seconds that one attempt may take, up to a day. It wins over the tags' timeouts.
-             * @default null
              * @example 1800
              */
             timeoutSeconds?: number | null;
             /**
              * @description A rule fires from this time on, and an interval counts from it. It may be past.
-             * @default null
              * @example 2099-01-31T09:00:00Z
              */
             startsAt?: string | null;
             /**
              * @description Ends a rule once this many of its occurrences have been sent.
-             * @default null
              * @example 12
              */
             maxRuns?: number | null;
             /**
              * @description `skip` skips an occurrence while an earlier one runs or retries. `allow` sends it.
-             * @default null
              * @example skip
              */
             overlap?: ("allow" | "skip") | null;
             /**
              * @description Gets a POST when the job ends, with the job and its last execution.
-             * @default null
              * @example https://example.com/ended
              */
             callbackUrl?: string | null;
             /**
              * @description Which of `completed`, `dead` and `expired` are reported. By default, all.
-             * @default []
              * @example [
              *       "dead",
              *       "expired"
              *     ]
              */
             callbackOn?: ("completed" | "dead" | "expired")[];
-            /**
-             * @description Replaces this trigger: a job that has not started, or an active generator.
-             * @default null
-             */
+            /** @description Replaces this trigger: a job that has not started, or an active generator. */
             triggerId?: string | null;
         };
         /**
@@ -2394,10 +2366,7 @@ export interface components {
             /** @description As in an item. `null` removes the body. */
             body?: unknown;
             bodyBase64?: string | null;
-            /**
-             * @description Answers as if it had been done, and changes nothing.
-             * @default false
-             */
+            /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
             /** @description The target: an absolute http or https URL. */
             url?: string;
@@ -3053,11 +3022,11 @@ export interface operations {
                 httpStatus?: number;
                 /** @description Why there was no response. */
                 errorKind?: "body_read" | "connect_timeout" | "connection_refused" | "connection_reset" | "dns" | "invalid_request" | "protocol" | "timeout" | "tls" | "unknown" | "unreachable";
-                /** @description Only last attempts of dead jobs that have been neither replayed nor dismissed. */
+                /** @description Only last attempts of dead jobs that have been neither replayed nor dismissed. Default: `false`. */
                 deadLetterOnly?: boolean;
-                /** @description The size of the page. */
+                /** @description The size of the page. Default: `100`. */
                 limit?: number;
-                /** @description How many to skip. */
+                /** @description How many to skip. Default: `0`. */
                 offset?: number;
                 /** @description The previous page's `nextCursor`. It stays fast and stable at any depth. */
                 cursor?: string;
@@ -3122,11 +3091,11 @@ export interface operations {
                 httpStatus?: number;
                 /** @description Why there was no response. */
                 errorKind?: "body_read" | "connect_timeout" | "connection_refused" | "connection_reset" | "dns" | "invalid_request" | "protocol" | "timeout" | "tls" | "unknown" | "unreachable";
-                /** @description Only last attempts of dead jobs that have been neither replayed nor dismissed. */
+                /** @description Only last attempts of dead jobs that have been neither replayed nor dismissed. Default: `false`. */
                 deadLetterOnly?: boolean;
-                /** @description The size of the page. */
+                /** @description The size of the page. Default: `100`. */
                 limit?: number;
-                /** @description How many to skip. */
+                /** @description How many to skip. Default: `0`. */
                 offset?: number;
                 /** @description The previous page's `nextCursor`. It stays fast and stable at any depth. */
                 cursor?: string;
@@ -3189,9 +3158,9 @@ export interface operations {
                 keyPrefix?: string;
                 /** @description Only those with this tag, or with one that starts with what stands before a last `*`. */
                 tag?: string;
-                /** @description The size of the page. */
+                /** @description The size of the page. Default: `100`. */
                 limit?: number;
-                /** @description How many to skip. */
+                /** @description How many to skip. Default: `0`. */
                 offset?: number;
                 /** @description The previous page's `nextCursor`. It stays fast and stable at any depth. */
                 cursor?: string;
@@ -3342,6 +3311,7 @@ export interface operations {
     getJobHistory: {
         parameters: {
             query?: {
+                /** @description Default: `100`. */
                 limit?: number;
                 cursor?: string;
             };
@@ -3367,6 +3337,7 @@ export interface operations {
     getGeneratorHistory: {
         parameters: {
             query?: {
+                /** @description Default: `100`. */
                 limit?: number;
                 cursor?: string;
             };
@@ -3392,6 +3363,7 @@ export interface operations {
     getProjectHistory: {
         parameters: {
             query?: {
+                /** @description Default: `100`. */
                 limit?: number;
                 cursor?: string;
             };
@@ -3473,6 +3445,26 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+        };
+    };
+    getLimits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CallLimits"];
+                };
             };
         };
     };
@@ -3750,9 +3742,9 @@ export interface operations {
     listTagPolicies: {
         parameters: {
             query?: {
-                /** @description The size of the page. */
+                /** @description The size of the page. Default: `100`. */
                 limit?: number;
-                /** @description How many to skip. */
+                /** @description How many to skip. Default: `0`. */
                 offset?: number;
                 /** @description The previous page's `nextCursor`. It stays fast and stable at any depth. */
                 cursor?: string;
@@ -3907,7 +3899,7 @@ export interface operations {
                 maxRuns?: number;
                 /** @description An instant. The default is now. */
                 after?: string;
-                /** @description How many occurrences to list. */
+                /** @description How many occurrences to list. Default: `5`. */
                 count?: number;
             };
             header?: never;
@@ -3950,7 +3942,7 @@ export interface operations {
     getStats: {
         parameters: {
             query?: {
-                /** @description How far back to look. */
+                /** @description How far back to look. Default: `24`. */
                 hours?: number;
             };
             header?: never;
@@ -4073,9 +4065,9 @@ export interface operations {
                 status?: "cancelled" | "completed" | "dead" | "expired" | "registered" | "retrying" | "running" | "skipped";
                 /** @description Only this generator's instances. */
                 generatorId?: string;
-                /** @description The size of the page. */
+                /** @description The size of the page. Default: `100`. */
                 limit?: number;
-                /** @description How many to skip. */
+                /** @description How many to skip. Default: `0`. */
                 offset?: number;
                 /** @description The previous page's `nextCursor`. It stays fast and stable at any depth. */
                 cursor?: string;

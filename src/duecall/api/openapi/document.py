@@ -17,6 +17,7 @@ from duecall.shapes.access import Role
 from duecall.shapes.base import Shape
 from duecall.shapes.executions import Ok
 from duecall.shapes.fields import FIELDS, HEADER_OF, RETRY_HEADERS
+from duecall.shapes.notices import Callback
 from duecall.shapes.policies import Retry
 from duecall.shapes.triggers import Item, Scheduled
 
@@ -81,6 +82,7 @@ def document() -> Json:
             operation["tags"] = group
 
     problem = schemas.of(Problem)
+    schemas.of(Callback)  # No call returns it, but receivers generate their types from it.
     return {
         "openapi": "3.1.0",
         "info": {"title": "duecall", "version": version("duecall"), **glossary["info"]},
