@@ -5,14 +5,7 @@ from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import Self, TypeVar
 
-from duecall.client.calls.access import AccessCalls
-from duecall.client.calls.generators import GeneratorCalls
-from duecall.client.calls.jobs import JobCalls
-from duecall.client.calls.notices import NoticeCalls
-from duecall.client.calls.patches import PatchCalls
-from duecall.client.calls.project import ProjectCalls
-from duecall.client.calls.records import RecordCalls
-from duecall.client.calls.triggers import TriggerCalls
+from duecall.client.calls.every import EveryCall
 from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.methods import Pages
 
@@ -27,16 +20,7 @@ except ModuleNotFoundError as error:
 T = TypeVar("T")
 
 
-class AsyncClient(
-    TriggerCalls,
-    GeneratorCalls,
-    PatchCalls,
-    JobCalls,
-    RecordCalls,
-    ProjectCalls,
-    NoticeCalls,
-    AccessCalls,
-):
+class AsyncClient(EveryCall):
     """`Client` for asyncio: await its calls, and walk its lists with `async for`."""
 
     async def close(self) -> None:

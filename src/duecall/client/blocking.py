@@ -7,14 +7,7 @@ from typing import Self, TypeVar
 
 import urllib3
 
-from duecall.client.calls.access import AccessCalls
-from duecall.client.calls.generators import GeneratorCalls
-from duecall.client.calls.jobs import JobCalls
-from duecall.client.calls.notices import NoticeCalls
-from duecall.client.calls.patches import PatchCalls
-from duecall.client.calls.project import ProjectCalls
-from duecall.client.calls.records import RecordCalls
-from duecall.client.calls.triggers import TriggerCalls
+from duecall.client.calls.every import EveryCall
 from duecall.client.exchange import ApiRequest, ApiResponse, Flow
 from duecall.client.methods import Pages
 
@@ -23,16 +16,7 @@ T = TypeVar("T")
 _IDLE_CONNECTIONS = 64
 
 
-class Client(
-    TriggerCalls,
-    GeneratorCalls,
-    PatchCalls,
-    JobCalls,
-    RecordCalls,
-    ProjectCalls,
-    NoticeCalls,
-    AccessCalls,
-):
+class Client(EveryCall):
     """Calls a duecall server. Make one and share it: it is safe across threads."""
 
     def close(self) -> None:

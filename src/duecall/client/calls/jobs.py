@@ -121,12 +121,7 @@ class JobCalls(BaseClient):
 
         With the `as_of` of a dry run, it acts only on what that counted.
         """
-        body = _given(
-            filter=_filter(ExecutionFilter, filters),
-            ratePerSecond=rate_per_second,
-            dryRun=dry_run,
-            asOf=as_of,
-        )
+        body = _sweep_body(_filter(ExecutionFilter, filters), rate_per_second, dry_run, as_of)
         return self._write("/executions/replay", Matched, body, idempotency_key)
 
     @call
@@ -148,12 +143,7 @@ class JobCalls(BaseClient):
         **filters: Unpack[ExecutionFilters],
     ) -> Flow[Matched]:
         """Starts a sweep that dismisses each matching dead letter, expired ones included."""
-        body = _given(
-            filter=_filter(ExecutionFilter, filters),
-            ratePerSecond=rate_per_second,
-            dryRun=dry_run,
-            asOf=as_of,
-        )
+        body = _sweep_body(_filter(ExecutionFilter, filters), rate_per_second, dry_run, as_of)
         return self._write("/executions/dismiss", Matched, body, idempotency_key)
 
     @call
@@ -173,13 +163,9 @@ class JobCalls(BaseClient):
         it or to skip its waiting jobs. With the `as_of` of a dry run, only what that counted is
         cancelled.
         """
-        body = _given(
-            filter=_filter(JobFilter, filters),
-            recurring=recurring,
-            ratePerSecond=rate_per_second,
-            dryRun=dry_run,
-            asOf=as_of,
-        )
+        body = _sweep_body(_filter(JobFilter, filters), rate_per_second, dry_run, as_of)
+        if recurring is not None:
+            body["recurring"] = recurring
         return self._write("/jobs/cancel", Matched, body, idempotency_key)
 
     @call
@@ -196,12 +182,7 @@ class JobCalls(BaseClient):
 
         A tag, a key or a generator's id, with no status or time, erases generators too.
         """
-        body = _given(
-            filter=_filter(JobFilter, filters),
-            ratePerSecond=rate_per_second,
-            dryRun=dry_run,
-            asOf=as_of,
-        )
+        body = _sweep_body(_filter(JobFilter, filters), rate_per_second, dry_run, as_of)
         return self._write("/jobs/erase", Matched, body, idempotency_key)
 
     @call
@@ -230,5 +211,9 @@ def _filter(shape: type[Filter], filters: Mapping[str, Any]) -> dict[str, object
     return {name: v for name, v in named.items() if v is not None and v is not False}
 
 
-def _given(**fields: object) -> dict[str, object]:
+def _sweep_body(
+    wanted: dict[str, object], rate_per_second: float | None, dry_run: bool, as_of: str | None
+) -> dict[str, object]:
+    """Returns the body of a call that starts a sweep, without the fields that were not given."""
+    fields = {"filter": wanted, "ratePerSecond": rate_per_second, "dryRun": dry_run, "asOf": as_of}
     return {name: value for name, value in fields.items() if value is not None}
