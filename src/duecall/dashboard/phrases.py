@@ -1,5 +1,6 @@
 """Values as the pages put them."""
 
+import re
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -47,9 +48,39 @@ LABELS = LABEL_OF | {
     "executionStatus": "Result",
     "httpStatus": "HTTP status",
     "errorKind": "Error",
+    "holdSeconds": "Longest wait",
+    "origin": "Sent to",
+    "on": "For",
+    "urlPrefix": "For URLs that start with",
+    "retryMaxAttempts": "Attempts",
+    "retryStrategy": "Backoff",
+    "retryInitialDelaySeconds": "First delay",
+    "retryMaxDelaySeconds": "Longest delay",
+    "retryJitter": "Jitter",
     "deadLetterOnly": "Dead letters only",
 }
 """What the pages call each field that the API has a name for."""
+
+
+def label(name: str) -> str:
+    """Returns what the pages call a field. One that is not in `LABELS` is spelled as words."""
+    return LABELS.get(name) or re.sub("(?=[A-Z])", " ", name).capitalize()
+
+
+def setting(value: object, name: str) -> str:
+    """Returns the value of the setting `name` in words, for the project's history."""
+    match value:
+        case None | []:
+            return "none"
+        case bool():
+            return "yes" if value else "no"
+        case int() | float() if name.endswith("Seconds"):
+            return duration(value)
+        case list() | tuple():
+            return ", ".join(setting(one, name) for one in value)
+        case dict():
+            return ", ".join(f"{label(key)}: {setting(one, key)}" for key, one in value.items())
+    return str(value)
 
 
 def duration(seconds: float) -> str:
@@ -94,7 +125,7 @@ def other_fields(*placed: str) -> list[Field]:
 def filter_terms(wanted: Filter) -> list[tuple[str, object]]:
     """Returns the label and the value of every condition that a filter sets."""
     terms = msgspec.to_builtins(wanted).items()
-    return [(LABELS.get(name, name), value) for name, value in terms if value]
+    return [(label(name), value) for name, value in terms if value]
 
 
 @dataclass(frozen=True)

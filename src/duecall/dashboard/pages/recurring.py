@@ -7,8 +7,13 @@ from starlette.responses import Response
 from duecall.api.endpoints import generators, history, triggers
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import generator_filter, searched_id
+from duecall.dashboard.timing import timing_of
+from duecall.dashboard.trigger_texts import read_stored
 from duecall.dashboard.visit import Visit
+from duecall.domain.generator import Generator as StoredGenerator
+from duecall.domain.trigger import Draft
 from duecall.errors import BadRequest, Conflict, NotFound
+from duecall.shapes.base import Instant
 from duecall.shapes.history import HistoryQuery
 from duecall.shapes.queries import JobFilter, Paging
 from duecall.shapes.triggers import Generator, GeneratorPage, Job
@@ -47,7 +52,11 @@ async def show_recurring(visit: Visit, id: str) -> Response:
     recent = await visit.caller.read(_recent, [generator])
     changes = await history.get_generator_history(visit.caller, id, HistoryQuery(limit=20))
     return await visit.page(
-        "generator.html", generator=generator, recent=recent[generator.id], changes=changes
+        "generator.html",
+        generator=generator,
+        coming=await _coming(visit, generator),
+        recent=recent[generator.id],
+        changes=changes,
     )
 
 
@@ -77,6 +86,17 @@ async def skip_next(visit: Visit, id: str) -> Response:
         raise Conflict("That occurrence is no longer the next one. Nothing was skipped.")
     await triggers.cancel(visit.caller, triggers.CancelHeaders(trigger_id=generator.pending_job_id))
     return await visit.done("Skipped.")
+
+
+async def _coming(visit: Visit, generator: Generator) -> list[Instant]:
+    """Returns when a generator's next runs start. With a window, that may be after they are due."""
+    if not generator.window or not generator.next:
+        return list(generator.next)
+    owner = (await visit.caller.read(read_stored, generator.id)).owner
+    assert isinstance(owner, StoredGenerator)
+    first = round(generator.next[0].timestamp() * 1000)
+    draft = Draft(owner.trigger, body=None, at=first, past_dated=False)
+    return timing_of(draft, visit.backend.clock.now(), owner).times
 
 
 def _recent(ledger: Ledger, generators: list[Generator]) -> dict[str, list[Job]]:

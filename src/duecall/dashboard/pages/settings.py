@@ -52,7 +52,10 @@ async def set_hold(visit: Visit) -> Response:
 
 @page("POST", "/ui/settings/alerts", needs="admin")
 async def set_alerts(visit: Visit) -> Response:
-    url = _new_url(visit, (await notices.get_alerts(visit.caller)).url)
+    stored = (await notices.get_alerts(visit.caller)).url
+    url = _new_url(visit, stored)
+    if url and stored and url != stored and not visit.has_confirmed(stored):
+        return await visit.ask("confirm_url.html", stored, kind="Alerts", stored=stored, url=url)
     await notices.set_alerts(visit.caller, Alerts(url))
     return await visit.done(f"Alerts are {'on' if url else 'off'}.")
 
@@ -66,10 +69,13 @@ async def send_test_alert(visit: Visit) -> Response:
 
 @page("POST", "/ui/settings/callbacks", needs="admin")
 async def set_callbacks(visit: Visit) -> Response:
-    url = _new_url(visit, (await notices.get_callbacks(visit.caller)).url)
+    stored = (await notices.get_callbacks(visit.caller)).url
+    url = _new_url(visit, stored)
     on = tuple(ending for ending in get_args(Ending) if ending in visit.form)
     if url is not None and not on:
         raise BadRequest("Tick at least one end to report.")
+    if url and stored and url != stored and not visit.has_confirmed(stored):
+        return await visit.ask("confirm_url.html", stored, kind="Callbacks", stored=stored, url=url)
     await notices.set_callbacks(visit.caller, Callbacks(url, on))
     return await visit.done(f"The project's callbacks are {'on' if url else 'off'}.")
 
