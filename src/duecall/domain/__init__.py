@@ -1,1 +1,1 @@
-"""The rules, as pure functions of values. Nothing here does I/O."""
+"""The rules, as functions of values. They use no database and no network."""

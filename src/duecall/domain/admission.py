@@ -38,7 +38,7 @@ class _GateInRound:
     by_age: bool
     """It is short of room, and lets jobs through oldest first."""
     horizon: int = LAST_INSTANT
-    """A job that fell due after this would overtake one that the round has not seen."""
+    """No job due after this may pass, since it could overtake one that the round has not read."""
     passed: int = 0
     turned_away: bool = False
     """It had room, but a job could not use it."""
@@ -59,9 +59,10 @@ class Admission:
         woken: Collection[str] = (),
         unseen_from: int = LAST_INSTANT,
     ) -> None:
-        """`woken` names the gates whose parked lanes were read.
+        """Starts a round with the lanes that were read, and the gates on their routes.
 
-        Due lanes that were not read are no older than `unseen_from`.
+        `woken` names the gates whose parked lanes were read. `unseen_from` is the earliest time at
+        which a lane that was not read may have fallen due.
         """
         self._keeper, self._lanes = keeper, {lane.id: lane for lane in lanes}
         self._gates: dict[str, _GateInRound] = {}
@@ -79,12 +80,15 @@ class Admission:
         self._turned_away: set[int] = set()
 
     def wanted(self, size: int = ROUND) -> list[tuple[Lane, int]]:
-        """Returns each lane's share of `size` jobs, plus one that says when it is due next."""
+        """Returns how many jobs to read from each lane that no gate holds back.
+
+        That is the lane's share of `size`, and one more, whose time says when the lane is due next.
+        """
         movable = [lane for lane in self._lanes.values() if self._obstacle(lane) is None]
         movable.sort(key=lambda lane: lane.due_at or 0)
         for position, lane in enumerate(movable, 1):
             route = self._routes[lane.id]
-            # Behind a policy the oldest lanes may own the whole round, so read deeper into those.
+            # Where jobs go by age, the oldest lanes may fill the round, so more is read from those.
             sharers = position if any(stop.by_age for stop in route) else len(movable)
             share = (size + self._keeper.ahead.get(lane.origin, 0)) // sharers
             self._shares[lane.id] = min(max(share, 1), *[stop.room for stop in route])
@@ -115,7 +119,7 @@ class Admission:
         return {lane_id: heads[lane_id][: taken[lane_id]] for lane_id in oldest_first}
 
     def _line_up(self, heads: Mapping[int, Sequence[Entry]]) -> list[tuple[int, Entry]]:
-        """Returns the due jobs in the order in which they may start, each with its lane's rank."""
+        """Returns the due jobs in starting order, each with its position within its lane."""
         now, line = self._keeper.now, []
         for lane_id, entries in heads.items():
             by_age = any(stop.by_age for stop in self._routes[lane_id])
@@ -178,7 +182,10 @@ class Admission:
                 stop.horizon = entry.due_at
 
     def _obstacle(self, lane: Lane) -> Gate | None:
-        """Returns a gate that is shut, or where a lane that has not queued yet finds older ones."""
+        """Returns the first gate at which the lane has to wait, if there is one.
+
+        That is a gate that is shut, or one on which older lanes are parked while this one is not.
+        """
         for stop in self._routes[lane.id]:
             gate = stop.gate
             if stop.passed >= stop.room or (stop.turned_away and lane.id in self._turned_away):

@@ -41,6 +41,7 @@ class Event(Struct, omit_defaults=True):
     first: tuple[DeadLetter, ...] = ()
 
     def sentence(self) -> str:
+        """Returns the event as a sentence for people."""
         match self.type:
             case "dead_letters":
                 return f"{counted(self.count or 0, 'new dead letter')}."
@@ -94,7 +95,7 @@ class PendingAlert(Struct, omit_defaults=True):
     """The execution ids of the first few dead letters."""
 
     def add(self, event: Event, now: int) -> None:
-        """Notes an event. Of too many, only the ends of outages are kept."""
+        """Notes an event. Once 50 are waiting it is only counted, unless it ends an outage."""
         if len(self.events) < _MOST_EVENTS or event.type == "outage_ended":
             self.events.append(event)
         else:
@@ -109,7 +110,7 @@ class PendingAlert(Struct, omit_defaults=True):
         self.tell_by(now + _GATHERING_MS)
 
     def tell_by(self, at: int) -> None:
-        """Makes the alert due by then, or as soon after as the spacing allows."""
+        """Makes the alert due by `at`, but no sooner than a minute after the last one."""
         at = max(at, self.sent_at + _SPACING_MS)
         self.due_at = at if self.due_at is None else min(self.due_at, at)
 

@@ -35,12 +35,13 @@ class Claim(Struct, array_like=True):
     start_by: float = float("inf")
     """On `time.monotonic`. Later than this another node may own the jobs: leave them unsent."""
     most_open: dict[str, int] = {}
-    """How many requests the project may have open at once, by origin. The newest claim holds.
+    """How many requests the project may have open at once, by origin.
 
-    An origin that is left out has `max_per_origin`.
+    Each claim replaces the numbers of earlier ones. An origin that is left out has
+    `max_per_origin`.
     """
     window_closes_at: int | None = None
-    """When the first of its attempts' windows closes. The dispatcher brings `start_by` up to it."""
+    """When the first of its attempts' windows closes. `start_by` is set no later than this."""
     credentials: tuple[Credential, ...] = ()
     """The project's credentials for the origins of these attempts."""
 

@@ -101,7 +101,10 @@ def stored_cron(text: str, timezone: str | None) -> Cron:
 
 @lru_cache(maxsize=1024)
 def _stored_cron(text: str, timezone: str | None, _data: zones.ZoneData) -> Cron:
-    """Returns the rule under that zone data, which may lack a zone that other data has."""
+    """Returns the rule of a text.
+
+    `_data` is only part of the cache's key, since one release may lack a zone that another has.
+    """
     expression, named = read_cron(text)
     zone = known_zone(named if named is not None else timezone or "UTC")
     if timezone and (given := known_zone(timezone)) is not zone:
@@ -125,11 +128,13 @@ def _next_after(expression: str, zone: ZoneInfo, second: int) -> int | None:
 
 
 def _next_fixed_time(times: WallTimes, zone: ZoneInfo, after: int) -> int | None:
+    """Returns the next occurrence of a rule whose times each fire once, whatever the clocks do."""
     wall = times.first_from(_latest_wall(zone, after) + _SECOND)
     return None if wall is None else first_showing(wall, zone)
 
 
 def _next_by_the_clock(times: WallTimes, zone: ZoneInfo, after: int) -> int | None:
+    """Returns the next instant at which the zone's clocks show a matching time."""
     start = after + 1000
     while start < after + _HORIZON_MS:
         shown_at_start = wall_at(start, zone)

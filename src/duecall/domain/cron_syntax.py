@@ -58,6 +58,7 @@ class CronText(NamedTuple):
 
 
 def is_cron(text: str) -> bool:
+    """Returns whether the text is meant as a cron rule, whether or not it can be read."""
     return _OPENING.match(text) is not None
 
 

@@ -47,7 +47,7 @@ def mask_echoes(outcome: Outcome, sent: Headers, most_bytes: int) -> None:
 
 
 def _masked(content: bytes, masks: _Masks) -> bytes:
-    """Returns the content with its masks, also where it has a text in any percent-encoding."""
+    """Returns the content with each text replaced by its mask, even where it is percent-encoded."""
 
     def masked_word(word: re.Match[bytes]) -> bytes:
         decoded = _percent_decoded(word[0])
@@ -63,7 +63,7 @@ def _masked(content: bytes, masks: _Masks) -> bytes:
 
 
 def _percent_decoded(content: bytes) -> bytes:
-    """Decodes twice, since a URL is often given inside another."""
+    """Returns the content percent-decoded twice, since a URL is often given inside another."""
     return unquote_to_bytes(unquote_to_bytes(content))
 
 
@@ -82,7 +82,7 @@ def _decompress(outcome: Outcome, most_bytes: int) -> None:
 
 
 def _without_cut(body: bytes, masks: _Masks) -> bytes:
-    """Returns a body that was cut short, without the start of a value at its end."""
+    """Returns a truncated body without its last bytes, if those are the start of a secret."""
     end = len(body)
     for text, _ in masks:
         at = body.find(text[0], max(len(body) - len(text), 0), end)
@@ -119,7 +119,11 @@ def _secret_parts(name: bytes, value: str) -> list[str]:
 
 
 def _in_base64(secret: bytes) -> set[str]:
-    """Returns the characters that a secret alone decides in Base64, wherever in a text it is."""
+    """Returns the Base64 forms that a secret has as part of a longer text.
+
+    There is one for each of its three alignments, without the characters at either end, which also
+    depend on its neighbours.
+    """
     found = set()
     for before in range(3):
         padded = bytes(before) + secret

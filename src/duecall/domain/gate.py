@@ -30,7 +30,7 @@ BEHIND = "behind "
 
 WIDE_OPEN = 1 << 30
 RECHECK_MS = 250
-"""How soon to look again at a gate that others' attempts may open, which tell it nothing."""
+"""How soon to look again at a gate that waits for room in the sender, as no event opens it."""
 _RATE_STEP_MS = 25
 _RAMP_START, _RAMP_DOUBLES_MS, _RAMP_MS = 10, 3000, 33_000
 
@@ -49,7 +49,7 @@ class Gate(Struct, gc=False):
     last_count: int = 0
     """How many jobs started at `last_start`, or since the wait that a target asked for."""
     keep_until: int = 0
-    """Until then the rest of its state matters, even with no lane parked."""
+    """Until then the gate keeps its row, even with no lane parked, since its state matters."""
     capacity: bytes | None = None
     """A capacity gate's packed `Capacity`."""
     failures: int = 0
@@ -124,7 +124,7 @@ class Gatekeeper(Struct):
         return limited_tags(self.policies, lane.tags)
 
     def must_start_at_once(self, lane: Lane) -> bool:
-        """Returns whether a limit or a probe counts on the lane's jobs starting when claimed."""
+        """Says whether the lane's jobs must not wait in the sender: a probe, or under a limit."""
         return lane.hold == "probe" or bool(self.sends_per_second or self.limited_tags(lane))
 
     def most_open(self, gate: Gate) -> int:
@@ -170,7 +170,7 @@ class Gatekeeper(Struct):
             gate.keep_until = max(gate.keep_until, self.now + math.ceil(rate.per_seconds * 1000))
 
     def _tag(self, gate: Gate, held: int) -> Opening:
-        """Applies a tag's policy. An ordered tag has one attempt in flight at most."""
+        """Returns how far a tag's gate is open. An ordered tag allows one attempt at a time."""
         policy = self.policies.of(gate.name)
         if policy is None:
             return Opening(WIDE_OPEN)
@@ -183,7 +183,7 @@ class Gatekeeper(Struct):
         return paced
 
     def _after_wait(self, gate: Gate, held: int) -> Opening:
-        """Shuts the gate for the wait that a target asked for, and then opens it slowly."""
+        """Returns how far a `Retry-After` gate is open: not during the wait, and then slowly."""
         if self.now >= gate.keep_until:
             return Opening(WIDE_OPEN)
         if self.now < (until := gate.keep_until - retry_after.RAMP_MS):
@@ -192,7 +192,11 @@ class Gatekeeper(Struct):
         return Opening(max(room, 0), "rate_limit", gate.keep_until)
 
     def _share_of_sender(self, gate: Gate, held: int) -> Opening:
-        """Gives an origin a place only while more are free than it holds, so none fills them."""
+        """Returns how far an origin's capacity gate is open.
+
+        Below its limit, an origin gets a slot only while more are free than it holds, so that no
+        origin can fill the sender.
+        """
         most = self.most_open(gate) + self.ahead.get(gate.name.removeprefix(CAPACITY), 0)
         fair = max((self.room - held + 1) // 2, 0)
         if most - held <= fair:
@@ -200,7 +204,11 @@ class Gatekeeper(Struct):
         return Opening(fair, "capacity", self.now + RECHECK_MS)
 
     def _outage(self, gate: Gate) -> Opening:
-        """Shuts the gate while the origin is down, until a probe is due or a hold runs out."""
+        """Returns how far an outage gate is open.
+
+        While the origin is down it is shut, and is looked at again when a probe is due or a job's
+        hold runs out. Afterwards it follows the ramp.
+        """
         if gate.down_since is None or self.hold_seconds is None:
             return self._paced(gate, "outage")
         if gate.oldest is None:
@@ -209,7 +217,7 @@ class Gatekeeper(Struct):
         return Opening(0, "outage", min(gate.probe_at, held_since + self.hold_seconds * 1000))
 
     def _paced(self, gate: Gate, reason: Reason) -> Opening:
-        """Spreads starts evenly, in steps of one, or of a few when the rate is high.
+        """Returns how far a gate's rate lets it open: for one job, or a few if the rate is high.
 
         Each start shuts the gate for window / (count - step + 1). In any window, all steps but the
         last have had their time, so they hold at most count - step starts, and the last adds step.

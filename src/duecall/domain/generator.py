@@ -75,7 +75,7 @@ class Generator(Struct, gc=False):
         self.taken_out = " ".join([*coming, self.occurrence(at).text])
 
     def first_still_in(self, at: int | None) -> int | None:
-        """Returns that occurrence, or the next that was not taken out."""
+        """Returns the first occurrence from `at` on that was not taken out."""
         if self.taken_out:
             rule = self.rule
             taken_out = {occurrence.instant(rule) for occurrence in self.occurrences_taken_out()}

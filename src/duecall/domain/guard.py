@@ -44,7 +44,7 @@ _LONGEST_NAME = 253
 
 
 def is_public(address: Address) -> bool:
-    """An IPv6 address that only carries an IPv4 one is judged by what it carries."""
+    """Says whether an address is public. An IPv6 one that wraps an IPv4 one is judged as that."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             address = IPv4Address(address.packed[-4:])
@@ -54,7 +54,7 @@ def is_public(address: Address) -> bool:
 
 
 def parse_host(text: str) -> Address | str:
-    """A URL's host as an address, however it is spelt, or as a lowercase ASCII name.
+    """Returns a URL's host as an address, however it is spelt, or as a lowercase ASCII name.
 
     Raises ValueError if it is neither.
     """
@@ -73,7 +73,7 @@ def parse_host(text: str) -> Address | str:
 
 
 class Guard:
-    """Built from the values of `--allow-target`: networks, single addresses and host names."""
+    """Decides where requests may go, given the networks and names of `--allow-target`."""
 
     def __init__(self, allowed: Sequence[str] = ()) -> None:
         entries = [_parse_allowed(value) for value in allowed]
@@ -81,7 +81,7 @@ class Guard:
         self._networks = [entry for entry in entries if not isinstance(entry, str)]
 
     def permits(self, address: Address, name: str = "") -> bool:
-        """Whether a request may go to `address`, which `name`, if there is one, resolved to."""
+        """Returns whether a request may go to `address`. `name` is the host that resolved to it."""
         if isinstance(address, IPv6Address):
             address = address.ipv4_mapped or address
         return (

@@ -1,4 +1,4 @@
-"""What an entry of history says, and which one a change to a trigger amounts to."""
+"""The entries of history, and how a change to a trigger becomes one."""
 
 from typing import Any
 

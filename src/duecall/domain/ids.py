@@ -20,28 +20,33 @@ def new_project_id() -> int:
 
 
 def first_id_at(ms: int) -> int:
+    """Returns the lowest id that a row created at that time can have."""
     return min(max(ms, 0) << _COUNTER_BITS, _LAST_ID)
 
 
 def created_at(row_id: int) -> int:
+    """Returns when the row with that id was created."""
     return row_id >> _COUNTER_BITS
 
 
 def public_id(project_id: int, row_id: int) -> str:
-    """The UUID of a row. A project's own is that of its row 0."""
+    """Returns the UUID of a row. A project's own UUID is that of its row 0."""
     start, end = _around_the_last_bits(project_id, row_id >> 3)
     return f"{start}{row_id & 7}{end}"
 
 
 @lru_cache(maxsize=64)
 def _around_the_last_bits(project_id: int, upper: int) -> tuple[str, str]:
-    """Ids come in runs, and eight in a row share all but one digit."""
+    """Returns a UUID's text before and after the digit that holds an id's last three bits.
+
+    It is cached because ids come in runs, and eight in a row differ only in that digit.
+    """
     text = f"{upper >> 12:012x}"
     return f"{text[:8]}-{text[8:]}-7{upper & 0xFFF:03x}-800", f"-{project_id:012x}"
 
 
 def private_id(project_id: int, text: str) -> int:
-    """The row that a UUID names, or 0, which no row has, if it is not one of this project's."""
+    """Returns the id of the row that a UUID names, or 0 if it is not one of this project's."""
     if not _UUID.fullmatch(text):
         return 0
     packed = int(text.replace("-", ""), 16)

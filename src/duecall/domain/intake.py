@@ -61,6 +61,7 @@ class Intake:
         return tags
 
     def tag(self, tag: str, field: str) -> None:
+        """Refuses a tag that is too long, or has a character that tags do not take."""
         most = self._settings.max_tag_length
         if len(tag) > most or not _TAG.fullmatch(tag):
             accepted = f"up to {most} letters, digits and _ - . : / @"
@@ -75,6 +76,7 @@ class Intake:
         return name
 
     def method(self, method: str) -> None:
+        """Refuses an unknown method."""
         if method not in METHODS:
             raise BadRequest.at("method", f"{shown(method)} is not one of {', '.join(METHODS)}")
 
@@ -87,6 +89,7 @@ class Intake:
         self.body_size(body_size)
 
     def body_size(self, size: int) -> None:
+        """Refuses a body that is too large."""
         if size > (most := self._settings.max_body_bytes):
             raise PayloadTooLarge.at(
                 "body", f"it has over {most:,} bytes, the most that is accepted"

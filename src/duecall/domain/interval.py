@@ -48,7 +48,7 @@ class Interval:
         return f"Every {self.step.text}"
 
     def nearest(self, ms: int) -> int | None:
-        """Returns the occurrence that a change of zone data has moved away from that instant."""
+        """Returns the occurrence closest to `ms`, for one that other zone data had put at `ms`."""
         return self.next_after(ms - min(self.step.mean_ms, DAY_MS) // 2)
 
     def number_after(self, ms: int) -> int:

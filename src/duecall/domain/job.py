@@ -36,7 +36,7 @@ class Job(Struct, gc=False):
     attempts: int = 0
     """Executions that have ended."""
     counted_attempts: int = 0
-    """How many of them the retry policy counts. A replay starts again from none."""
+    """How many of those the retry policy counts. A replay sets it back to 0."""
     triggered_by: TriggeredBy = "schedule"
     hold: Hold = "applies"
     cancelling: bool = False
@@ -44,7 +44,7 @@ class Job(Struct, gc=False):
     generator_id: int | None = None
     lane_id: int = 0
     held_since: int | None = None
-    """When the outage hold first spared it an attempt, in this run."""
+    """When the outage hold first left one of its failures uncounted. A replay clears it."""
     running: bool = False
     body: bytes | None = None
     """Set only when it has to be written."""
@@ -64,7 +64,7 @@ class Job(Struct, gc=False):
         return "running" if self.running else self.status
 
     def define(self, draft: Draft, now: int) -> None:
-        """Takes a whole definition. A job that keeps its time is never skipped for being late."""
+        """Gives the job a draft's definition and time. It is never skipped if its time stays."""
         is_new = self.due_at == 0
         keeps_time = not is_new and draft.at == self.scheduled_at and draft.at <= self.due_at
         self.trigger, self.body = draft.trigger, draft.body
@@ -78,6 +78,7 @@ class Job(Struct, gc=False):
             self.finish("skipped", now)
 
     def wait(self, until: int) -> None:
+        """Makes the job wait for an attempt that is due at `until`."""
         self.status = "retrying" if self.attempts else "registered"
         self.due_at, self.finished_at = until, None
 
@@ -85,7 +86,7 @@ class Job(Struct, gc=False):
         self.status, self.finished_at, self.cancelling = status, now, False
 
     def run_again(self, triggered_by: TriggeredBy, now: int) -> None:
-        """Begins a fresh run if it had finished, and else brings its next attempt forward."""
+        """Makes the job due now. If it had finished, its retry policy starts over."""
         if self.finished_at is None:
             self.due_at = min(self.due_at, now)
         else:

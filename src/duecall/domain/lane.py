@@ -11,7 +11,7 @@ from duecall.domain.trigger import Trigger
 from duecall.domain.window import window_name
 
 Tries = Literal["inherited", "one", "several"]
-"""What a trigger's own retry policy allows, if it has one."""
+"""How many attempts a trigger's own retry policy allows, or "inherited" if it has none."""
 
 LaneKey = tuple[str, tuple[str, ...], Tries, Hold, str, int]
 """A lane's origin, tags, tries, hold, window and timeout. It is a tuple for speed."""
@@ -42,7 +42,7 @@ class Lane(Struct, gc=False):
         return self.tag_list.split()
 
     def digest(self) -> str:
-        """Returns a short stand-in for what makes this lane, which can be too long to index."""
+        """Returns a hash of the lane's key, since the key itself can be too long to index."""
         text = f"{self.origin} {self.tries} {self.hold} {self.tag_list}"
         if self.window_name or self.timeout_ms:  # No tag has a "|".
             text += f"|{self.window_name}|{self.timeout_ms}"

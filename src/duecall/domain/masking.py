@@ -78,14 +78,14 @@ def _host(url: str) -> str:
 
 
 def _place(url: str, start: int) -> str:
-    """Returns what a credential is known by: its parameter's name, or all that comes before it."""
+    """Returns where the credential at `start` stands: its parameter's name, or the URL up to it."""
     return url[max(url.rfind(mark, 0, start) for mark in "?&#") + 1 : start]
 
 
 def unmask_headers(
     written: Iterable[tuple[bytes, bytes]], stored: Iterable[tuple[bytes, bytes]]
 ) -> tuple[tuple[bytes, bytes], ...]:
-    """Returns the headers, each with its stored value if it is written as replies show that."""
+    """Returns the written headers, with the stored value in place of each masked copy of one."""
     by_shown: defaultdict[tuple[bytes, bytes], deque[bytes]] = defaultdict(deque)
     for name, value in stored:
         shown = _mask_header(name.decode(errors="replace"), value.decode(errors="replace"))

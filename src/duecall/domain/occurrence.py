@@ -20,6 +20,7 @@ class Occurrence(NamedTuple):
 
     @classmethod
     def of(cls, rule: Rule, at: int) -> Self:
+        """Returns the rule's occurrence at that instant, with its local time if it has one."""
         if not rule.keeps_local_time:
             return cls(at)
         return cls(at, rule.timezone, offset_at(at - _SECOND_MS, known_zone(rule.timezone)))
@@ -36,7 +37,7 @@ class Occurrence(NamedTuple):
         return f"{self.at}@{self.zone}@{self.offset}" if self.zone else str(self.at)
 
     def instant(self, rule: Rule) -> int:
-        """Returns when its local time is by this process's zone data, if the rule has its zone."""
+        """Returns the instant of its local time by today's zone data, or `at` for another zone."""
         if self.zone != rule.timezone:
             return self.at
         zone, before = known_zone(rule.timezone), self.at - _SECOND_MS

@@ -32,7 +32,7 @@ def verdict(outcome: Outcome) -> Verdict:
 
 
 def is_held(hold: Hold, once: bool, outcome: Outcome) -> bool:
-    """Says whether a failure is of a kind that the hold does not count against the retry policy.
+    """Says whether the hold keeps a failure from counting against the job's retry policy.
 
     A single-attempt job asked for at most once, so only a request that never arrived is repeated.
     """
@@ -45,9 +45,9 @@ def is_held(hold: Hold, once: bool, outcome: Outcome) -> bool:
 
 
 def retry_alone_at(held_since: int, hold_seconds: int, failed_at: int) -> int | None:
-    """Returns when to try a held job again whose origin is not taken to be down.
+    """Returns when to retry a held job whose origin has not failed often enough to count as down.
 
-    It is None once the job's hold has run out.
+    Returns None once the job's hold has run out.
     """
     ends_at = held_since + hold_seconds * 1000
     if failed_at >= ends_at:

@@ -34,9 +34,9 @@ class OutgoingRequest(Struct, gc=False):
     fixed_headers: Headers
     """The trigger's headers and their defaults, which are the same for every attempt."""
     attempt_headers: Headers
-    """The headers that identify and sign this attempt. None is empty."""
+    """The headers that identify and sign this attempt. Each has a value that is not empty."""
     body: bytes | None
-    """None goes without a `Content-Length`."""
+    """None if the request has no body, and so no `Content-Length`."""
     credential: Credential | None = None
     """The credential whose headers are among the fixed ones."""
 

@@ -21,7 +21,7 @@ _URLS = [field.stored for field in FIELDS if field.kind == "url"]
 
 
 class Patch(Struct, array_like=True):
-    """What a caller wants changed. It is checked only when it meets the stored trigger."""
+    """What a caller wants changed. It is checked once it is merged with the stored trigger."""
 
     attributes: tuple[str, ...]
     """The attributes of `Trigger` that take their value from `values`."""
@@ -31,6 +31,7 @@ class Patch(Struct, array_like=True):
     body: bytes | None
     """The JSON of a new `body`. None keeps the stored one."""
     body_bytes: bytes | None
+    """A new `bodyBase64`, decoded."""
 
 
 def as_edited(existing: Job | Generator, key: str | None) -> Trigger:

@@ -51,7 +51,7 @@ class TagPolicies:
         return next((p.tag for p in self._matching(tag) if getattr(p, limit)), tag)
 
     def _matching(self, name: str) -> Iterator[TagPolicy]:
-        """Yields the policies as written for a tag or pattern: its own, then longest first."""
+        """Yields the policies as written that cover a name: its own, then the longest patterns."""
         patterns = [name[:length] + "*" for length in self._prefix_lengths if length <= len(name)]
         return (self._own[n] for n in dict.fromkeys([name, *patterns]) if n in self._own)
 

@@ -25,7 +25,7 @@ class Place(NamedTuple):
 
 
 class Config(Struct, omit_defaults=True):
-    """What a project's own callers can set, and how far its timers have come with rare work."""
+    """A project's settings, and the progress of its background work, stored as one value."""
 
     retry: RetryPolicy = field(default_factory=RetryPolicy)
     hold_seconds: int | None = None
@@ -38,11 +38,11 @@ class Config(Struct, omit_defaults=True):
     zone_version: str = ""
     """The newest version of the zone data that any node has used for this project."""
     rezoned_to: int | None = None
-    """While jobs are being checked against that version, the last id that has been."""
+    """While jobs are being checked against that version, the id of the last one checked."""
     rezoned_at: int = 0
     """When that check last made a step."""
     stale_since: int | None = None
-    """When a node with an older version first did work that no check has covered."""
+    """Since when a node with older zone data has written times that no check has covered."""
     resume_at: int | None = None
     """When to try again the generators whose rules could not be read."""
     resume_after_id: int = 0
@@ -65,6 +65,8 @@ class Config(Struct, omit_defaults=True):
 
 
 class Project(Struct):
+    """A project's row: its settings, its quota, and when it next has work to do."""
+
     id: int
     name: str = ""
     plan: Plan = "free"
@@ -105,6 +107,7 @@ class Project(Struct):
         return first
 
     def turn_month(self, now: int) -> None:
+        """Resets the quota if a new month has begun."""
         if now >= self.quota_resets_at:
             self.quota_used, self.quota_resets_at = 0, quota.month_end(now)
 
@@ -126,6 +129,7 @@ class Project(Struct):
         return limit - self.quota_used
 
     def report(self, event: Event, now: int) -> None:
+        """Notes an event for the log and for the next alert."""
         self.events.append(event)
         if self.config.alerts_url:
             self.pending_alert.add(event, now)
@@ -139,11 +143,14 @@ class Project(Struct):
             self.run_timers_by(self.pending_alert.due_at)
 
     def claim_by(self, at: int | None) -> None:
+        """Makes sure that the project's next claim is no later than `at`."""
         self.due_at = earliest(self.due_at, at)
 
     def run_timers_by(self, at: int | None) -> None:
+        """Makes sure that the project's timers run no later than `at`."""
         self.timers_at = earliest(self.timers_at, at)
 
 
 def earliest(*times: int | None) -> int | None:
+    """Returns the earliest of the times that are not None, or None if there is none."""
     return min((at for at in times if at is not None), default=None)

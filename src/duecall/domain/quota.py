@@ -10,11 +10,12 @@ _PLAN_LIMITS: dict[Plan, int | None] = {"free": 500, "flex": None}
 
 
 def monthly_limit(plan: Plan, custom_limit: int | None) -> int | None:
+    """Returns the custom limit if there is one, and else the plan's. None is no limit."""
     return _PLAN_LIMITS[plan] if custom_limit is None else custom_limit
 
 
 def month_end(now: int) -> int:
-    """00:00 UTC on the next 1st."""
+    """Returns when the next month begins, in UTC."""
     return _month_end(now // DAY_MS)
 
 
@@ -26,7 +27,7 @@ def _month_end(day: int) -> int:
 
 
 def share_reached(used: int, limit: int) -> int | None:
-    """The percentage worth an alert, if this very call is the one that reached it."""
+    """Returns 80 or 100 if the latest call reached that percentage of the quota, else None."""
     if used == limit:
         return 100
     return 80 if (used - 1) * 5 < limit * 4 <= used * 5 else None

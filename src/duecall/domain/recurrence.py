@@ -44,7 +44,7 @@ def refuse_recurring_fields(trigger: Trigger) -> None:
 
 
 def with_start_kept(old: Trigger, new: Trigger) -> Trigger:
-    """Returns the new definition with the old one's start, if it asks for no other.
+    """Returns `new` with the `starts_at` of `old`, unless `new` asks for a different start.
 
     Otherwise each repeat of a call would move a start that counts from the time of the call.
     """

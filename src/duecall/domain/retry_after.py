@@ -22,7 +22,7 @@ _MOST_SPARED = 30
 
 
 def gate_name(origin: str, tag_list: str) -> str:
-    """Returns the gate of the jobs with that origin and those tags, which can be long to index."""
+    """Returns the gate's name for that origin and those tags. It is a hash, to be short."""
     digest = hashlib.blake2b(f"{origin} {tag_list}".encode(), digest_size=16)
     return RETRY_AFTER + digest.hexdigest()
 
@@ -56,10 +56,11 @@ def hold_ms(outcome: Outcome, now: int) -> int:
 
 
 def was_crowded_out(job: Job, last_accepted_at: int) -> bool:
-    """Says whether a refused job only came after others like it, which used up the target's quota.
+    """Says whether a job was refused only because jobs like it had used up the target's quota.
 
-    Some job has to be the first that a quota refuses, and chance can pick the same one every time.
-    This stops being believed in the end, since the target may be refusing that job alone.
+    That is assumed if the target lately accepted one of them, and the refusal then does not count
+    against the job: chance can put the same job last every time. It is assumed at most 30 times,
+    since the target may be refusing that job alone.
     """
     spared = job.attempts - job.counted_attempts
     return last_accepted_at > job.due_at - RAMP_MS and spared <= _MOST_SPARED

@@ -14,13 +14,14 @@ _USUAL_SHIFTS = [sign * minutes * MINUTE_MS for minutes in (60, 30, 120) for sig
 
 
 def names_a_zone(trigger: Trigger) -> bool:
-    """Returns whether any of its times may be local. False is certain, and cheap."""
+    """Returns whether any of a trigger's times may be local. It is quick, and errs towards True."""
     if trigger.recurring or trigger.timezone is not None:
         return True
     return "[" in trigger.when or "[" in (trigger.expires or "")
 
 
 def with_expiry_reread(trigger: Trigger) -> Trigger:
+    """Returns the trigger with its fixed expiry as today's zone data reads it."""
     if trigger.expires is None or trigger.expires_at is None:
         return trigger
     expires_at = reread_time(trigger.expires, trigger.timezone, trigger.expires_at)
@@ -53,8 +54,8 @@ def realign(generator: Generator, pending_at: int) -> int | None:
 def _infer_shift(generator: Generator, pending_at: int) -> int:
     """Returns how far an instance that was stored without its local time has to move.
 
-    If it is no occurrence now, it stood for the one that is a usual clock change away. The
-    occurrences that were taken out are moved with it.
+    If its time is no occurrence by today's zone data, it is taken to mean the occurrence that is
+    60, 30 or 120 minutes away. The generator's `taken_out` is moved by as much.
     """
     rule = generator.rule
 

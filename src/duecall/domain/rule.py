@@ -70,7 +70,7 @@ def stored_rule(trigger: Trigger) -> Rule:
 def _rule_with_start(
     when: str, timezone: str | None, starts: str | None, starts_at: int, _data: zones.ZoneData
 ) -> Rule:
-    """Returns a rule whose start is read with today's zone data, which is why that is a key."""
+    """Returns a rule with its start read by today's zone data. `_data` only keys the cache."""
     if not is_interval(when):
         cron = stored_cron(when, timezone)
         return replace(cron, start=reread_time(starts or "now", cron.timezone, starts_at))

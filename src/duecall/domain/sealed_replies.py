@@ -27,8 +27,10 @@ class Seal:
         """Tells a repeat of the call from another call with the same key."""
 
     def close(self, reply: bytes) -> bytes:
+        """Returns the reply encrypted."""
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + AESGCM(self._secret).encrypt(nonce, reply, None)
 
     def open(self, sealed: bytes) -> bytes:
+        """Returns the reply that `close` encrypted."""
         return AESGCM(self._secret).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)

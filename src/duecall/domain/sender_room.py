@@ -56,7 +56,10 @@ class Holding(Struct):
 
 
 def project_room(free: int, held: int) -> int:
-    """Returns how many attempts a project may add. It leaves an eighth of what it holds free."""
+    """Returns how many attempts a project may add, given the sender's free slots and its own.
+
+    It leaves one slot free for every eight that it holds, so that other projects find room.
+    """
     return max(min((8 * free - held + 8) // 9, free), 0)
 
 

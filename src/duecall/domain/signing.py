@@ -15,7 +15,7 @@ def new_secret() -> str:
 def signature_headers(
     secrets: tuple[str, ...], message_id: bytes, unix_seconds: int, body: bytes
 ) -> list[tuple[bytes, bytes]]:
-    """One signature for each secret, so that a receiver may know any one of them."""
+    """Returns the `webhook-*` headers, with a signature by each secret, so that any one will do."""
     timestamp = b"%d" % unix_seconds
     signatures = []
     for secret in secrets:
@@ -32,5 +32,5 @@ def signature_headers(
 
 @lru_cache(maxsize=1024)
 def _keyed(secret: str) -> hmac.HMAC:
-    """Copying a keyed state costs less than keying a new one for each request."""
+    """Returns an HMAC with the secret as its key. Copying one is quicker than making a new one."""
     return hmac.new(b64decode(secret.removeprefix(_PREFIX)), digestmod="sha256")

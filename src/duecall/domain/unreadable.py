@@ -30,6 +30,7 @@ def read_trigger(packed: bytes, custom_key: str | None = None) -> Trigger:
 
 
 def is_readable(trigger: Trigger) -> bool:
+    """Returns whether the trigger is a real definition, and not a stand-in."""
     return bool(trigger.url)
 
 

@@ -77,10 +77,12 @@ def zone_written_in(text: str) -> tzinfo:
 
 
 def counts_from_scheduled(text: str) -> bool:
+    """Returns whether a written time starts with `scheduled`."""
     return _first_word(text) == "scheduled"
 
 
 def counts_from_now(text: str) -> bool:
+    """Returns whether a written time starts with `now`."""
     return _first_word(text) == "now"
 
 

@@ -44,7 +44,7 @@ class Window(Struct, frozen=True):
         return None
 
     def starts(self, next_after: Callable[[int], int | None], after: int) -> Iterator[int]:
-        """Yields when a rule's jobs start. Occurrences in one closed stretch start as one."""
+        """Yields when a rule's jobs start. Those due while it is closed yield one opening time."""
         while (due := next_after(after)) is not None and (at := self.first_open(due)) is not None:
             yield (after := at)
 

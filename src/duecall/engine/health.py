@@ -38,6 +38,7 @@ class Health:
         self.outage, self.rest_until = error, time.monotonic() + _REST_SECONDS
 
     def is_resting(self) -> bool:
+        """Says whether the database failed so lately that it is not to be tried again yet."""
         return self.outage is not None and time.monotonic() < self.rest_until
 
     def note_obstacle(self, reason: str) -> None:

@@ -32,7 +32,7 @@ class Janitor:
         self._round: deque[int] = deque()
         self._unanswered, self._asked_at = 0, 0.0
         self.next_at = time.monotonic()
-        """On `time.monotonic`."""
+        """When to ask for the next batch, on `time.monotonic`."""
 
     def tick(self) -> None:
         """Asks for the next batch, if it is time to."""
@@ -50,7 +50,7 @@ class Janitor:
         dispatcher.note_calls(calls, self._hear)
 
     def _hear(self, project_id: int, answers: list[Answer]) -> None:
-        """Takes one project's answer. After the last, it rests as long as the batch took."""
+        """Takes one project's answer. After the last, it pauses for as long as the batch took."""
         ((status, more),) = answers
         if status == 200 and msgspec.msgpack.decode(more):
             self._round.append(project_id)

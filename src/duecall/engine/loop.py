@@ -41,7 +41,7 @@ class Loop:
         dispatcher.beat(0)
 
     def run(self, wake: int, stopping: Callable[[], bool]) -> bool:
-        """Works until `stopping` or until a child process is gone. Returns whether it was asked.
+        """Works until `stopping` or until a child process is gone. Returns True for the first.
 
         `wake` is a file that becomes readable when `stopping` does.
         """
@@ -70,6 +70,7 @@ class Loop:
             self._dispatcher.heartbeat.leave()
 
     def _turn(self, until: float, others: list[int]) -> None:
+        """Waits for a message or a due time, but not past `until`, and does what is due."""
         dispatcher = self._dispatcher
         until = min(until, dispatcher.heartbeat.next_at, self._janitor.next_at)
         wait = max(min(until - time.monotonic(), dispatcher.seconds_to_wait()), 0)
@@ -95,7 +96,7 @@ class Loop:
         dispatcher.advance()
 
     def _check_on_the_sender(self) -> None:
-        """Makes a sender that has attempts speak, since a frozen one looks like a slow target."""
+        """Pings a sender that has attempts, since a frozen one looks like a slow target."""
         if self._dispatcher.attempts.running and (now := time.monotonic()) >= self._next_ping:
             if self._awaits_ping:
                 self._dispatcher.health.note_obstacle("the sender's process does not answer")

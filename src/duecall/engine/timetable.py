@@ -9,7 +9,7 @@ from duecall.store.tables.projects import DueTimes
 
 
 class Timetable:
-    """A project's jobs count only while the sender has room for it. Its timers always do."""
+    """Says which projects are due: for a timer, or for jobs while the sender has room for them."""
 
     def __init__(self, attempts: OwnAttempts) -> None:
         self._attempts = attempts

@@ -16,7 +16,7 @@ _UNDISTURBED_TO_TRUST = 16
 class _Kept:
     ledger: Ledger
     undisturbed: int
-    """For how many transactions in a row nobody else had changed the project."""
+    """For how many transactions in a row no other node has changed the project."""
 
 
 class OpenLedgers:

@@ -7,7 +7,10 @@ from duecall.store.tables import projects
 
 
 def create(db: Database, key: str | None) -> bool:
-    """Creates it with `key` as its only key, or with none. Returns False if it was there."""
+    """Creates the first project, unless there is one, and returns whether it did.
+
+    Its only API key is `key`, if that is given.
+    """
     if projects.ids(db):
         return False
     project = projects.add_project(db, "default", "flex", None)

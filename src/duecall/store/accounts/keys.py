@@ -30,7 +30,7 @@ def _digest(key: bytes) -> str:
 
 
 def find(db: Database, key: bytes) -> StoredKey | None:
-    """Returns what is stored for a key, or None if it opens nothing."""
+    """Returns what is stored for a key, or None if the key is unknown."""
     digest = _digest(key)
     sql = "SELECT project_id, role, name, prefix, last_used_at FROM api_keys WHERE digest = ?"
     for project_id, role, name, prefix, last_used_at in db.rows(sql, digest):
@@ -44,14 +44,14 @@ def mark_used(db: Database, times: Mapping[str, int]) -> None:
 
 
 def generate() -> str:
-    """Returns a random key, which opens nothing until it is added."""
+    """Returns a random key. It gives no access until it is added to a project."""
     return f"ttr_{secrets.token_hex(24)}"
 
 
 def add(
     db: Database, project_id: int, name: str | None, key: str | None = None, *, role: Role = "admin"
 ) -> NewKey:
-    """Gives a project `key`, or else a random one."""
+    """Stores `key`, or else a random key, for a project, and returns it."""
     key = key or generate()
     last = db.value("SELECT max(id) FROM api_keys WHERE project_id = ?", project_id) or 0
     key_id = max(first_id_at(time.time_ns() // 1_000_000), last + 1)

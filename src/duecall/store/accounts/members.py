@@ -98,7 +98,7 @@ def invited(db: Database, token: str, now: int) -> Invited:
 
 
 def accept(db: Database, token: str, user: users.User, now: int) -> str:
-    """Uses up the link of `user`, and returns the token of a session in their new project."""
+    """Uses up an invitation for `user`, and returns the token of a session in that project."""
     offer = invited(db, token, now)
     db.delete("invitations", "project_id, email", [(offer.project_id, offer.email)])
     if user.email not in _roles(db, offer.project_id):
@@ -118,7 +118,7 @@ def _roles(db: Database, project_id: int) -> dict[str, Role]:
 
 
 def _member(db: Database, project_id: int, email: str, *, stays_admin: bool) -> users.User:
-    """Returns a member who is about to be changed, unless they are the last admin and must stay."""
+    """Returns a member to change or remove. Refuses if the project would lose its last admin."""
     email, roles = users.checked_email(email), _roles(db, project_id)
     if email not in roles:
         raise NotFound("Member not found")

@@ -70,6 +70,7 @@ def find(db: Database, token: str, now: int) -> Session | None:
 
 
 def choose_project(db: Database, token: str, project_id: int | None) -> None:
+    """Sets which project a session has open."""
     db.rows("UPDATE sessions SET project_id = ? WHERE digest = ?", project_id, digest(token))
 
 
@@ -83,6 +84,7 @@ def owner_link(db: Database, now: int) -> str | None:
 
 
 def check_owner_link(db: Database, token: str, now: int) -> None:
+    """Raises `Gone` unless the token can still create the owner."""
     sql = "SELECT 1 FROM links WHERE digest = ? AND user_id IS NULL AND expires_at > ?"
     if users.has_owner(db) or not db.rows(sql, digest(token), now):
         raise Gone(
@@ -99,10 +101,12 @@ def use_owner_link(db: Database, token: str, email: str, password_hash: str, now
 
 
 def sign_in_link(db: Database, user: User, now: int) -> str:
+    """Returns a token that signs the user in once, without a password."""
     return _issue(db, "links", user.id, now, LINK_MS)
 
 
 def user_of_link(db: Database, token: str, now: int) -> int:
+    """Returns the id of the user whom a link signs in, or raises `Gone`."""
     sql = "SELECT user_id FROM links WHERE digest = ? AND expires_at > ?"
     user_id: int | None = db.value(sql, digest(token), now)
     if user_id is None:
@@ -128,7 +132,7 @@ def barred_until(db: Database, limits: Mapping[str, int], now: int) -> int | Non
 
 
 def count_try(db: Database, limits: Mapping[str, int], now: int) -> int | None:
-    """Counts a try, or else returns when the next one is allowed."""
+    """Counts a try at a password and returns None, or returns when one is allowed again."""
     if until := barred_until(db, limits, now):
         return until
     db.rows("DELETE FROM sign_in_tries WHERE expires_at <= ?", now)

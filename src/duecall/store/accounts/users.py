@@ -49,6 +49,7 @@ def find(db: Database, email: str) -> User | None:
 
 
 def named(db: Database, email: str) -> User:
+    """Returns the user with that email, or raises `NotFound`."""
     if user := find(db, email):
         return user
     raise NotFound(f"There is no user {shown(email)}")
@@ -120,6 +121,7 @@ def has_owner(db: Database) -> bool:
 
 
 def add_owner(db: Database, email: str, password_hash: str) -> User:
+    """Adds a user as an admin of the operator's own project."""
     user = add(db, email, password_hash)
     grant(db, user.id, first_project.load(db).id)
     return user

@@ -63,6 +63,7 @@ def copy_database(origin: str, destination: str, progress: Progress) -> int:
 
 
 def require_duecall(db: Database) -> None:
+    """Refuses a database that does not exist, or that duecall did not make."""
     if isinstance(db, Sqlite) and not db.path.exists():
         raise NotFound(f"There is no database at {db.path}")
     with db.reading():
@@ -84,6 +85,7 @@ def _beats(db: Database) -> list[Row]:
 
 
 def _require_still(source: Database, beats: list[Row]) -> None:
+    """Refuses the copy if a node has made a heartbeat since `beats` was read."""
     if _beats(source) != beats:
         raise Conflict(_IN_USE.format("from"))
 

@@ -47,7 +47,7 @@ class Database(ABC):
     """
 
     shared: bool
-    """Other nodes may be using it."""
+    """Whether several nodes can use it at once."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:
@@ -57,7 +57,7 @@ class Database(ABC):
     def writing(
         self, locks: Iterable[int] = (), *, durable: bool = True
     ) -> AbstractContextManager[float | None]:
-        """Opens a transaction that has those projects to itself. Yields a shared database's time.
+        """Opens a transaction with the locks of those projects. Yields the time, if `shared`.
 
         Without `durable` the commit does not wait for the disk; the next durable one covers it.
         """
@@ -96,14 +96,16 @@ class Database(ABC):
             raise Stale
 
     @abstractmethod
-    def rows(self, sql: str, *params: object) -> list[Row]: ...
+    def rows(self, sql: str, *params: object) -> list[Row]:
+        """Runs one statement, and returns its rows."""
 
     @abstractmethod
     def each(self, select: str, params: Rows) -> list[Row]:
         """Returns the results of a query for each row of parameters: integers or strings."""
 
     @abstractmethod
-    def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None: ...
+    def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
+        """Inserts rows. `on_conflict` is a whole `ON CONFLICT` clause."""
 
     @abstractmethod
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
@@ -153,6 +155,7 @@ class Database(ABC):
         return rows[0][0] if rows else None
 
     def upsert(self, table: str, keys: str, columns: str, rows: Rows) -> None:
+        """Inserts rows, or updates those that exist. Each holds the key, then the values."""
         changes = ", ".join(f"{name} = excluded.{name}" for name in names(columns))
         conflict = f"ON CONFLICT ({keys}) DO UPDATE SET {changes}"
         self.insert(table, f"{keys}, {columns}", rows, conflict)
@@ -171,6 +174,7 @@ class Database(ABC):
 
 @lru_cache(maxsize=256)
 def names(columns: str) -> tuple[str, ...]:
+    """Returns the names in a list of columns, such as `"id, project_id"`."""
     return tuple(columns.replace(",", " ").split())
 
 

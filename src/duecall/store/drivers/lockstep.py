@@ -16,12 +16,12 @@ from duecall.store.drivers.pipeline import Statement
 
 
 class Lockstep:
-    """The statements that a connection has yet to send."""
+    """Queues a connection's statements, and runs functions so that theirs are sent together."""
 
     def __init__(self, send_and_wait: Callable[[list[Statement]], None]) -> None:
         self._send_and_wait = send_and_wait
         self._queued: list[Statement] = []
-        """Those of the function that is running."""
+        """The unsent statements of the function that is running."""
         self._leader: greenlet | None = None
         """The caller of `together` whose function is running, if there is one."""
 

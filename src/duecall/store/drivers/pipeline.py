@@ -56,7 +56,7 @@ class Pipeline:
         self._pq = self._connection.pgconn
         backend = self._connection.execute("SELECT pg_backend_pid()").fetchone()
         self.pooled = backend != (self._pq.backend_pid,)
-        """A pooler is between, which shows in the process id that it invents."""
+        """Whether a pooler is in between. One shows itself by inventing a process id."""
         self._pq.enter_pipeline_mode()
         self._loader = Transformer(self._connection)
         self._prepared: dict[_Signature, bytes] = {}
@@ -178,7 +178,7 @@ class Pipeline:
         return self._pq.socket if self._trips else None
 
     def was_cut_while_idle(self) -> bool:
-        """Returns whether the connection is closed, or the server has sent its farewell."""
+        """Says whether the connection is closed, or the server has announced that it closes it."""
         return self._connection.closed or (not self._trips and self._is_ready(select.POLLIN, 0))
 
     def roll_back(self) -> None:

@@ -158,6 +158,7 @@ class Postgres(Database):
         self._pipeline.run(statements)
 
     def _end(self, commit: Commit, trip: RoundTrip) -> None:
+        """Records the fate of a commit once its round trip has ended, and reports it."""
         if trip.error is not None:
             commit.error = translated(trip.error)
             self._failure = self._failure or trip.error

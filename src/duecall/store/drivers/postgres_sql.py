@@ -64,13 +64,13 @@ def insert(table: str, columns: str, on_conflict: str) -> str:
 
 
 def _place(table: str, keys: str) -> str:
-    """Returns a subquery for the given row's place, which can only be planned as a key look-up."""
+    """Returns a subquery for the `ctid` of the given row, which is always planned by its key."""
     same = " AND ".join(f"keyed.{name} = given.{name}" for name in names(keys))
     return f"(SELECT ctid FROM {table} keyed WHERE {same})"
 
 
 def _newest_place(table: str, keys: str) -> str:
-    """Returns what `_place` does, but searches from the newest version of the row.
+    """Returns a subquery for the `ctid` of the given row, that tries its newest version first.
 
     While a long snapshot is open, as in `pg_dump`, every version of a busy row stays in the index.
     The live one is last. A range in place of `=` keeps the planner from dropping the order.

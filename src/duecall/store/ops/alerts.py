@@ -52,7 +52,10 @@ def _add_job(ledger: Ledger, url: str, alert: Alert, tag: str) -> int:
 
 
 def _cancel_waiting(ledger: Ledger, tag: str) -> None:
-    """Cancels the alerts that wait. One is made a minute at most, and it expires in an hour."""
+    """Cancels the unfinished alerts with that tag.
+
+    The newest 100 include them all, since one is made a minute at most, and expires in an hour.
+    """
     sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? ORDER BY id DESC LIMIT 100"
     for job in ledger.jobs.load(n for (n,) in ledger.db.rows(sql, ledger.project.id, tag)):
         if job.finished_at is None:

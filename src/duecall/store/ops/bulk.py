@@ -12,6 +12,7 @@ from duecall.store.ops.upsert import check_expiry_of_edit, result, upsert
 
 
 def apply_bulk(ledger: Ledger, command: ApplyBulk) -> list[Result]:
+    """Applies the upserts, then the cancels, then the moves, and returns a result for each."""
     refuse_own_signatures(ledger, command.upserts, "upserts")
     named = command.cancels + [name for name, _ in command.moves]
     keys = [draft.trigger.custom_key for draft in command.upserts] + [n.custom_key for n in named]

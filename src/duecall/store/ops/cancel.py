@@ -11,7 +11,7 @@ from duecall.store.ops import recur
 
 
 def cancel(ledger: Ledger, command: Cancel) -> None:
-    """Cancels by key or id. It is a refusal if nothing was waiting, though retries still stop."""
+    """Cancels by key or id. Refuses if nothing was waiting, but still stops any retries."""
     [(stopped, found)] = stop_named(ledger, [command.trigger])
     if stopped:
         return
@@ -30,7 +30,11 @@ def too_late(trigger: Job | Generator) -> Gone:
 
 
 def stop_named(ledger: Ledger, names: Sequence[Named]) -> list[tuple[bool, Job | Generator | None]]:
-    """Stops all that each name stands for. Returns whether any was cancelled, and the foremost."""
+    """Stops all that each name stands for.
+
+    Returns for each name whether anything was cancelled, and the trigger to report: one that was
+    cancelled, or else the latest that had the name, or else None.
+    """
     tried = [(named.custom_key, *_stop_one(ledger, named)) for named in names]
     ended = once_held(ledger, [key for key, _, found in tried if key and found is None])
     instances = stop_instances(

@@ -11,13 +11,15 @@ from duecall.store.tables import running
 from duecall.store.tables.sweeps import Sweep
 
 _AMONG_GENERATORS = "g"
-"""Starts the position of a sweep that has not come to the jobs yet."""
+"""The prefix of a sweep's position while it goes through generators, before the jobs."""
 
 
 def begin(ledger: Ledger, request: CancelMatching, selection: Selection) -> int:
-    """Keeps the matches that are not waiting from being sent again, since no sweep may follow.
+    """Prepares a cancel by filter, and returns how many active generators match.
 
-    Returns how many active generators match, and refuses if their fate has not been chosen.
+    It refuses if any do and the request does not say what becomes of them. It stops the matches
+    that are running, and notes the cancel for replays, since no sweep follows if nothing is
+    waiting.
     """
     db, search = ledger.db, selection.generators()
     generators = search.count(db) if search else 0
@@ -77,7 +79,7 @@ def intercept(ledger: Ledger, sweep: Sweep, claimed: list[int]) -> set[int]:
 
 
 def _stop_generators(ledger: Ledger, sweep: Sweep, ids: Iterable[int]) -> None:
-    """Cancels generators with their instances. Those that the sweep had counted are done."""
+    """Cancels generators and their instances. Instances older than the sweep add to `done`."""
     next_id = sweep.selection(ledger.project.id).next_id
     generators = ledger.generators.load(ids)
     instances = ledger.jobs.unfinished_of([generator.id for generator in generators])

@@ -81,7 +81,7 @@ def for_origins(ledger: Ledger, origins: Iterable[str]) -> tuple[Credential, ...
 
 
 def name_in_outcomes(ledger: Ledger, interrupted: list[tuple[Job, Outcome]]) -> None:
-    """Gives each outcome, which no sender reported, the credential that covers its job's URL.
+    """Notes in each interrupted attempt's outcome which credential its request would have had.
 
     Nothing is decrypted, so a node without the key can rescue attempts too.
     """

@@ -53,6 +53,7 @@ def _generators(ledger: Ledger, sweep: Sweep, place: str | None, most: int) -> s
 
 
 def _jobs(ledger: Ledger, sweep: Sweep, place: str | None, most: int) -> str | None:
+    """Erases the next matching jobs. Each stage returns its new place, or None once it is done."""
     ids, place = sweep.selection(ledger.project.id).matches().walk(ledger.db, place, most)
     sweep.done += len(set(ids) - set(ledger.project.config.erasing))
     erase.erase_jobs(ledger, ledger.jobs.load(ids))
@@ -84,6 +85,7 @@ def _declarations(ledger: Ledger, sweep: Sweep, place: str | None, most: int) ->
 
 
 def _is_named(trigger: Trigger, wanted: JobFilter) -> bool:
+    """Says whether a declared trigger has the key and the tag that the filter asks for."""
     key = trigger.custom_key or ""
     return (
         wanted.custom_key in (None, key)

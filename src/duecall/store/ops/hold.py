@@ -125,7 +125,7 @@ def _is_deserted(ledger: Ledger, gate: Gate) -> bool:
 
 
 def _probe_is_out(ledger: Ledger, gate: Gate) -> bool:
-    """Says whether the last probe is yet to start, in flight, or back and not yet parked."""
+    """Says whether the last probe is still under way: due, in flight, or not yet parked again."""
     probe = ledger.jobs.get(gate.last_probe)
     return (
         probe is not None

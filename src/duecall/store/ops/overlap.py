@@ -13,7 +13,7 @@ _SHORTEST_WAIT_MS, _LONGEST_WAIT_MS = 1000, MINUTE_MS
 def intercept(ledger: Ledger, claimed: Sequence[Job]) -> set[int]:
     """Skips the claimed instances that would overlap an earlier one, and returns their ids.
 
-    One that `runMissed` makes up for fell due before the earlier one began, so it waits instead.
+    An instance that makes up for a missed occurrence (`runMissed`) is delayed, and not skipped.
     In a project over its limit on waiting triggers, every generator is treated as `overlap: skip`.
     The claim holds the project's lock, so this sees what every node is running.
     """
@@ -41,7 +41,7 @@ def intercept(ledger: Ledger, claimed: Sequence[Job]) -> set[int]:
 
 
 def under_way(ledger: Ledger, generator_ids: list[int]) -> list[Job]:
-    """Returns those generators' instances that run, retry or are due, but for the pending ones."""
+    """Returns those generators' instances that run, retry or are due, except the pending ones."""
     return [
         job
         for job in ledger.jobs.unfinished_of(generator_ids)

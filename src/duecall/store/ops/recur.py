@@ -25,6 +25,7 @@ _CATCH_UP_SPACING_MS = 20
 
 
 def pending_instance(ledger: Ledger, generator: Generator) -> Job | None:
+    """Returns the job for the generator's next occurrence, if it has one."""
     return ledger.jobs.get(generator.pending_id) if generator.pending_id else None
 
 
@@ -35,7 +36,10 @@ def generator_waiting_on(ledger: Ledger, job: Job) -> Generator | None:
 
 
 def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | None = None) -> None:
-    """Makes the generator's pending instance the one for that occurrence, or ends the generator."""
+    """Makes or moves the generator's pending instance for the occurrence `at`.
+
+    The generator expires instead if `at` is None or past its end, or if it has no runs left.
+    """
     trigger, now, at = generator.trigger, ledger.now, generator.first_still_in(at)
     end = trigger.expires_at
     if at is None or (end is not None and at >= end) or generator.runs_left == 0:
@@ -103,7 +107,7 @@ def replan(ledger: Ledger, generator: Generator, draft: Draft) -> None:
 
 
 def advance(ledger: Ledger, job: Job) -> None:
-    """Plans the next instance, if this job, which has started or never will, was a pending one.
+    """Plans a generator's next instance, if `job` was its pending one and is so no longer.
 
     Unless the job has finished, it counts as one of the generator's runs.
     """
@@ -117,7 +121,7 @@ def advance(ledger: Ledger, job: Job) -> None:
     else:
         generator.take_out(job.scheduled_at, ledger.now)
     try:
-        # One that expired stood for none of the missed occurrences, so the latest may still fire.
+        # An expired job sent nothing, so the latest missed occurrence is still sent.
         at = _following(generator, occurrence, ledger.now, catch_up=job.status == "expired")
     except BadRequest as error:
         generator.planned = occurrence.text
@@ -138,7 +142,7 @@ def _following(generator: Generator, last: Occurrence, now: int, catch_up: bool)
 
 
 def skip_ahead(ledger: Ledger, job: Job) -> None:
-    """Moves a pending instance that is too far behind up to the oldest occurrence still owed."""
+    """Moves a `runMissed` instance forward, so that at most `MOST_MISSED` are made up for."""
     generator = generator_waiting_on(ledger, job)
     if not generator or not generator.trigger.run_missed:
         return
@@ -159,7 +163,7 @@ def _stall(ledger: Ledger, generator: Generator, cause: str) -> None:
     if is_readable(generator.trigger):
         project.config.resume_at = earliest(project.config.resume_at, now + _RESUME_PERIOD_MS)
         project.run_timers_by(project.config.resume_at)
-    else:  # Only an edit can mend it. A job with its stand-in ends as a dead letter that says why.
+    else:  # Only an edit can mend it. This instance fails at once, as a dead letter that says why.
         add_extra_instance(ledger, generator)
 
 

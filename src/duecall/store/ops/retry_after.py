@@ -28,7 +28,7 @@ def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> None:
 
 
 def spares(ledger: Ledger, job: Job, ended: EndedAttempt) -> bool:
-    """Says whether a failure uses no attempt: it is a 429 with a wait, and the line is moving."""
+    """Says whether a 429 with a wait is not counted, as the target is accepting similar jobs."""
     if ended.outcome.http_status != 429 or not _wait_ms(ended):
         return False
     (gate,) = ledger.gates.load([_gate_name(ended)]).values()

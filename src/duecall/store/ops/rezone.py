@@ -2,8 +2,8 @@
 
 A project records the newest version of the data that has worked on it. A node with a newer one
 goes through the project's unfinished jobs in small steps, and checks each job that it claims or
-expires meanwhile. A node with an older one moves nothing, and only leaves word that it has been
-there, so that what it wrote is gone through again.
+expires meanwhile. A node with an older one moves nothing, and only sets `stale_since`, so that
+a newer node goes through the jobs again.
 """
 
 from contextlib import suppress
@@ -117,6 +117,7 @@ def _has_older_data(ledger: Ledger) -> bool:
 
 
 def _next_step_at(ledger: Ledger) -> int | None:
+    """Returns when this node next has to look at the check, or None if it need not."""
     config, now = ledger.project.config, ledger.now
     if config.rezoned_to is None and config.stale_since is None:
         return None

@@ -98,7 +98,7 @@ def stop(ledger: Ledger, command: StopSweep) -> None:
 
 
 def step(ledger: Ledger) -> int | None:
-    """Moves the sweeps that are due, and returns when the next one is."""
+    """Takes a step of each of the first few sweeps that are due. Returns when the next is due."""
     running = sweeps.soonest(ledger.db, ledger.project.id, _SWEEPS_AT_ONCE + 1)
     for sweep in running[:_SWEEPS_AT_ONCE]:
         if (sweep.due_at or 0) <= ledger.now:
@@ -107,9 +107,9 @@ def step(ledger: Ledger) -> int | None:
 
 
 def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
-    """Stops the jobs, about to start, that a sweep at full speed has not reached yet.
+    """Stops the claimed jobs that a running sweep would come to, and returns their ids.
 
-    Returns their ids.
+    A sweep with a `ratePerSecond` stops none.
     """
     db, project = ledger.db, ledger.project
     caught: set[int] = set()

@@ -42,7 +42,10 @@ def clear_key(ledger: Ledger, key: str, kept: Job | Generator | None = None) -> 
 
 
 def put(ledger: Ledger, draft: Draft, existing: Job | Generator | None) -> Result:
-    """Gives `existing` the draft's definition. It is replaced if it is of the other kind."""
+    """Gives `existing` the draft's definition, or creates a trigger if it is None.
+
+    If a job is to become a generator, or the reverse, it is cancelled and a new trigger is made.
+    """
     if existing is None:
         return _create(ledger, draft)
     if isinstance(existing, Generator) != draft.trigger.recurring:
@@ -60,6 +63,7 @@ def put(ledger: Ledger, draft: Draft, existing: Job | Generator | None) -> Resul
 def result(
     ledger: Ledger, operation: Operation, of: Job | Generator, changed: tuple[str, ...] = ()
 ) -> Result:
+    """Returns what to tell the caller about a trigger."""
     key = of.trigger.custom_key
     if isinstance(of, Job):
         return Result(operation, key, of.id, "job", of.shown_status, of.scheduled_at, changed)
@@ -87,6 +91,7 @@ def _create(ledger: Ledger, draft: Draft) -> Result:
 
 
 def _edit_job(ledger: Ledger, job: Job, draft: Draft) -> tuple[str, ...]:
+    """Redefines a job, and returns the fields that changed."""
     recur.advance(ledger, job)
     old, scheduled_at, expires_at = job.trigger, job.scheduled_at, job.expires_at
     stored_body = job.body

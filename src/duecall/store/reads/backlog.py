@@ -14,9 +14,9 @@ from duecall.store.ledger import Ledger
 from duecall.store.tables.gates import name_range
 
 _LISTED = 20
-# With a tag of its own, each job is a lane, and reading millions would slow every other call.
+# Only so many lanes are read, since millions (a tag for each job) would slow every other call.
 _MOST_LANES = 10_000
-# So the gates of tags and those of each other kind are read apart, lest one kind hide another.
+# Each kind of gate is a range of names, read by itself so that no kind uses up the others' share.
 _STRETCHES = list(pairwise(sorted(chain(*map(name_range, ("", CAPACITY, OUTAGE, WINDOW))))))
 
 
@@ -59,10 +59,12 @@ def backlog(ledger: Ledger) -> Backlog:
 
 
 def origins_down(ledger: Ledger) -> list[Gate]:
+    """Returns the outage gates of the origins that are down."""
     return [gate for gate in ledger.gates.starting_with(OUTAGE) if gate.down_since is not None]
 
 
 def outages(ledger: Ledger) -> list[Outage]:
+    """Returns each origin that is down, with how many jobs are held for it."""
     return [_outage(ledger, gate) for gate in origins_down(ledger)]
 
 

@@ -60,6 +60,7 @@ _RUNNING_COLUMNS = ", ".join(field.name for field in fields(_Row) if field.requi
 
 
 def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> ExecutionPage:
+    """Returns a page of the matching executions, ended or running, newest first."""
     db, project_id = ledger.db, ledger.project.id
     positions = filters.executions(project_id, wanted, ledger.now).newest(db, paging)
     between = filters.span(wanted, ledger.now)
@@ -76,6 +77,7 @@ def list_executions(ledger: Ledger, wanted: ExecutionFilter, paging: Paging) -> 
 def list_for_job(
     ledger: Ledger, job_id: str, wanted: ExecutionFilter, paging: Paging
 ) -> ExecutionPage:
+    """Returns a page of one job's executions, or raises `NotFound`."""
     if ledger.jobs.get(private_id(ledger.project.id, job_id)) is None:
         raise NotFound("Job not found")
     wanted.job_id = job_id

@@ -25,7 +25,7 @@ def list_jobs(ledger: Ledger, wanted: JobFilter, paging: Paging) -> JobPage:
 
 
 def _rare(ledger: Ledger, wanted: JobFilter) -> filters.Rare:
-    """Returns which of several filters so few jobs pass that the search should start there."""
+    """Returns the filter that few enough jobs pass for the search to start from it, if any."""
     if wanted.tag is None and wanted.key_prefix is None:
         return None
     if wanted.status and totals(ledger, STATUS)[wanted.status] < filters.RARE:
@@ -65,6 +65,7 @@ def shown_jobs(ledger: Ledger, ids: list[int]) -> list[Job]:
 
 
 def _reasons(ledger: Ledger, lane_ids: list[int]) -> dict[int, WaitingOn]:
+    """Returns by lane id what keeps each lane's due jobs waiting."""
     if not lane_ids:
         return {}
     lanes = ledger.lanes.load(lane_ids)

@@ -15,6 +15,7 @@ def callbacks(ledger: Ledger) -> Callbacks:
 
 
 def alerts(ledger: Ledger) -> AlertStatus:
+    """Returns the masked alert URL, and the last attempt at an alert if that failed."""
     if (url := ledger.project.config.alerts_url) is None:
         return AlertStatus(None)
     last = _last_attempt(ledger, url)

@@ -13,6 +13,7 @@ from duecall.store.tables import policies, sweeps
 
 
 def usage(ledger: Ledger) -> Usage:
+    """Returns the project's plan, and how much of its quota and its limits it has used."""
     project = ledger.project
     project.turn_month(ledger.now)
     limit, used = project.limit, project.quota_used

@@ -1,4 +1,18 @@
-"""Walking an index in order, from any position, at a cost that does not grow with the table."""
+"""Walking an index in order, from any position, at a cost that does not grow with the table.
+
+A search reads one index. Its branches are the stretches of that index that can hold a match. Each
+is read in order, from the cursor on, until it has given a page of rows that also pass the other
+conditions. The branches are then merged, and the place of the page's last row is the next cursor.
+
+For example, take a page of 2 jobs with the key `k`. The index is by key, status and id, so each
+status is a branch. Each is asked for 3 ids, one more than the page. `completed` gives 9, 5 and 4,
+`dead` gives 7, and the rest give none. The page is 9 and 7, and since 5 is left over, the cursor is
+7. The next page asks each branch for the ids below 7.
+
+A branch in which no row passes the other conditions would be read to its end. So `newest` first
+looks only down to a floor, above which no branch has more than a few pages of rows, and lowers the
+floor until the page is full.
+"""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -10,7 +24,7 @@ from duecall.store.drivers.base import Database, Row
 _POSITION = re.compile(r"-?\d{1,19}(\.-?\d{1,19})?", re.ASCII)
 SPARE_ROWS = 100
 _FIRST_DEPTH = 4
-"""In pages."""
+"""How many pages of rows each branch may have above the first floor."""
 _MOST = 2**63 - 1
 
 
@@ -28,9 +42,9 @@ class Search:
     through: str
     branches: list[Row]
     order: tuple[str, ...]
-    """Ends with the id, as that index spells it."""
+    """The columns to sort by. The last is the id, written as the index has it."""
     bounds: tuple[int, int] = (-_MOST, _MOST)
-    """Of the first column of `order`: the least value, and the first that is too great."""
+    """For the first column of `order`, the least value and the first that is too great."""
     _in_indexes: list[str] = field(default_factory=list)
     _on_row: list[str] = field(default_factory=list)
     _params: Row = ()
@@ -48,7 +62,11 @@ class Search:
         self._params += params
 
     def also_in(self, source: str, number: str, column: str, value: object) -> None:
-        """Adds a condition that an index settles alone, since a row is larger and seldom cached."""
+        """Adds the condition that `source` has an entry for the row with that value in `column`.
+
+        `number` is the id as that index has it. Only the index is read, since a row is seldom
+        cached.
+        """
         entry = f"g.project_id = d.project_id AND g.{column} = ? AND g.{number} = d.id + 0"
         self._in_indexes.insert(0, f"(SELECT 1 FROM {source} g WHERE {entry}) IS NOT NULL")
         self._params = (value, *self._params)
@@ -73,7 +91,7 @@ class Search:
         return self._newest(db, paging.cursor, limit)
 
     def _floor(self, db: Database, position: str | None, depth: int) -> int | None:
-        """Returns how far down no branch has more than `depth` rows. None if all are shorter."""
+        """Returns the lowest place above which no branch has over `depth` rows, or None."""
         stretch, at = self._stretch("<", position)
         sql = f"""
             SELECT count(*), min(place) FROM (
@@ -138,16 +156,17 @@ class Search:
         The position takes the place of a bound. Given both, SQLite may seek to the wrong one.
         """
         (least, end), first = self.bounds, self.order[0]
-        lower: tuple[str, Row] = (f"{first} >= ?", (least,))
-        upper: tuple[str, Row] = (f"{first} < ?", (end,))
+        lower, upper = f"{first} >= ?", f"{first} < ?"
+        start: Row = (least,)
+        stop: Row = (end,)
         if position is not None:
             at = read_cursor(position, len(self.order))
             beyond = f"({', '.join(self.order)}) {direction} ({', '.join('?' for _ in at)})"
             if direction == "<" and at[0] < end:
-                upper = (beyond, at)
+                upper, stop = beyond, at
             elif direction == ">" and at[0] >= least:
-                lower = (beyond, at)
-        return f"{self.through} AND {lower[0]} AND {upper[0]}", lower[1] + upper[1]
+                lower, start = beyond, at
+        return f"{self.through} AND {lower} AND {upper}", start + stop
 
 
 def cursor(position: Row) -> str:

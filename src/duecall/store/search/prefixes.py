@@ -1,6 +1,6 @@
 """Finds the rows whose key or tag starts with a text, in the order of their ids.
 
-An index of names gives a prefix's rows in the order of their names, which does for a few. For many,
+An index of names gives a prefix's rows in the order of their names, so a few are sorted. For many,
 two more indexes hold the names by bucket, which is a stretch of ids and so of time: one has about
 an hour's rows in a bucket, the other about a second's. A search goes from bucket to bucket, with
 one look-up in each, and opens a long bucket into its short ones only if it has many matches.
@@ -25,7 +25,7 @@ _FEW = 500
 class _Bucket(NamedTuple):
     number: int
     matches: int
-    """Counted no further than one over `_FEW`."""
+    """How many of its rows match. The count stops at `_FEW` + 1."""
 
 
 @dataclass(frozen=True)
@@ -132,12 +132,12 @@ class Prefix:
 
     @property
     def _by_name(self) -> str:
-        """The matching rows `n`, with any condition that admits the index of names."""
+        """SQL for the matching rows `n`, written so that the index of names can be used."""
         partial = " AND n.status > ''" if self.table == "generator_tags" else ""
         return f"{self.table} n WHERE {self._range}{partial}"
 
     def _indexed(self, project: str) -> str:
-        """Returns a project's rows `n`, with the condition that admits the indexes by bucket."""
+        """Returns SQL for a project's rows `n`, written so that the bucket indexes can be used."""
         return f"{self.table} n WHERE length(n.{self.column}) > 0 AND n.project_id = {project}"
 
     def _in_bucket(self, shift: int, bucket: str = "?", project: str = "?") -> str:

@@ -43,7 +43,7 @@ _NO_NOTICE = f"""(
 
 
 class DryRun(Struct):
-    """When a dry run looked and how much it saw. Its token is the API's `asOf`."""
+    """When a dry run was made, and how many rows it counted. Its token is the API's `asOf`."""
 
     at: int
     next_id: int

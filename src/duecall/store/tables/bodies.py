@@ -1,7 +1,7 @@
 """The larger bodies of recurring triggers, which a generator and its instances share.
 
 A body is filed under its digest, so an instance keeps the one that it was made with when its
-generator is edited. In memory such a generator has an empty body and a digest that says otherwise.
+generator is edited. Once loaded, such a generator has an empty `body` but a `body_digest`.
 """
 
 from collections.abc import Iterable
@@ -55,7 +55,7 @@ class Bodies:
         return BodyColumns(b"", digest)
 
     def release(self, digests: Iterable[str | None]) -> None:
-        """Notes bodies that may have lost a user, for `flush` to look at."""
+        """Notes bodies that a row has stopped using. `flush` deletes those that no other uses."""
         self._released.update(filter(None, digests))
 
     def flush(self, measured: bool = False) -> int:

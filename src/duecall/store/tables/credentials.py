@@ -46,5 +46,8 @@ def delete(db: Database, project: Project, name: str) -> bool:
 
 
 def _draw_version(project: Project) -> None:
-    """Outdates what nodes have cached. A random version cannot come again after a rollback."""
+    """Draws a new version, so that nodes read the credentials again.
+
+    It is random, so that one which was rolled back cannot come again.
+    """
     project.config.credentials_version = secrets.randbits(62) + 1

@@ -38,6 +38,7 @@ class Declarations:
         self.forget()
 
     def forget(self) -> None:
+        """Drops the changes that have not been written."""
         self._dropped: set[tuple[str, int]] = set()
         self._replaced: dict[str, tuple[str, Declaration]] = {}
         """The new scope and declaration under each key."""
@@ -92,10 +93,12 @@ class Declarations:
         self._write(gone, blanks)
 
     def scopes_of(self, keys: list[str]) -> dict[str, str]:
+        """Returns the scope of each of those keys that is declared."""
         sql = "SELECT custom_key, scope FROM declarations WHERE custom_key IN ? AND project_id = ?"
         return dict(self._db.rows(sql, keys, self._project_id))
 
     def put(self, scope: str, key: str, declared: Declaration) -> None:
+        """Notes what a key is declared as now, for `flush` to write."""
         self._replaced[key] = scope, declared
         self._dropped.discard((key, declared.trigger_id))
 

@@ -16,7 +16,6 @@ _COMMON = (
 )
 _OF_A_FAILURE = "next_attempt_at, dead_at, error_kind, error_code, error_message"
 
-# The + 0 leaves a planner no use for the primary key, however small it takes the table to be.
 OF_JOBS = "job_id IN ? AND project_id + 0 = ?"
 
 BY_STATUS = (
@@ -24,7 +23,7 @@ BY_STATUS = (
 )
 """Picks a stretch of the index by status, given a job's status and one of `ENDINGS`."""
 ENDINGS = (("succeeded", 1), ("succeeded", 0), ("failed", 0))
-"""An execution's status, and whether it got a 200, which has no entry in the index by that."""
+"""Pairs of an execution's status and whether it got a 200, which `BY_STATUS` tells apart."""
 
 
 class FailedAttempt(EndedAttempt):
@@ -35,7 +34,7 @@ class FailedAttempt(EndedAttempt):
 
 
 class StoredExecution(Struct, gc=False):
-    """What a replay and the outage hold need to know of an attempt that has ended."""
+    """What a replay or a dismissal needs to know of an attempt that has ended."""
 
     id: int
     job_id: int
@@ -106,6 +105,7 @@ def add(
 
 
 def copy_job_status(db: Database, project_id: int, job_ids: list[int], status: str) -> None:
+    """Writes the jobs' new status into their executions, where lists filter by it."""
     if job_ids:
         sql = f"UPDATE executions SET job_status = ? WHERE {OF_JOBS}"
         db.rows(sql, status, job_ids, project_id)

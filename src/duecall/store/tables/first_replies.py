@@ -65,7 +65,7 @@ class FirstReplies:
         return first.status, seal.open(first.sealed)
 
     def keep(self, key: str, fingerprint: bytes, answer: Answer, now: int) -> None:
-        """Remembers a reply, if it is the first under its key and the call had any effect."""
+        """Remembers a reply, if it is the first under its key and its status is a final one."""
         status, reply = answer
         if status in _FINAL and self._known.get(key) is None:
             seal = Seal(key, fingerprint)

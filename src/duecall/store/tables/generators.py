@@ -68,6 +68,7 @@ class Generators(IdentityMap[Generator]):
         return _generators(self._db.each(sql, [(key, self._project_id, "active") for key in keys]))
 
     def flush(self) -> None:
+        """Writes the new and the changed generators. A definition is written only if it changed."""
         changed = list(self._changed())
         if not (changed or self._new):
             return

@@ -56,7 +56,7 @@ class History:
 
     @contextmanager
     def acting(self, actor: str, sweep_id: int | None = None) -> Iterator[None]:
-        """Puts the changes to triggers that are made inside it down to that actor and sweep."""
+        """Records that actor and sweep as the cause of the changes that are made inside it."""
         self.settle()
         outer = self.actor, self._sweep_id, self._jobs.watching
         self.actor, self._sweep_id = actor, sweep_id

@@ -20,7 +20,7 @@ from duecall.store.tables.jobs import Jobs
 from duecall.store.tables.tallies import STATUS, Tallies
 
 HELD = "held"
-"""The kind of tally with one bucket, and the names "generators", "bytes" and "replies"."""
+"""The kind of tally for these totals. Its names are "generators", "bytes" and "replies"."""
 ROW_BYTES = "length(definition) + length(body)"
 """What the row of a job or a generator counts for."""
 EXECUTION_BYTES = f"""

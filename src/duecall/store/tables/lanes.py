@@ -14,7 +14,7 @@ _COLUMNS = ", ".join(Lane.__struct_fields__)
 _MOST_KEPT = 64
 _FEW = 16
 _TRY_EVERY = 64
-"""How seldom a project that had many lanes is looked at for whether they are few again."""
+"""`try_to_load_all` tries only once in so many calls, so a project with many pays little."""
 
 
 class _Position(NamedTuple):

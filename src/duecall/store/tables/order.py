@@ -60,7 +60,7 @@ class Order:
         return [one.job_id for one in self._load_firsts(tags).values() if one.hold == "behind"]
 
     def add_tags(self, name: str) -> None:
-        """Gives places to the jobs under a tag or pattern that has become ordered, but notices.
+        """Gives a place to each job, except notices, under a tag or pattern that is now ordered.
 
         Places that are left from an earlier time as ordered go first, since jobs may have moved.
         """

@@ -15,6 +15,7 @@ _NONE = TagPolicies(())
 
 
 def current(db: Database, project: Project) -> TagPolicies:
+    """Returns a project's tag policies. They are read again only when their version changes."""
     if not project.policies_version:
         return _NONE
     version, policies = _cache.get(project.id, (0, _NONE))
@@ -32,6 +33,7 @@ def get(db: Database, project_id: int, tag: str) -> TagPolicy | None:
 
 
 def put(db: Database, project_id: int, policy: TagPolicy, new_id: int) -> None:
+    """Stores a policy, in place of any for its tag. `new_id` is used only if there was none."""
     row = (project_id, policy.tag, new_id, msgspec.msgpack.encode(policy))
     conflict = "ON CONFLICT (project_id, tag) DO UPDATE SET policy = excluded.policy"
     db.insert("tag_policies", "project_id, tag, id, policy", [row], conflict)

@@ -38,6 +38,8 @@ _unpack_pending_alert = msgspec.msgpack.Decoder(PendingAlert).decode
 
 @dataclass(frozen=True)
 class NewProject:
+    """A project that was just made, with its first key. `number` is its private id."""
+
     number: int
     name: str
     api_key: str
@@ -79,6 +81,7 @@ class ProjectRow:
         self._stored = None
 
     def flush(self) -> None:
+        """Writes the row under a new version, if anything has changed."""
         if (state := self._state()) != self._stored:
             # A random version cannot come round again, not even after a rollback.
             self.version, self._stored = secrets.randbits(62), state
@@ -144,6 +147,7 @@ def due_times(db: Database, until: int) -> list[DueTimes]:
 def create_project(
     db: Database, name: str, plan: Plan | None = None, limit: int | None = None
 ) -> NewProject:
+    """Adds a project and its first key, in a transaction of its own."""
     with db.writing([ACCOUNTS_LOCK]):
         return add_project(db, name, plan, limit)
 

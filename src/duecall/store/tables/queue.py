@@ -21,7 +21,7 @@ _SIZE = f"length(t.definition) + {BODY_SIZE}"
 
 
 class Candidate(Entry):
-    """An entry with what it takes to start its job. One that is not due has only its place."""
+    """A queue entry with all that starting its job needs. If it is not due, that is left out."""
 
     generator_id: int | None = None
     scheduled_at: int = 0
@@ -43,7 +43,7 @@ class Queue:
         self._lanes, self._tallies = lanes, tallies
 
     def exchange(self, leaving: Sequence[Job], entering: Sequence[Job], now: int) -> None:
-        """Takes jobs out of their places, and gives others one, which sets their `lane_id`."""
+        """Takes some jobs out of the queue, and puts others in, which sets their `lane_id`."""
         left = [Entry(job.lane_id, job.due_at, job.id) for job in leaving]
         self.remove(left)
         if entering:
@@ -52,7 +52,7 @@ class Queue:
             self._follow_departures(left, now)
 
     def remove(self, entries: Sequence[Entry]) -> None:
-        """Deletes entries. The caller sees to their lanes' times."""
+        """Deletes entries. The caller has to update their lanes' `due_at`."""
         rows = [(e.lane_id, self._project_id, e.due_at, e.job_id) for e in entries]
         self._db.delete("queue", _ENTRY, rows)
         self._tallies.count_due([entry.due_at for entry in entries], -1)
@@ -99,7 +99,7 @@ class Queue:
     def candidates(
         self, wanted: Iterable[tuple[Lane, int]], now: int
     ) -> dict[int, list[Candidate]]:
-        """Returns what `heads` does, and with it the jobs that are due, to save a round trip."""
+        """Returns the first entries of each lane, like `heads`, with the data of the due jobs."""
         sql = f"""
             SELECT q.lane_id, q.due_at, q.job_id, coalesce({_SIZE}, 0), t.expires_at,
               t.generator_id, t.scheduled_at, t.attempts, t.triggered_by, t.custom_key,

@@ -16,14 +16,14 @@ NameKind = Literal["id", "key", "tag"]
 
 
 class RecentCancels:
-    """A cancel is dated by the project's last id, which orders it exactly among other events."""
+    """A project's recent cancels. Each is dated by the project's last id, for an exact order."""
 
     def __init__(self, db: Database, project: Project) -> None:
         self._db, self._project = db, project
         self._unwritten: dict[str, int] = {}
 
     def add(self, kind: NameKind, value: str | int) -> None:
-        """Notes a cancel, if a sweep may be running, which sets a timer."""
+        """Notes a cancel, unless the project has no timer, and so no running sweep."""
         if self._project.timers_at is not None:
             self._unwritten[_name(kind, value)] = self._project.last_id
 

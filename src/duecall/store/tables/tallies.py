@@ -22,6 +22,8 @@ FAILING = "failing"  # minutes; an origin
 
 
 class Tallies:
+    """Gathers a transaction's changes to a project's totals. `flush` adds them to the rows."""
+
     def __init__(self, db: Database, project_id: int) -> None:
         self._db, self._project_id = db, project_id
         self._changes: Counter[tuple[str, int, str]] = Counter()
@@ -30,15 +32,18 @@ class Tallies:
         self.add(STATUS, 0, Counter(statuses).items())
 
     def move(self, old: str, new: str, count: int) -> None:
+        """Counts that many jobs as having gone from one status to another."""
         self._changes[STATUS, 0, old] -= count
         self._changes[STATUS, 0, new] += count
 
     def count_due(self, times: Sequence[int], sign: int) -> None:
+        """Adds jobs to the hours in which they are due, or with a `sign` of -1 takes them off."""
         if times:
             for hour, count in Counter([at // HOUR_MS for at in times]).items():
                 self._changes[DUE, hour * HOUR_MS, ""] += sign * count
 
     def count_lateness(self, lateness: Sequence[int], now: int) -> None:
+        """Adds to this minute's histogram how many milliseconds late each attempt started."""
         last = len(LATENESS_BOUNDS_MS) - 1
         found = Counter([bisect_left(LATENESS_BOUNDS_MS, ms, 0, last) for ms in lateness])
         counts = [(str(LATENESS_BOUNDS_MS[index]), count) for index, count in found.items()]
