@@ -80,7 +80,12 @@ def test_a_node_that_wakes_drops_what_it_had_claimed_and_carries_on(start_node, 
 def test_a_node_frozen_with_a_projects_lock_loses_it(start_node, postgres_database, sql, target):
     sleeper = start_node()
     api = start_node().api(sleeper.api_key)
-    blocked = "SELECT 1 FROM pg_locks WHERE relation = 'first_replies'::regclass AND NOT granted"
+    for caller in (api, sleeper.api()):  # A node's first pruning comes before any call.
+        caller.set_tag_policy("a", maxConcurrency=1)
+    blocked = """
+        SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
+          AND wait_event = 'relation' AND query LIKE '%fingerprint%'
+    """
     with ThreadPoolExecutor(1) as pool:
         # Looking up the idempotency key stops the node in the middle of its transaction.
         with connect_to_tables(postgres_database) as obstacle:

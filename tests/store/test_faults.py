@@ -83,6 +83,18 @@ def test_an_outcome_that_cannot_be_stored_ends_as_a_failure_and_spares_the_rest(
     assert statuses(rig) == [("retrying", 1), ("completed", 1)]
 
 
+def test_an_attempt_that_cannot_be_recorded_at_all_is_not_taken_for_unsent(rig):
+    rig.schedule()
+    rig.node.note_outcomes([outcome(rig.project_id, rig.sent[0].execution_id, 200)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr("duecall.store.ops.record.record")
+        rig.settle()
+
+    rig.node.beat()
+    rig.settle()
+    assert len(rig.sent) == 1
+
+
 @pytest.mark.parametrize("committed", [False, True])
 def test_a_call_whose_commit_is_in_doubt_is_not_repeated_but_its_key_makes_that_safe(
     rig, committed

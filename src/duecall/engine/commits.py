@@ -33,7 +33,8 @@ class Commits:
 
     - If it was `Stale`, it is done again.
     - If the database was unavailable, it may have committed. Its calls get a 503, and are not
-      repeated. Its outcomes wait for the next try, since recording twice is harmless.
+      repeated. Its outcomes wait for the next try, since recording twice is harmless. Its
+      claims are not sent, and if they were stored, a heartbeat returns them to the queue.
     - After any other error it is done again in halves, until only the faulty piece fails.
     """
 
@@ -53,8 +54,6 @@ class Commits:
         self.event_log = EventLog()
         self.claims_ahead = False
         """The sender can hold jobs until a slot is free, so more than those may be claimed."""
-        self.in_doubt = False
-        """A commit that may have claimed jobs failed in a way that does not say if it did."""
 
     def __bool__(self) -> bool:
         return bool(self._under_way)
@@ -127,7 +126,6 @@ class Commits:
             self._deliver(batch)
         elif isinstance(error, Unavailable):
             if error is not self._health.outage:
-                self.in_doubt = True
                 self._health.note_outage(error)
             self._attempts.ended += batch.ended
             self._refuse(batch, error)
@@ -149,6 +147,8 @@ class Commits:
             if outcome.failure != _NOT_RECORDED:
                 bare = Outcome(attempt.project_id, attempt.id, 0, failure=_NOT_RECORDED)
                 self._attempts.ended.append(EndedAttempt(attempt, bare, ended.ended_at))
+            else:
+                self._attempts.abandon(attempt)
         for project_id in piece.claiming:
             self._timetable.drop(project_id)  # The next heartbeat brings it back.
             self._health.note_obstacle(f"claims fail for the project {public_id(project_id, 0)}")

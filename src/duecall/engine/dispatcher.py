@@ -167,8 +167,8 @@ class Dispatcher:
         """Makes one heartbeat, `elapsed` seconds after the last, and acts on what it finds."""
         self.commits.settle(wait=True)
         durable = self.health.outage is not None  # Only that shows whether the disk works again.
-        beat = self.heartbeat.beat(elapsed, durable=durable, with_own=self.commits.in_doubt)
-        self.commits.in_doubt, self.writer.ledgers.has_peers = False, self.heartbeat.has_peers
+        beat = self.heartbeat.beat(elapsed, durable=durable, known=self.attempts.known())
+        self.writer.ledgers.has_peers = self.heartbeat.has_peers
         self.act_on(beat, elapsed)
         self.health.review()
         self.commits.event_log.summarise()
@@ -180,7 +180,7 @@ class Dispatcher:
         if lost:
             log.warning("Rescuing %d interrupted attempts", len(lost))
         self.attempts.interrupt(lost, self.clock.now())
-        self.attempts.return_unknown(beat.own, self.clock.now())
+        self.attempts.return_unsent(beat.strays, self.clock.now())
 
     def interrupt_all(self) -> None:
         """Records this node's attempts in flight as interrupted, and claims no more."""

@@ -18,7 +18,7 @@ from duecall.store.drivers.base import Database
 from duecall.store.migrations import require_current
 from duecall.store.tables import nodes, projects, running
 from duecall.store.tables.projects import DueTimes
-from duecall.store.tables.running import RunningAttempt
+from duecall.store.tables.running import AttemptKey, RunningAttempt
 
 LOOK_AHEAD_MS = 3000
 _BEAT_SECONDS = 1.0
@@ -35,8 +35,12 @@ class Beat:
     """Of the projects with work due soon. The first beat has those of all projects."""
     orphans: list[RunningAttempt]
     """The attempts of nodes that are gone."""
-    own: list[RunningAttempt]
-    """The attempts that are stored as this node's, if they were asked for."""
+    strays: list[RunningAttempt]
+    """The attempts that are stored as this node's, and that it does not know of.
+
+    A commit claimed them although it seemed to fail. That can happen at any time after its
+    connection was cut, so every beat looks.
+    """
 
 
 @dataclass
@@ -79,8 +83,8 @@ class Heartbeat:
         now = time.monotonic()
         return min(now - self._last_beat, 3 * self._period) if now >= self._next_beat else None
 
-    def beat(self, elapsed: float, *, durable: bool, with_own: bool) -> Beat:
-        """Makes one beat, `elapsed` seconds after the last."""
+    def beat(self, elapsed: float, *, durable: bool, known: set[AttemptKey]) -> Beat:
+        """Makes one beat, `elapsed` seconds after the last. `known` are this node's attempts."""
         db, clock, began = self._db, self._clock, time.monotonic()
         until = clock.now() + LOOK_AHEAD_MS if self._last_beat else LAST_INSTANT
         with db.writing_ahead((), durable=durable, on_time=clock.follow) as commit:
@@ -88,15 +92,15 @@ class Heartbeat:
                 partial(require_current, db),
                 partial(self._beat_and_find_orphans, elapsed),
                 partial(projects.due_times, db, until),
-                partial(running.of_node, db, self._node_id) if with_own else list,
+                partial(running.strays, db, self._node_id, known),
             )
         db.receive_commits(wait=True)
         if commit.error:
             raise commit.error
         self._last_beat, self._next_beat = began, began + self._period
         self._extend_lease(began)
-        _, orphans, due_times, own = found
-        return Beat(due_times, orphans, own)
+        _, orphans, due_times, strays = found
+        return Beat(due_times, orphans, strays)
 
     def _beat_and_find_orphans(self, elapsed: float) -> list[RunningAttempt]:
         db = self._db

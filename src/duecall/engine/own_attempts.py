@@ -12,12 +12,9 @@ from duecall.domain.sender_room import (
     SenderRoom,
 )
 from duecall.store.ops.claim import Claimed
-from duecall.store.tables.running import EndedAttempt, RunningAttempt
+from duecall.store.tables.running import AttemptKey, EndedAttempt, RunningAttempt
 
 _MOST_PER_BATCH = 2048
-
-Key = tuple[int, int]
-"""An attempt's project and execution."""
 
 
 class OwnAttempts:
@@ -25,13 +22,14 @@ class OwnAttempts:
 
     def __init__(self, most_in_flight: int) -> None:
         self._most_in_flight = most_in_flight
-        self.running: dict[Key, RunningAttempt] = {}
+        self.running: dict[AttemptKey, RunningAttempt] = {}
         self.ended: deque[EndedAttempt] = deque()
         """Those whose outcomes are not in a batch yet."""
         self.holdings: defaultdict[int, Holding] = defaultdict(Holding)
         """By project."""
-        self._large_sizes: dict[Key, int] = {}
-        self._ages: dict[Key, float] = {}
+        self._large_sizes: dict[AttemptKey, int] = {}
+        self._ages: dict[AttemptKey, float] = {}
+        self._abandoned: set[AttemptKey] = set()
 
     @property
     def free_slots(self) -> int:
@@ -62,7 +60,7 @@ class OwnAttempts:
             if attempt := self._release((outcome.project_id, outcome.execution_id)):
                 self.ended.append(EndedAttempt(attempt, outcome, max(now, attempt.started_at)))
 
-    def _release(self, key: Key) -> RunningAttempt | None:
+    def _release(self, key: AttemptKey) -> RunningAttempt | None:
         if attempt := self.running.pop(key, None):
             holding = self.holdings[attempt.project_id]
             holding.attempts -= 1
@@ -92,13 +90,20 @@ class OwnAttempts:
             outcome = Outcome(attempt.project_id, attempt.id, duration_ms, failure=INTERRUPTED)
             self.ended.append(EndedAttempt(attempt, outcome, attempt.started_at + duration_ms))
 
-    def return_unknown(self, stored: Iterable[RunningAttempt], now: int) -> None:
+    def abandon(self, attempt: RunningAttempt) -> None:
+        """Remembers an attempt whose outcome cannot be stored, so that it is not sent again."""
+        self._abandoned.add((attempt.project_id, attempt.id))
+
+    def known(self) -> set[AttemptKey]:
+        """Returns the attempts that may rightly have a row in `running`, between two batches."""
+        ended = [(ended.attempt.project_id, ended.attempt.id) for ended in self.ended]
+        return {*self.running, *ended, *self._abandoned}
+
+    def return_unsent(self, strays: Iterable[RunningAttempt], now: int) -> None:
         """Ends as unsent the attempts that a commit claimed although it seemed to fail."""
-        known = {*self.running, *((e.attempt.project_id, e.attempt.id) for e in self.ended)}
         self.ended += [
             EndedAttempt(attempt, Outcome(attempt.project_id, attempt.id, 0, unsent=True), now)
-            for attempt in stored
-            if (attempt.project_id, attempt.id) not in known
+            for attempt in strays
         ]
 
     def overdue(self, elapsed: float, patience: float) -> list[RunningAttempt]:

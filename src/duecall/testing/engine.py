@@ -44,7 +44,7 @@ class _OneProjectDispatcher(Dispatcher):
 
     def act_on(self, beat: Beat, elapsed: float) -> None:
         own = [attempt for attempt in beat.orphans if attempt.project_id == self.project_id]
-        super().act_on(Beat(due_times=[], orphans=own, own=[]), elapsed)
+        super().act_on(Beat(due_times=[], orphans=own, strays=[]), elapsed)
 
 
 class Engine:

@@ -13,6 +13,9 @@ from duecall.domain.job import Hold
 from duecall.shapes.executions import TriggeredBy
 from duecall.store.drivers.base import Database
 
+AttemptKey = tuple[int, int]
+"""An attempt's project and execution."""
+
 
 class RunningAttempt(Struct, gc=False):
     """An attempt in flight, with all that recording a success needs. `id` is its execution's."""
@@ -119,8 +122,12 @@ def of_project(db: Database, project_id: int) -> list[RunningAttempt]:
     return _select(db, "project_id = ?", project_id)
 
 
-def of_node(db: Database, node_id: int) -> list[RunningAttempt]:
-    return _select(db, "node_id = ?", node_id)
+def strays(db: Database, node_id: int, known: set[AttemptKey]) -> list[RunningAttempt]:
+    """Returns a node's attempts other than those. It reads whole rows only if there are any."""
+    if known.issuperset(db.rows("SELECT project_id, id FROM running WHERE node_id = ?", node_id)):
+        return []
+    stored = _select(db, "node_id = ?", node_id)
+    return [attempt for attempt in stored if (attempt.project_id, attempt.id) not in known]
 
 
 def orphaned(db: Database) -> list[RunningAttempt]:
