@@ -93,12 +93,12 @@ class Cluster:
             for ended_attempt in ended_attempts
             if ended_attempt.attempt.project_id == model.project_id
         ]
-        for flight, ended, at in map(astuple, ended_attempts):
+        for attempt, ended, at in map(astuple, ended_attempts):
             if ended.failure == INTERRUPTED:
-                assert flight.node_id in [gone.node_id for gone in self.gone], "rescued too soon"
-            job = model.note_outcomes(flight, ended, at)
-            is_held = flight.origin in dict(was_down.items() & _down(tables).items())
-            if job and is_held and flight.hold == "applies" and ended.failure == REFUSED:
+                assert attempt.node_id in [gone.node_id for gone in self.gone], "rescued too soon"
+            job = model.note_outcomes(attempt, ended, at)
+            is_held = attempt.origin in dict(was_down.items() & _down(tables).items())
+            if job and is_held and attempt.hold == "applies" and ended.failure == REFUSED:
                 assert rows[job.id].counted_attempts < job.counted_attempts, (
                     "a held origin's failure cost an attempt"
                 )
@@ -170,7 +170,7 @@ class Cluster:
         for node in awake:
             self.step(node)
         for model in self.models:
-            assert all(job.flight.node in awake for job in model.running()), "not rescued"
+            assert all(job.attempt.node in awake for job in model.running()), "not rescued"
         if frozen:
             frozen.beat()
 

@@ -54,7 +54,7 @@ class Deliveries(Triggers):
         return min(attempts for attempts, _ in opinions), max(delay for _, delay in opinions)
 
     def running(self):
-        return [job for job in self.jobs if job.flight]
+        return [job for job in self.jobs if job.attempt]
 
     def obstacle(self, job):
         """The limit that forbids starting it now."""
@@ -92,16 +92,16 @@ class Deliveries(Triggers):
             missed = job.generator.owed(job.at, self.now)
             is_of_an_earlier_rule = job.at <= job.generator.last
             assert not job.spec.run_missed or is_of_an_earlier_rule or len(missed) < MOST_MISSED
-        job.flight = Started(attempt.execution_id, node, attempt.once)
+        job.attempt = Started(attempt.execution_id, node, attempt.once)
         for tag in job.spec.tags:
             self.starts[tag].append((self.now, True))
         self.advance(job)
 
-    def note_outcomes(self, flight, outcome, at):
-        job = self.find(flight.job_id)
-        if not job or not job.flight or job.flight.id != flight.id:
+    def note_outcomes(self, attempt, outcome, at):
+        job = self.find(attempt.job_id)
+        if not job or not job.attempt or job.attempt.id != attempt.id:
             return None  # It was rescued, so this outcome is too late.
-        once, job.flight, job.excusable = job.flight.once, None, False
+        once, job.attempt, job.excusable = job.attempt.once, None, False
         job.spared = False
         attempts, delay = self.retry_of(job)
         again = None if once else at
@@ -113,7 +113,7 @@ class Deliveries(Triggers):
             job.excusable = bool(self.hold_ms) and outcome.http_status != 404
             job.excusable &= not once or outcome.failure == REFUSED
             says_down = outcome.failure == REFUSED or outcome.http_status in (502, 503, 504)
-            job.spared = job.excusable and says_down and flight.hold == "applies"
+            job.spared = job.excusable and says_down and attempt.hold == "applies"
         if outcome.http_status == 200:
             self.finish(job, "completed")
         elif job.cancelled:
@@ -191,8 +191,8 @@ class Deliveries(Triggers):
                 job.due = job.at = generator.owed(job.at, self.now)[-MOST_MISSED]
 
     def compare(self, tables):
-        flying = {flight.job_id: flight.id for flight in tables.running}
-        assert flying == {job.id: job.flight.id for job in self.running()}
+        running = {attempt.job_id: attempt.id for attempt in tables.running}
+        assert running == {job.id: job.attempt.id for job in self.running()}
         assert {row.id: (row.status, row.scheduled_at, row.attempts) for row in tables.jobs} == {
             job.id: (job.status, job.at, job.attempts) for job in self.jobs
         }

@@ -42,7 +42,8 @@ class Job:
     manual: bool = False
     cancelled: bool = False
     """A cancel has named it since it was made or last replayed, so nothing may start it."""
-    flight: object = None
+    attempt: object = None
+    """The attempt that is running."""
     failed_at: int = 0
     excusable: bool = False
     spared: bool = False
@@ -56,7 +57,7 @@ class Job:
 
     @property
     def waiting(self):
-        return self.ended is None and not self.flight
+        return self.ended is None and not self.attempt
 
     @property
     def editable(self):

@@ -28,6 +28,10 @@ class Triggers:
     def under(self, key):
         return [t for t in self.generators + self.jobs if key and t.spec.key == key]
 
+    def instances(self, trigger):
+        """Returns a generator's unfinished instances, also the edited ones, which have no key."""
+        return [job for job in self.jobs if job.generator is trigger and job.ended is None]
+
     def holder(self, key):
         editable = [t for t in self.under(key) if t.editable and not t.manual]
         return next((t for t in editable if isinstance(t, Generator) or not t.spec.period), None)
@@ -70,7 +74,8 @@ class Triggers:
     def put(self, spec, trigger, at=None, deadline=None, scope=None):
         deadline = deadline or spec.deadline(self.now)
         if trigger and isinstance(trigger, Generator) != bool(spec.period):
-            self.stop(trigger)
+            for replaced in [trigger, *(job for job in self.instances(trigger) if job.waiting)]:
+                self.stop(replaced)
             trigger = None
         if trigger is None:
             self._replace_waiting(spec.key)
@@ -154,8 +159,9 @@ class Triggers:
     def cancel(self, name):
         """By key if `name` is text, else by id."""
         named = self.under(name) if isinstance(name, str) else [*filter(None, [self.find(name)])]
-        if named and not isinstance(name, str):
-            named += [job for job in self.jobs if job.generator is named[0] and job.ended is None]
+        foremost = [t for t in named if t.ended is None][:1]
+        for trigger in foremost or [t for t in named if isinstance(t, Generator)][-1:]:
+            named += self.instances(trigger)
         if not [trigger for trigger in named if self.stop(trigger)]:
             raise Refused(410 if named else 404)
 
@@ -163,7 +169,7 @@ class Triggers:
         job = self.find(number)
         if not isinstance(job, Job):
             raise Refused(404)
-        if job.flight or job.status == "registered":
+        if job.attempt or job.status == "registered":
             raise Refused(400)
         if job.has_expired(self.now):
             raise Refused(410)
@@ -188,10 +194,11 @@ class Triggers:
 
     def _prune(self, scope, key, own):
         for trigger in self.under(key):
-            is_job = isinstance(trigger, Job)
-            ours = is_job and (trigger.scope == scope or (own and trigger.generator is own))
+            ours = isinstance(trigger, Job) and trigger.scope == scope
             if trigger is own or (ours and trigger.ended is None):
                 self.stop(trigger)
+        for job in self.instances(own) if own in self.generators else ():
+            self.stop(job)
 
     def _stands_for(self, trigger, key):
         return trigger and trigger.spec.key == key and trigger.editable and not trigger.manual

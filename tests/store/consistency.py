@@ -69,8 +69,8 @@ def _check_places(t, jobs, triggers):
         assert lane.tag_list.split() == sorted(trigger.tags)
         due_times[lane.id].append(entry.due_at)
     assert {n.id: n.due_at for n in t.lanes} == {n: min(times) for n, times in due_times.items()}
-    for flight in t.running:
-        assert flight.attempt == jobs[flight.job_id].attempts + 1
+    for running in t.running:
+        assert running.attempt == jobs[running.job_id].attempts + 1
 
 
 def _check_timers(t, jobs):
