@@ -11,6 +11,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 def frame(message: object) -> bytes:
+    """Returns a message in MessagePack, with its length in front."""
     payload = _encode(message)
     return len(payload).to_bytes(4) + payload
 
@@ -23,6 +24,7 @@ class Unframer(Generic[T]):
         self._buffer = bytearray()
 
     def feed(self, data: bytes | memoryview) -> list[T]:
+        """Takes the next bytes, and returns the items of the messages that they complete."""
         buffer = self._buffer
         buffer += data
         items: list[T] = []
@@ -47,7 +49,7 @@ class Channel(Generic[T]):
         return self._socket.fileno()
 
     def receive(self) -> list[T]:
-        """What has arrived whole. Raises EOFError once the peer is gone."""
+        """Returns the items that have arrived whole. Raises EOFError once the peer is gone."""
         try:
             size = self._socket.recv_into(self._inbox)
         except BlockingIOError:
@@ -59,7 +61,7 @@ class Channel(Generic[T]):
         return self._unframer.feed(self._inbox[:size])
 
     def send(self, items: list[Any]) -> None:
-        """Whatever does not fit stays in `unsent`: call `flush` when the socket is writable."""
+        """Sends what fits. The rest stays in `unsent`: call `flush` when the socket is writable."""
         self.unsent += frame(items)
         self.flush()
 

@@ -19,6 +19,7 @@ class Clock:
         self._followed_at = 0.0
 
     def seconds(self) -> float:
+        """Returns Unix time in seconds."""
         offset = self._offset[0]
         return time.monotonic() + offset if offset else time.time()
 

@@ -2,9 +2,10 @@
 
 
 def counted(count: int, noun: str) -> str:
+    """Returns a count with its noun: `1 job`, `2,000 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def spelt_out(text: str) -> str:
-    """With escapes for what does not print, so that it cannot steer a terminal or forge a line."""
+    """Returns the text with escapes for what does not print, so that it cannot forge a line."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

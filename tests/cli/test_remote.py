@@ -167,15 +167,15 @@ def test_policies(cli, api, target):
 
 def test_exit_codes_tell_failures_apart(cli, api, new_project, target, refusing_url):
     done = api.wait_for(api.add(target.url()), "completed")["id"]
-    spent = new_project(plan="free", limit=1)
-    spent.add(target.url(), LATER)
+    out_of_quota = new_project(plan="free", limit=1)
+    out_of_quota.add(target.url(), LATER)
     for code, arguments in [
         (2, ["schedule", target.url(), "--at", "soon"]),
         (3, ["jobs", "--api-key", "ttr_wrong"]),
         (3, ["jobs", "--api-key", ""]),
         (4, ["cancel", "--key", "unknown"]),
         (5, ["cancel", done]),
-        (6, ["schedule", target.url(), "--api-key", spent.key]),
+        (6, ["schedule", target.url(), "--api-key", out_of_quota.key]),
         (7, ["jobs", "--url", refusing_url]),
     ]:
         result = cli(*arguments, code=code)

@@ -8,7 +8,7 @@ import pytest
 
 from duecall.errors import Gone
 from duecall.store import open_database
-from duecall.store.accounts import sessions, users
+from duecall.store.accounts import first_project, sessions, users
 from duecall.store.tables import projects
 from tests.dashboard.users import PASSWORD, Visitor, add_user, printed_link
 from tests.harness import Server, at_once, ok, run_duecall
@@ -96,24 +96,23 @@ def test_the_link_of_dev_signs_in_once(sqlite_database):
 
 
 def test_sessions_links_and_tries_expire_and_their_rows_go(database):
-    with open_database(database) as db:
-        projects.create_first_project(db)
-        with db.writing([projects.ACCOUNTS_LOCK]):
-            user = users.developer(db)
-            token, link = sessions.begin(db, user, 0), sessions.sign_in_link(db, user, 0)
-            assert sessions.find(db, token, sessions.SESSION_MS - 1).email == user.email
-            assert sessions.find(db, token, sessions.SESSION_MS) is None
-            with pytest.raises(Gone):
-                sessions.use_sign_in_link(db, link, sessions.LINK_MS)
-            tries = [sessions.count_try(db, {"a": 1}, at) for at in (0, 1, sessions.TRIES_MS)]
-            assert tries == [None, sessions.TRIES_MS, None]
+    with open_database(database) as db, db.writing([projects.ACCOUNTS_LOCK]):
+        first_project.create(db, None)
+        user = users.developer(db)
+        token, link = sessions.begin(db, user, 0), sessions.sign_in_link(db, user, 0)
+        assert sessions.find(db, token, sessions.SESSION_MS - 1).email == user.email
+        assert sessions.find(db, token, sessions.SESSION_MS) is None
+        with pytest.raises(Gone):
+            sessions.use_sign_in_link(db, link, sessions.LINK_MS)
+        tries = [sessions.count_try(db, {"a": 1}, at) for at in (0, 1, sessions.TRIES_MS)]
+        assert tries == [None, sessions.TRIES_MS, None]
 
-            later = sessions.SESSION_MS
-            tokens = sessions.begin(db, user, later), sessions.sign_in_link(db, user, later)
-            sessions.count_try(db, {"b": 1}, later)
-            for table in ("sessions", "links", "sign_in_tries"):
-                [(stored,)] = db.rows(f"SELECT digest FROM {table}")
-                assert stored not in tokens
+        later = sessions.SESSION_MS
+        tokens = sessions.begin(db, user, later), sessions.sign_in_link(db, user, later)
+        sessions.count_try(db, {"b": 1}, later)
+        for table in ("sessions", "links", "sign_in_tries"):
+            [(stored,)] = db.rows(f"SELECT digest FROM {table}")
+            assert stored not in tokens
 
 
 def test_the_user_command_manages_access_while_the_server_runs(server, api, nobody):

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from duecall.domain.interval import Interval
+from duecall.domain.interval import IntervalRule
 from duecall.domain.interval_syntax import Step, is_interval, read_interval
 from duecall.domain.when import LAST_INSTANT, parse_instant
 from duecall.domain.zones import known_zone
@@ -86,7 +86,7 @@ def test_occurrences_are_those_of_a_walk_across_clock_changes(seed):
         text = random.choice(["1d", "2d", "1w", "1mo", "3mo", "90m", "24h", "1d 6h", "1mo 1d"])
         step = read_interval(f"every({text})")
         expected = sorted(set(islice(walk(start, step), 14)))
-        rule = Interval(step, expected[0], zone, name)
+        rule = IntervalRule(step, expected[0], zone, name)
         assert rule.upcoming(expected[0] - 10**12, len(expected)) == expected, (start, text)
         for position, at in enumerate(expected[:-1]):
             assert rule.next_after(at - 1) == at
@@ -97,9 +97,9 @@ def test_occurrences_are_those_of_a_walk_across_clock_changes(seed):
 
 @pytest.mark.parametrize("text", ["1 second", "1 day", "1 month"])
 def test_the_next_occurrence_takes_a_few_steps_however_old_the_start(text, monkeypatch):
-    steps, occurrence = [], Interval._occurrence
-    monkeypatch.setattr(Interval, "_occurrence", lambda *a: steps.append(a) or occurrence(*a))
-    rule = Interval(read_interval(f"every({text})"), parse_instant("0100-01-01", 0), UTC)
+    steps, occurrence = [], IntervalRule._occurrence
+    monkeypatch.setattr(IntervalRule, "_occurrence", lambda *a: steps.append(a) or occurrence(*a))
+    rule = IntervalRule(read_interval(f"every({text})"), parse_instant("0100-01-01", 0), UTC)
     expected = parse_instant("9000-01-01", 0)
     assert rule.next_after(expected - 1) == expected
     assert len(steps) < 8
@@ -107,4 +107,4 @@ def test_the_next_occurrence_takes_a_few_steps_however_old_the_start(text, monke
 
 @pytest.mark.parametrize("step", [Step(1, 0, 0), Step(0, 10**30, 0), Step(0, 0, 10**30)])
 def test_there_is_no_occurrence_after_the_calendar_ends(step):
-    assert Interval(step, 0, UTC).next_after(LAST_INSTANT - 1000) is None
+    assert IntervalRule(step, 0, UTC).next_after(LAST_INSTANT - 1000) is None

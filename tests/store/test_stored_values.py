@@ -49,8 +49,8 @@ MEANINGS = {
         alerts_origin=ORIGIN,
         secrets={2**55: "whsec_c2VjcmV0"},
     ),
-    "plain news": PendingAlert(),
-    "full news": PendingAlert(
+    "plain pending alert": PendingAlert(),
+    "full pending alert": PendingAlert(
         events=[Event("outage_started", origin=ORIGIN), Event("quota", percent=80, limit=500)],
         left_out=1,
         dead_letters=2,
@@ -85,7 +85,7 @@ MEANINGS = {
     "cancel sweep": CancelMatching(
         filter=JobFilter(**_COMMON_FILTERS, id="job", status="retrying", generator_id="generator")
     ),
-    "receipt": Accepted(
+    "first reply": Accepted(
         id=2**55, kind="job", status="registered", scheduled_at=9, edited=True, quota_remaining=4
     ),
 }

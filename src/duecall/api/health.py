@@ -16,6 +16,8 @@ _ANSWER_SECONDS = 5
 
 
 def health_routes(backend: Backend) -> list[Route]:
+    """Returns `/healthz`, which always answers, and `/readyz`, which asks the engine."""
+
     async def alive(_: Request) -> Response:
         return json_reply(Ok(True))
 

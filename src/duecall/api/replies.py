@@ -31,6 +31,7 @@ def for_caller(error: Exception) -> DuecallError:
 
 
 def error_reply(error: Exception) -> Response:
+    """Returns the reply that reports an error to the caller."""
     error = for_caller(error)
     reply = json_reply(error.as_json(), error.status)
     if isinstance(error, Unavailable):

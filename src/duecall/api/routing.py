@@ -83,6 +83,7 @@ def endpoint(method: str, path: str, *, role: Role, idempotent: bool = False) ->
 
 
 def field_names(shape: Any) -> list[str]:
+    """Returns the names in JSON of a shape's fields, or none if there is no shape."""
     return [f.encode_name for f in msgspec.structs.fields(shape)] if shape else []
 
 
@@ -93,6 +94,7 @@ class Dispatch:
         self._backend, self._session_auth = backend, session_auth
 
     async def call(self, endpoint: Endpoint, request: Request) -> Response:
+        """Checks a request's access, reads its arguments, and returns the handler's reply."""
         known = ["ttr-api-key", *field_names(endpoint.headers)]
         if endpoint.idempotent:
             known.append("ttr-idempotency-key")

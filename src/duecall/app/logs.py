@@ -18,6 +18,7 @@ _CREDENTIAL = re.compile(
 
 
 def start_logging(log_format: str) -> None:
+    """Sends all log records and warnings to standard error, as `text` or as `json`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
@@ -59,7 +60,10 @@ def _fields(record: logging.LogRecord) -> dict[str, object]:
 
 
 def _trace(record: logging.LogRecord) -> list[str]:
-    """Of each error's message only the first line: below it, PostgreSQL quotes whole rows."""
+    """Returns the lines of a record's traceback, with only the first line of each message.
+
+    Below that line, PostgreSQL quotes whole rows.
+    """
     error = record.exc_info[1] if record.exc_info else None
     chain: list[BaseException] = []
     while error is not None and error not in chain:

@@ -1,4 +1,4 @@
-"""`duecall backup` and `duecall copy`: a database as a whole."""
+"""`duecall backup`, `copy` and `forget-secrets`: a database as a whole."""
 
 from pathlib import Path
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 R = TypeVar("R")
-Batch = list[tuple[int, Raw]]
+NumberedItems = list[tuple[int, Raw]]
 
 _ITEMS = "{task.fields[items]:,} items"
 _IN_FLIGHT = 2
@@ -83,7 +83,7 @@ def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: i
     count = 0
     faults: list[Fault] = []
 
-    def attempt(batch: Batch) -> list[Fault]:
+    def attempt(batch: NumberedItems) -> list[Fault]:
         try:
             client.bulk([item for _, item in batch], dry_run=True)
         except BadRequest as error:
@@ -91,7 +91,7 @@ def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: i
             return found or [Fault(None, f"lines {batch[0][0]} to {batch[-1][0]}: {error}")]
         return []
 
-    def copied() -> Iterator[Batch]:
+    def copied() -> Iterator[NumberedItems]:
         nonlocal count
         for batch in batches(read_lines(file, faults), size):
             copy.write(b"\n".join(item for _, item in batch) + b"\n")
@@ -111,7 +111,7 @@ def _check(client: "Client", name: str, file: BinaryIO, copy: IO[bytes], size: i
     return count
 
 
-def _fault_of(problem: Problem, batch: Batch) -> Fault:
+def _fault_of(problem: Problem, batch: NumberedItems) -> Fault:
     """Returns the server's complaint about an item of a batch, at that item's line."""
     match problem.steps:
         case (_, int(index), *_):
@@ -135,7 +135,7 @@ def _write(client: "Client", checked: IO[bytes], count: int, progress_file: Prog
     """Sends the batches that no earlier run has written, and records each."""
     done = progress_file.progress
 
-    def send(numbered: tuple[int, Batch]) -> Changes:
+    def send(numbered: tuple[int, NumberedItems]) -> Changes:
         number, batch = numbered
         return client.bulk([item for _, item in batch], idempotency_key=f"{done.run}-{number}")
 

@@ -12,14 +12,14 @@ from duecall.cli.environment import EnvironmentOption
 from duecall.client import DEFAULT_URL
 from duecall.errors import Unauthorized
 
-Command = Callable[..., Any]
-Decorator = Callable[[Command], Command]
+CommandFunction = Callable[..., Any]
+Decorator = Callable[[CommandFunction], CommandFunction]
 
 
 def options(*decorators: Decorator) -> Decorator:
     """Returns several options as one decorator, listed in the help in this order."""
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: CommandFunction) -> CommandFunction:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -27,7 +27,7 @@ def options(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def remote(command: Command) -> Command:
+def remote(command: CommandFunction) -> CommandFunction:
     """Adds `--json`, `--url` and `--api-key`, and passes `client` and `as_json`."""
 
     @options(
@@ -67,6 +67,7 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def one_of(literal: object) -> click.Choice[str]:
+    """Returns the type of an option that takes one of a `Literal`'s values."""
     return click.Choice(get_args(literal))
 
 
@@ -91,7 +92,7 @@ def filters(which: str) -> Decorator:
     )
 
 
-def listed(command: Command) -> Command:
+def listed(command: CommandFunction) -> CommandFunction:
     """Adds `--limit` and `--all`, and passes `limit`, which is None for all."""
 
     @click.option(

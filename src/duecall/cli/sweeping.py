@@ -1,4 +1,4 @@
-"""What `duecall cancel` and `duecall replay` do with filters: count, ask, and start a sweep."""
+"""What `duecall cancel`, `replay` and `dismiss` do with filters: count, ask, and start a sweep."""
 
 from collections.abc import Callable
 from typing import Any

@@ -172,6 +172,7 @@ class BaseClient:
 
 
 def key_or_new(idempotency_key: str | None) -> str:
+    """Returns the caller's idempotency key, or a random one, so that a retry is safe."""
     return secrets.token_urlsafe(16) if idempotency_key is None else idempotency_key
 
 

@@ -11,7 +11,7 @@ _NEVER = LAST_INSTANT + 1
 
 
 @dataclass(frozen=True, slots=True)
-class Interval:
+class IntervalRule:
     """An interval from its start. `Rule` says what the methods do."""
 
     step: Step

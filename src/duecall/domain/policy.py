@@ -12,7 +12,7 @@ from duecall.domain.retry import as_retry, most_defensive
 from duecall.shapes.policies import (
     RETRY_FIELDS,
     Retry,
-    RetryChanges,
+    RetryFieldsPatch,
     RetryPolicy,
     TagPolicy,
     TagPolicyPatch,
@@ -103,7 +103,7 @@ def _merged(nearest_first: list[TagPolicy]) -> TagPolicy:
     return _tag_policy(nearest_first[0].tag, limits, retry)
 
 
-def patched(policy: P, patch: RetryChanges, defaults: P) -> P:
+def patched(policy: P, patch: RetryFieldsPatch, defaults: P) -> P:
     """Returns the policy with the fields that the patch names. A null one gets its default."""
     changes = {
         name: getattr(defaults, name) if value is None else value

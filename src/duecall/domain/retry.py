@@ -19,12 +19,12 @@ _NARROWEST_FIRST = get_args(RetryOn)
 def as_retry(policy: RetryPolicy) -> Retry:
     """Returns a project's or a tag's retry fields in the shape of a trigger's own."""
     return Retry(
-        policy.retry_strategy,
-        policy.retry_max_attempts,
-        policy.retry_initial_delay_seconds,
-        policy.retry_max_delay_seconds,
-        policy.retry_jitter,
-        policy.retry_on,
+        strategy=policy.retry_strategy,
+        max_attempts=policy.retry_max_attempts,
+        initial_delay_seconds=policy.retry_initial_delay_seconds,
+        max_delay_seconds=policy.retry_max_delay_seconds,
+        jitter=policy.retry_jitter,
+        retry_on=policy.retry_on,
     )
 
 
@@ -32,12 +32,12 @@ def most_defensive(policies: Sequence[Retry]) -> Retry:
     """Merges policies, taking for each field the value that is easiest on the target."""
     caps = [p.max_delay_seconds for p in policies if p.max_delay_seconds is not None]
     return Retry(
-        "exponential" if any(p.strategy == "exponential" for p in policies) else "fixed",
-        min(p.max_attempts for p in policies),
-        max(p.initial_delay_seconds for p in policies),
-        max(caps) if len(caps) == len(policies) else None,
-        any(p.jitter for p in policies),
-        min((p.retry_on for p in policies), key=_NARROWEST_FIRST.index),
+        strategy="exponential" if any(p.strategy == "exponential" for p in policies) else "fixed",
+        max_attempts=min(p.max_attempts for p in policies),
+        initial_delay_seconds=max(p.initial_delay_seconds for p in policies),
+        max_delay_seconds=max(caps) if len(caps) == len(policies) else None,
+        jitter=any(p.jitter for p in policies),
+        retry_on=min((p.retry_on for p in policies), key=_NARROWEST_FIRST.index),
     )
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from duecall.domain.generator import Generator
-from duecall.domain.interval import Interval
+from duecall.domain.interval import IntervalRule
 from duecall.domain.occurrence import Occurrence
 from duecall.domain.trigger import Trigger
 from duecall.domain.units import MINUTE_MS
@@ -42,7 +42,7 @@ def realign(generator: Generator, pending_at: int) -> int | None:
     start = rule.start or 0
     if start != old_start and old_start > generator.created_at and not generator.last_at:
         return rule.next_after(start - 1)
-    if isinstance(rule, Interval):
+    if isinstance(rule, IntervalRule):
         at = rule.nearest(pending_at + start - old_start)
         return at if at is None or at > generator.last_at else rule.next_after(generator.last_at)
     planned = generator.occurrence(pending_at)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from duecall.domain import zones
 from duecall.domain.cron import stored_cron
 from duecall.domain.cron_syntax import is_cron
-from duecall.domain.interval import Interval
+from duecall.domain.interval import IntervalRule
 from duecall.domain.interval_syntax import is_interval, read_interval
 from duecall.domain.trigger import Trigger
 from duecall.domain.unreadable import check_readable
@@ -75,7 +75,7 @@ def _rule_with_start(
         cron = stored_cron(when, timezone)
         return replace(cron, start=reread_time(starts or "now", cron.timezone, starts_at))
     calendar = zones.known_zone(timezone) if timezone else zone_written_in(starts or "now")
-    return Interval(
+    return IntervalRule(
         step=read_interval(when),
         start=reread_time(starts or "now", timezone, starts_at),
         calendar=calendar,

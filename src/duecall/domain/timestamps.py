@@ -102,7 +102,9 @@ def read_timestamp(text: str) -> Timestamp:
         offset, zone = named, None
     elif zone and fixed:
         zone = None
-    return Timestamp(wall, bool(time), offset, bool(written), zone)
+    return Timestamp(
+        wall=wall, has_time=bool(time), offset=offset, is_local_offset=bool(written), zone=zone
+    )
 
 
 def _as_iso(text: str) -> str:

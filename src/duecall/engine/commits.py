@@ -98,6 +98,7 @@ class Commits:
                 self._attempts.start(done.claimed)
 
     def _undo(self, batch: Batch) -> None:
+        """Takes back what this node had assumed of a batch that failed: ledgers and claims."""
         self._writer.ledgers.forget(batch.project_ids())
         for done in batch.done.values():
             if done.claimed:
@@ -120,7 +121,7 @@ class Commits:
         self.on_settled([done.claimed.claim for done in batch.done.values() if done.claimed])
 
     def _finish(self, batch: Batch) -> None:
-        """Sees a batch that has ended through to its answers, with nothing else under way."""
+        """Answers a batch that has ended, or repeats it if it failed. No other may be under way."""
         error = batch.commit.error
         if error is None:
             self._deliver(batch)
@@ -141,7 +142,11 @@ class Commits:
             self._give_up(batch)
 
     def _give_up(self, piece: Batch) -> None:
-        """Fails one call, records one outcome in its barest form, or rests one project."""
+        """Gives up a batch of one piece that keeps failing.
+
+        A call gets an error, an outcome is recorded as a bare failure, and a project's claims are
+        left until the next heartbeat.
+        """
         for ended in piece.ended:
             attempt, outcome = ended.attempt, ended.outcome
             if outcome.failure != _NOT_RECORDED:

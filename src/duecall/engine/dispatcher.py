@@ -28,7 +28,7 @@ from duecall.store.writer import Writer
 log = logging.getLogger(__name__)
 
 _MOST_PROJECTS = 128
-"""In a batch, of each kind of work."""
+"""The most projects in a batch, for each kind of work: outcomes, calls and claims."""
 
 
 class Dispatcher:
@@ -40,7 +40,7 @@ class Dispatcher:
         self.db, self.settings, self.clock = db, settings, clock
         self.node_id = secrets.randbits(62)
         self.draining = False
-        """It claims no more."""
+        """Whether it has stopped claiming, because the server is stopping."""
         self.health = Health(settings.rescue_seconds)
         self.heartbeat = Heartbeat(db, settings, clock, self.node_id)
         self.attempts = OwnAttempts(settings.max_in_flight)

@@ -32,7 +32,7 @@ class Beat:
     """What a heartbeat found."""
 
     due_times: list[DueTimes]
-    """Of the projects with work due soon. The first beat has those of all projects."""
+    """The times of the projects with work due soon. The first beat has those of all projects."""
     orphans: list[RunningAttempt]
     """The attempts of nodes that are gone."""
     strays: list[RunningAttempt]

@@ -20,7 +20,23 @@ from duecall.store.commands import NODE, Answer, Answers, Call
 log = logging.getLogger(__name__)
 
 _PING_SECONDS = 1.0
-_PING = Claim(NODE, (), [Attempt(0, 0, 0, 0, 0, False, b"", b"")], start_by=0)
+_PING = Claim(
+    NODE,
+    (),
+    [
+        Attempt(
+            execution_id=0,
+            job_id=0,
+            number=0,
+            scheduled_at=0,
+            timeout_ms=0,
+            once=False,
+            definition=b"",
+            body=b"",
+        )
+    ],
+    start_by=0,
+)
 """An attempt that is too late to start, which a working sender hands back at once."""
 
 

@@ -26,7 +26,7 @@ class OwnAttempts:
         self.ended: deque[EndedAttempt] = deque()
         """Those whose outcomes are not in a batch yet."""
         self.holdings: defaultdict[int, Holding] = defaultdict(Holding)
-        """By project."""
+        """What each project has in the sender."""
         self._large_sizes: dict[AttemptKey, int] = {}
         self._ages: dict[AttemptKey, float] = {}
         self._abandoned: set[AttemptKey] = set()
@@ -40,6 +40,7 @@ class OwnAttempts:
         return SenderRoom(self.free_slots, MEMORY_BYTES - sum(self._large_sizes.values()))
 
     def start(self, claimed: Claimed) -> None:
+        """Notes attempts that have been claimed for the sender."""
         project_id = claimed.claim.project_id
         self.running.update({(project_id, attempt.id): attempt for attempt in claimed.attempts})
         holding = self.holdings[project_id]

@@ -60,7 +60,7 @@ _HANDSHAKE = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_SSL_CACERT_BADFILE, pycurl.E_
 
 
 class Cause(Struct, frozen=True):
-    """Why an attempt got no response, apart from which request it was."""
+    """Why an attempt got no response. `failure` adds which request it was."""
 
     kind: ErrorKind
     code: str

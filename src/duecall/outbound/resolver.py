@@ -40,6 +40,7 @@ class Resolved(Struct, frozen=True, eq=False):
 
 
 def system_lookup(name: str) -> list[str]:
+    """Returns a name's addresses from the system's resolver. It blocks."""
     found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
     return [str(address[0]) for *_, address in found]
 

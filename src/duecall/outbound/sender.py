@@ -28,13 +28,13 @@ from duecall.outbound.trust import Bundle
 from duecall.settings import Settings
 
 _OUTCOMES_PER_REPORT = 64
-"""Outcomes reported together in a burst: the store works on these while the next are sent."""
+"""How many outcomes of a burst are reported together, while the next requests are sent."""
 
 _MOST_PER_REPORT = 512
-"""With more attempts waiting than have ended, a report waits too: a large batch costs less."""
+"""How large a report may grow while more attempts wait than have ended, as that costs less."""
 
 _STARTS_PER_TURN = 16
-"""With so few, a fast target needs few connections, and libcurl scans them for each request."""
+"""How many attempts start in one turn. With few, a fast target needs few connections."""
 
 _IDLE_CONNECTIONS = 2048
 _LONGEST_WAIT = 3600.0
@@ -61,7 +61,11 @@ class Sender:
         self.selector.register(self._resolver, selectors.EVENT_READ, self._resolver)
         self._transfers = Transfers(self.selector, settings.max_in_flight + _IDLE_CONNECTIONS)
         self._egress = Egress(
-            settings, guard, Bundle(settings), proxy, self._transfers.on_new_socket
+            settings=settings,
+            guard=guard,
+            bundle=Bundle(settings),
+            proxy=proxy,
+            on_new_socket=self._transfers.on_new_socket,
         )
         self._slots = Slots(settings.max_per_origin)
         self._lookups: PendingLookups[_Sending] = PendingLookups()

@@ -55,7 +55,7 @@ class Bundle:
         self.rewind()
 
     def rewind(self) -> None:
-        """Goes back to the file's start: libcurl rereads it daily, on macOS from our position."""
+        """Seeks to the file's start, since on macOS libcurl rereads it from where it stands."""
         self._joined.seek(0)
 
     def close(self) -> None:

@@ -23,6 +23,7 @@ class Instant(datetime):
 
     @classmethod
     def at(cls, ms: int) -> "Instant":
+        """Returns the instant at those Unix milliseconds."""
         return _EPOCH + _MILLISECOND * ms
 
     @property

@@ -37,7 +37,7 @@ RETRY_FIELDS = {field.encode_name: field.name for field in fields(RetryPolicy)}
 """The attribute of each retry field, by its name in JSON."""
 
 
-class RetryChanges(Input):
+class RetryFieldsPatch(Input):
     """The retry fields of a patch."""
 
     retry_strategy: Strategy | UnsetType | None = UNSET
@@ -48,7 +48,7 @@ class RetryChanges(Input):
     retry_on: RetryOn | UnsetType | None = UNSET
 
 
-class RetryPolicyPatch(RetryChanges):
+class RetryPolicyPatch(RetryFieldsPatch):
     """Fields left out keep their value; `null` puts one back to its default."""
 
     if_unchanged: RetryPolicy | UnsetType = UNSET
@@ -91,7 +91,7 @@ _TAG_RETRY_DEFAULTS = {
 Timeout = Annotated[int, Meta(ge=1, le=86_400)] | Annotated[float, Meta(ge=0.001, le=86_400)]
 
 
-class TagPolicyPatch(RetryChanges):
+class TagPolicyPatch(RetryFieldsPatch):
     """Fields left out keep their value; `null` clears one, so that it is inherited."""
 
     request_timeout_seconds: Timeout | UnsetType | None = UNSET

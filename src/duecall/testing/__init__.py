@@ -12,7 +12,7 @@ __all__ = ["Kit", "Reply", "Request"]
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Loaded on first use: pytest imports this package in every run, for the plugin."""
+        """Imports a name on first use, since pytest loads this package in every run."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{'kit' if name == 'Kit' else 'script'}"), name)

@@ -22,7 +22,7 @@ _MOST_IDLE_STEPS = 10_000
 
 
 class StillClock(Clock):
-    """It moves only when `ms` is set."""
+    """A clock that moves only when `ms` is set."""
 
     def __init__(self, ms: int) -> None:
         self.ms = ms
@@ -48,7 +48,7 @@ class _OneProjectDispatcher(Dispatcher):
 
 
 class Engine:
-    """Calls are answered at any time, from any thread. Timed work is done only in `run_until`."""
+    """Runs one project. It answers calls from any thread, and does timed work in `run_until`."""
 
     def __init__(
         self, settings: Settings, clock: StillClock, project_id: int, network: Network
@@ -73,6 +73,7 @@ class Engine:
         return reply
 
     def run_until(self, end: int) -> None:
+        """Moves the clock from each due time to the next, up to `end`, and does what is due."""
         clock, network, idle = self._clock, self._network, 0
         network.send([], clock.ms)
         while (at := self._next_event()) is not None and at <= end:
@@ -92,7 +93,7 @@ class Engine:
             self._boot()
 
     def close(self) -> None:
-        """Leaves no attempt running, for the next server on this database to find."""
+        """Stops the engine, and records its attempts as interrupted so that none stays running."""
         with self._lock:
             self._dispatcher.interrupt_all()
             self._halt()

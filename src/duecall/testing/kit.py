@@ -21,7 +21,7 @@ from duecall.store.drivers import connect
 from duecall.store.tables.projects import create_project
 from duecall.testing.engine import Engine, StillClock
 from duecall.testing.network import Network
-from duecall.testing.script import Request, Script, Step, matcher
+from duecall.testing.script import Request, Script, ScriptStep, matcher
 from duecall.testing.web import serving
 
 _DEFAULTS: dict[str, Any] = {"port": 0, "allow_target": ("127.0.0.0/8", "::1")}
@@ -46,7 +46,7 @@ class Kit:
         monthly_limit: int | None = None,
         **settings: Any,
     ) -> None:
-        """Other keywords are options of `duecall serve`, such as `keep_days=1`."""
+        """Sets up a kit. Other keywords are options of `duecall serve`, such as `keep_days=1`."""
         self._clock = StillClock(int(datetime.now(UTC).timestamp()) * 1000)
         if start is not None:
             self._clock.ms = self._instant("start", start)
@@ -55,9 +55,9 @@ class Kit:
         self._script = Script()
         self._moving = threading.Lock()
         self.requests: list[Request] = []
-        """All that were sent, in order."""
+        """All the requests that were sent, in order."""
         self.routes: list[BaseRoute] = []
-        """Those that are added before the kit is entered are served beside the API."""
+        """More routes to serve beside the API. Add them before the kit is entered."""
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -96,7 +96,7 @@ class Kit:
         return self._run_until(self._later(by, units))
 
     def advance_to(self, time: datetime | str) -> list[Request]:
-        """Like `advance`, up to and including that instant."""
+        """Lets time pass up to and including that instant, and returns the requests sent in it."""
         return self._run_until(self._instant("time", time))
 
     def jump(self, by: timedelta = timedelta(), **units: float) -> None:
@@ -109,7 +109,7 @@ class Kit:
         with self._alone():
             self._engine.restart()
 
-    def on(self, url: str, *answers: Step) -> None:
+    def on(self, url: str, *answers: ScriptStep) -> None:
         """From now on `url`, in which `*` is any text, gives these in turn and the last for ever.
 
         Each is a status, a `Reply`, an error kind such as "connection_refused", or a function from
@@ -122,7 +122,7 @@ class Kit:
         self._script.pass_through(url)
 
     def requests_to(self, url: str) -> list[Request]:
-        """Those sent to `url`, in which `*` is any text."""
+        """Returns the requests that were sent to `url`, in which `*` is any text."""
         matches = matcher(url)
         return [request for request in self.requests if matches(request.url)]
 

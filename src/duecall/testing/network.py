@@ -124,4 +124,12 @@ class Network:
 def _recorded(claim: Claim, attempt: Attempt, wire: outgoing.OutgoingRequest, now: int) -> Request:
     job_id, headers = public_id(claim.project_id, attempt.job_id), Headers(raw=list(wire.headers))
     body = wire.body or b""
-    return Request(wire.method, wire.url, headers, body, Instant.at(now), attempt.number, job_id)
+    return Request(
+        method=wire.method,
+        url=wire.url,
+        headers=headers,
+        body=body,
+        time=Instant.at(now),
+        attempt=attempt.number,
+        job_id=job_id,
+    )

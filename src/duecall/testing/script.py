@@ -48,29 +48,29 @@ class Reply:
             raise ValueError(f"A reply takes 0 seconds or more, not {self.seconds}")
 
 
-Answer = Reply | int | ErrorKind | None
+TargetAnswer = Reply | int | ErrorKind | None
 """A response, its status alone, a way to get no response, or None for a plain 200."""
 
-Step = Answer | Callable[[Request], Answer]
+ScriptStep = TargetAnswer | Callable[[Request], TargetAnswer]
 
 
 class Script:
     """What each URL answers. Of the rules that match it, the latest counts."""
 
     def __init__(self) -> None:
-        self._rules: list[tuple[Callable[[str], bool], list[Step]]] = []
+        self._rules: list[tuple[Callable[[str], bool], list[ScriptStep]]] = []
 
-    def answer_with(self, url: str, steps: Sequence[Step]) -> None:
+    def answer_with(self, url: str, steps: Sequence[ScriptStep]) -> None:
         if not steps:
             raise TypeError("Give at least one answer, such as 200")
-        checked: list[Step] = [step if callable(step) else _checked(step) for step in steps]
+        checked: list[ScriptStep] = [step if callable(step) else _checked(step) for step in steps]
         self._rules.insert(0, (matcher(url), checked))
 
     def pass_through(self, url: str) -> None:
         self._rules.insert(0, (matcher(url), []))
 
     def answer(self, request: Request) -> Reply | ErrorKind | None:
-        """None if the request is really to be sent."""
+        """Returns the scripted answer to a request, or None if it is really to be sent."""
         steps = next((steps for matches, steps in self._rules if matches(request.url)), [Reply()])
         if not steps:
             return None
@@ -79,7 +79,10 @@ class Script:
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:
-    """`*` stands for any text, and a pattern without a query for any query."""
+    """Returns a function that says whether a URL fits the pattern.
+
+    `*` stands for any text, and a pattern without a query for any query.
+    """
     start, rest = split_url(pattern)
     if "*" not in (start or rest[:1]):
         try:
@@ -91,7 +94,7 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     return lambda url: expression.fullmatch(url) is not None
 
 
-def _checked(answer: Answer) -> Reply | ErrorKind:
+def _checked(answer: TargetAnswer) -> Reply | ErrorKind:
     if answer is None or isinstance(answer, int):
         return Reply(200 if answer is None else answer)
     if isinstance(answer, Reply) or answer in get_args(ErrorKind):

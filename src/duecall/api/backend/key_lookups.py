@@ -23,7 +23,7 @@ _GATHER_SECONDS = 1.0
 class KeyLookups:
     """Looks keys up on a thread of its own, so that slow pages cannot hold up `/schedule`.
 
-    A key's last use is written only when the stored one is a minute old, and on `others`.
+    A key's last use is written by a thread of `others`, once the stored one is a minute old.
     """
 
     def __init__(

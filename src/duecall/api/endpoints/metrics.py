@@ -45,7 +45,7 @@ def _written(ledger: Ledger, report: NodeReport) -> bytes:
 
 
 def _of_project(ledger: Ledger) -> Iterator["Metric"]:
-    """These come from the database, so every node gives the same."""
+    """Yields the project's series. They come from the database, so every node gives the same."""
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
     jobs = GaugeMetricFamily("duecall_jobs", "Stored jobs.", labels=["status"])
@@ -103,7 +103,7 @@ def _filled(metric: "Labelled", values: Sequence[str], counts: Mapping[Any, int]
 def _histogram(
     name: str, meaning: str, bounds: Sequence[float], counts: Sequence[int], total: float
 ) -> "Metric":
-    """`counts` has one more than `bounds`, for whatever exceeds them all."""
+    """Returns a histogram. `counts` has one more than `bounds`, for what exceeds them all."""
     from prometheus_client.core import HistogramMetricFamily
 
     buckets = zip([*map(str, bounds), "+Inf"], accumulate(counts), strict=True)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from importlib.metadata import version
 
+from msgspec import defstruct
 from starlette.responses import Response
 
 from duecall import errors
@@ -12,7 +13,7 @@ from duecall.api.openapi.schemas import Json, Schemas, parameter
 from duecall.api.reading.schedule_call import HEADERS
 from duecall.api.routing import ENDPOINTS, Endpoint
 from duecall.domain.intake import METHODS, METHODS_WITH_BODY
-from duecall.errors import DuecallError
+from duecall.errors import DuecallError, Problem
 from duecall.shapes.access import Role
 from duecall.shapes.base import Shape
 from duecall.shapes.executions import Ok
@@ -26,7 +27,7 @@ Errors = Iterable[type[DuecallError]]
 _ANY_CALL: Errors = (errors.BadRequest, errors.PayloadTooLarge)
 _WITH_A_KEY: Errors = (*_ANY_CALL, errors.Unauthorized, errors.Unavailable)
 _WHEN_SCHEDULING: Errors = (errors.QuotaExceeded, errors.NotFound, errors.Conflict, errors.Gone)
-# What a signature does not tell, by handler.
+# The refusals that cannot be told from a handler's signature, by its name.
 _ALSO: dict[str, Errors] = {
     "cancel": (errors.NotFound, errors.Gone),
     "schedule_item": _WHEN_SCHEDULING,
@@ -54,15 +55,17 @@ _SECURITY_SCHEMES = {
 _TEXT = {"type": "string"}
 
 
-class Problem(Shape):
-    """One thing that is wrong with a call."""
-
-    path: str
-    code: str
-    message: str
+_PROBLEM = defstruct(
+    "Problem",
+    [*Problem.__annotations__.items()],
+    bases=(Shape,),
+    namespace={"__doc__": Problem.__doc__},
+)
+"""`Problem` as a shape, which a schema can be made of."""
 
 
 def document() -> Json:
+    """Returns the OpenAPI document."""
     schemas = Schemas()
     glossary = schemas.glossary
     paths: defaultdict[str, Json] = defaultdict(dict)
@@ -81,7 +84,7 @@ def document() -> Json:
         for operation in operations.values():
             operation["tags"] = group
 
-    problem = schemas.of(Problem)
+    problem = schemas.of(_PROBLEM)
     schemas.of(Callback)  # No call returns it, but receivers generate their types from it.
     return {
         "openapi": "3.1.0",

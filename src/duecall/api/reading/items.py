@@ -64,11 +64,13 @@ class ItemReader:
         return draft if draft.trigger.starts_at is not None else check_expiry(draft)
 
     def keyed_draft(self, item: Item) -> Draft:
+        """Returns the draft of an item that must have a key."""
         if item.custom_key is None:
             raise BadRequest.at("customKey", "it is required", "required")
         return self._draft(item)
 
     def named(self, reference: Reference) -> Named:
+        """Returns the trigger that an entry names. Refuses one that an earlier entry named."""
         key, trigger_id = reference.custom_key, reference.trigger_id
         named = name_of(self._intake, self._project_id, key, trigger_id, ("customKey", "triggerId"))
         if named.custom_key is not None:

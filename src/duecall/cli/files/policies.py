@@ -10,7 +10,7 @@ from duecall.api.reading.decoding import entry_from_json
 from duecall.cli.files.formats import Path
 from duecall.cli.files.values import Values, to_json
 from duecall.errors import BadRequest, shown
-from duecall.shapes.policies import RetryChanges, RetryPolicyPatch, TagPolicyPatch
+from duecall.shapes.policies import RetryFieldsPatch, RetryPolicyPatch, TagPolicyPatch
 
 POLICY_KEYS = ("retryPolicy", "tagPolicies")
 
@@ -51,7 +51,7 @@ def read_policies(document: dict[str, Any], values: Values) -> list[WrittenPolic
 
 
 def _changes(
-    written: object, shape: type[RetryChanges], path: Path, values: Values
+    written: object, shape: type[RetryFieldsPatch], path: Path, values: Values
 ) -> dict[str, Any]:
     converted = values.convert(written, path)
     try:

@@ -37,6 +37,7 @@ class ProgressFile:
             self.progress = Progress(secrets.token_urlsafe(16), batch_size)
 
     def record(self, changes: Changes) -> None:
+        """Counts a batch that was written, and saves the progress."""
         progress = self.progress
         progress.batches += 1
         progress.items += len(changes.results)

@@ -15,6 +15,7 @@ _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]
 
 
 def as_text(data: bytes) -> str:
+    """Returns the text of a file in UTF-8, with or without a byte order mark."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -23,6 +24,7 @@ def as_text(data: bytes) -> str:
 
 
 def twice(name: str) -> str:
+    """Returns the complaint about a name that is given twice."""
     return f"{shown(name)} is given twice; keep one"
 
 

@@ -16,7 +16,7 @@ from duecall.store.drivers.whole import references, scan
 from duecall.store.migrations import migrate
 from duecall.store.tables.projects import ACCOUNTS_LOCK
 
-Progress = Callable[[str, int, int], None]
+OnProgress = Callable[[str, int, int], None]
 """Takes the stage, the rows that it has done, and the rows in all."""
 
 _FORMAT_TABLE = "duecall_format"
@@ -27,7 +27,7 @@ _IN_USE = "A server is using the database to copy {}. Stop every server on it fi
 _pack = msgspec.msgpack.Encoder().encode
 
 
-def copy_database(origin: str, destination: str, progress: Progress) -> int:
+def copy_database(origin: str, destination: str, progress: OnProgress) -> int:
     """Copies all rows and returns their number. They are read back, then committed together."""
     with ExitStack() as stack:
         source = stack.enter_context(connect(origin))
@@ -106,7 +106,7 @@ def _parents_first(db: Database, wanted: set[str]) -> dict[str, str]:
 class _Stage:
     """One pass over the rows, which it counts and sums."""
 
-    def __init__(self, name: str, total: int, progress: Progress) -> None:
+    def __init__(self, name: str, total: int, progress: OnProgress) -> None:
         self._name, self._total, self._progress = name, total, progress
         self._done = 0
 

@@ -38,6 +38,12 @@ class Statement(Struct):
     """Its rows, once they have arrived."""
     on_found: Callable[[], None] | None = None
 
+    @property
+    def value(self) -> Any:
+        """The only column of its only row."""
+        ((value,),) = self.found
+        return value
+
 
 class RoundTrip(Struct):
     """Statements that were sent together. After one fails, the server skips the rest."""

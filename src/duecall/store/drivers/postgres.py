@@ -116,7 +116,7 @@ class Postgres(Database):
         with self._reporting_errors():
             clock = self._begin_writing(locks, durable)
             self._queue.wait()
-            yield clock.found[0][0]
+            yield clock.value
             self._queue.add(Statement("COMMIT"))
             self._queue.wait()
 
@@ -127,7 +127,7 @@ class Postgres(Database):
         began, commit = time.monotonic(), Commit()
         with self._reporting_errors():
             clock = self._begin_writing(locks, durable)
-            clock.on_found = lambda: on_time(clock.found[0][0], time.monotonic() - began)
+            clock.on_found = lambda: on_time(clock.value, time.monotonic() - began)
             yield commit
             self._queue.add(Statement("COMMIT"))
             self._pipeline.send(self._queue.take(), partial(self._end, commit))

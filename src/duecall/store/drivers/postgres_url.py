@@ -33,14 +33,14 @@ _UNREADABLE = (
 
 
 @dataclass(frozen=True)
-class Address:
+class DatabaseUrl:
     """What a URL says: libpq's connection options, and the schema if it names one."""
 
     options: dict[str, Any]
     schema: str | None
 
 
-def read_url(url: str) -> Address:
+def read_url(url: str) -> DatabaseUrl:
     """Returns what the URL says, or refuses it with a message that holds none of its password."""
     query = _UP_TO_QUERY.sub("", url, count=1)
     base = url.removesuffix(query)
@@ -54,7 +54,7 @@ def read_url(url: str) -> Address:
             _require_known(name)
             kept.append(parameter)
     options = _libpq_options(f"{base}?{'&'.join(kept)}")
-    return Address(_DEFAULTS | options | {"client_encoding": "UTF8"}, schema)
+    return DatabaseUrl(_DEFAULTS | options | {"client_encoding": "UTF8"}, schema)
 
 
 def _libpq_options(url: str) -> dict[str, Any]:

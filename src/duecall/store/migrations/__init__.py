@@ -15,7 +15,7 @@ from importlib.resources import files
 from duecall.errors import Conflict, Unavailable
 from duecall.store.drivers.base import Database
 
-Step = str | Callable[[Database], None]
+Migration = str | Callable[[Database], None]
 """An SQL script, or a Python step's `upgrade`."""
 
 _SCHEMA_LOCK = 0
@@ -26,9 +26,9 @@ _TABLE_CHANGE = re.compile(
 )
 
 
-def scripts(package: str = __name__) -> list[Step]:
+def scripts(package: str = __name__) -> list[Migration]:
     """Returns the package's steps, in the order of their numbers."""
-    steps: list[Step] = []
+    steps: list[Migration] = []
     for file in sorted(files(package).iterdir(), key=lambda file: file.name):
         if re.fullmatch(r"\d{4}_.+\.sql", file.name):
             steps.append(file.read_text("utf-8"))
@@ -37,7 +37,7 @@ def scripts(package: str = __name__) -> list[Step]:
     return steps
 
 
-def table_names(steps: list[Step]) -> list[str]:
+def table_names(steps: list[Migration]) -> list[str]:
     """Returns the tables that the steps leave, to tell them from an application's beside them."""
     tables = {"duecall_format"}
     for script in (step for step in steps if isinstance(step, str)):
@@ -92,7 +92,7 @@ def migrate(db: Database) -> None:
                 raise
 
 
-def _upgrade(db: Database, known: list[Step]) -> None:
+def _upgrade(db: Database, known: list[Migration]) -> None:
     """Runs the steps that the database has not had yet."""
     current = _format(db, len(known))
     if not current:

@@ -42,7 +42,15 @@ def read_rules(ledger: Ledger, moves: Moves) -> list[ReadRule]:
                 refused += generator.status == "active"
                 continue
             new = draft.trigger
-            rules.append(ReadRule(when, new.timezone, new.starts, new.starts_at, draft.at))
+            rules.append(
+                ReadRule(
+                    when=when,
+                    timezone=new.timezone,
+                    starts=new.starts,
+                    starts_at=new.starts_at,
+                    first_at=draft.at,
+                )
+            )
         if refused >= MOST_PROBLEMS:
             break
     return rules

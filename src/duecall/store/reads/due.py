@@ -11,7 +11,7 @@ from cronsim.cronsim import Field
 
 from duecall.domain.cron import Cron
 from duecall.domain.generator import Generator
-from duecall.domain.interval import Interval
+from duecall.domain.interval import IntervalRule
 from duecall.domain.rule import Rule
 from duecall.domain.units import HOUR_MS, MINUTE_MS
 from duecall.errors import BadRequest
@@ -90,7 +90,7 @@ def _per_hour(rule: Rule, hours: range, since: int, until: int) -> dict[int, int
 
 def _counter(rule: Rule, hours: range) -> Callable[[int], int]:
     """Returns a function that counts a rule's occurrences before an instant within `hours`."""
-    if isinstance(rule, Interval):
+    if isinstance(rule, IntervalRule):
         return lambda at: rule.number_after(at - 1)
     return _timetable(Cron(rule.expression, rule.timezone), hours).count_before
 

@@ -19,7 +19,14 @@ def usage(ledger: Ledger) -> Usage:
     limit, used = project.limit, project.quota_used
     remaining = None if limit is None else max(limit - used, 0)
     resets_at = Instant.at(project.quota_resets_at)
-    return Usage(project.plan, limit, used, remaining, resets_at, project_limits(ledger))
+    return Usage(
+        plan=project.plan,
+        limit=limit,
+        used=used,
+        remaining=remaining,
+        resets_at=resets_at,
+        limits=project_limits(ledger),
+    )
 
 
 def retry_policy(ledger: Ledger) -> RetryPolicy:
@@ -42,7 +49,13 @@ def signing_secrets(ledger: Ledger) -> SigningSecretList:
 
 def list_tag_policies(ledger: Ledger, paging: Paging) -> TagPolicyPage:
     db, project_id = ledger.db, ledger.project.id
-    search = Search("tag_policies", "tag_policies", "d.project_id = ?", [(project_id,)], ("d.id",))
+    search = Search(
+        table="tag_policies",
+        source="tag_policies",
+        through="d.project_id = ?",
+        branches=[(project_id,)],
+        order=("d.id",),
+    )
     ids, cursor = page(search.newest(db, paging), paging)
     sql = "SELECT policy FROM tag_policies WHERE project_id = ? AND id IN ? ORDER BY id DESC"
     return TagPolicyPage([policies.unpack(p) for (p,) in db.rows(sql, project_id, ids)], cursor)
@@ -67,11 +80,11 @@ def get_sweep(ledger: Ledger, sweep_id: str) -> Sweep:
 
 def _sweep(ledger: Ledger, sweep: sweeps.Sweep) -> Sweep:
     return Sweep(
-        public_id(ledger.project.id, sweep.id),
-        sweep.action,
-        sweep.status,
-        sweep.count,
-        sweep.done,
-        sweep.request.rate_per_second,
-        Instant.at(sweep.created_at),
+        id=public_id(ledger.project.id, sweep.id),
+        action=sweep.action,
+        status=sweep.status,
+        count=sweep.count,
+        done=sweep.done,
+        rate_per_second=sweep.request.rate_per_second,
+        created_at=Instant.at(sweep.created_at),
     )

@@ -93,11 +93,11 @@ def _intervals(ledger: Ledger, starts: range) -> list[Interval]:
     lateness = _series(ledger, tallies.LATENESS, starts)
     return [
         Interval(
-            Instant.at(at),
-            outcomes[at]["succeeded"],
-            outcomes[at].total() - outcomes[at]["succeeded"],
-            _percentile(lateness[at], 0.5),
-            _percentile(lateness[at], 0.99),
+            at=Instant.at(at),
+            succeeded=outcomes[at]["succeeded"],
+            failed=outcomes[at].total() - outcomes[at]["succeeded"],
+            lateness_p50_ms=_percentile(lateness[at], 0.5),
+            lateness_p99_ms=_percentile(lateness[at], 0.99),
         )
         for at in starts
     ]

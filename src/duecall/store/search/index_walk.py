@@ -52,7 +52,8 @@ class Search:
     def before(self, row_id: int) -> None:
         """Leaves out the row with that id and all later ones."""
         if len(self.order) == 1:
-            self.bounds = (self.bounds[0], min(self.bounds[1], row_id))
+            least, end = self.bounds
+            self.bounds = (least, min(end, row_id))
         else:
             self.also("t.id < ?", row_id)
 
@@ -81,10 +82,10 @@ class Search:
         """Returns the positions up to the end of a page, and one more if there is a next page."""
         limit = paging.offset + paging.limit + 1
         uneven = (self._in_indexes or self._on_row) and len(self.branches) > 1
-        depth, tried = _FIRST_DEPTH * limit, None
+        depth, tried, (_, end) = _FIRST_DEPTH * limit, None, self.bounds
         # The branches go down in step, or one with no match would be read to its end.
         while uneven and (floor := self._floor(db, paging.cursor, depth)) is not None:
-            upper = replace(self, bounds=(floor, self.bounds[1]))
+            upper = replace(self, bounds=(floor, end))
             if floor != tried and len(rows := upper._newest(db, paging.cursor, limit)) == limit:
                 return rows
             depth, tried = depth * 4, floor

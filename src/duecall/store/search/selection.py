@@ -106,7 +106,13 @@ class Selection:
         if erasing and wanted == JobFilter(generator_id=wanted.generator_id or ""):
             branch = (self._project_id, private_id(self._project_id, wanted.generator_id or ""))
             through = "d.project_id = ? AND d.id = ?"
-            return Search("generators", "generators", through, [branch], ("d.id",))
+            return Search(
+                table="generators",
+                source="generators",
+                through=through,
+                branches=[branch],
+                order=("d.id",),
+            )
         if not wanted.is_tag_or_key_alone:
             return None
         named = GeneratorFilter(

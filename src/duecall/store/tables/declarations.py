@@ -87,7 +87,10 @@ class Declarations:
         """
         gone, blanks = [], {}
         for key, scope, number, at, packed in self._db.rows(sql, trigger_ids, self._project_id):
-            blank = _with_time(Trigger("", "", "", (), ""), of=read_trigger(packed, key))
+            blank = _with_time(
+                Trigger(method="", url="", origin="", headers=(), when=""),
+                of=read_trigger(packed, key),
+            )
             gone.append(key)
             blanks[_erased(key)] = _erased(scope), Declaration(number, at, blank)
         self._write(gone, blanks)

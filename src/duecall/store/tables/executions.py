@@ -52,12 +52,6 @@ def fetch(db: Database, project_id: int, ids: list[int]) -> list[StoredExecution
     return [StoredExecution(*row) for row in sorted(db.rows(sql, ids, project_id))]
 
 
-def mark_retried(db: Database, project_id: int, ids: list[int], now: int) -> None:
-    """Marks executions as followed by another attempt now, and so as no dead letters."""
-    rows = [(number, project_id, None, now) for number in ids]
-    db.update("executions", "id, project_id", "dead_at, next_attempt_at", rows)
-
-
 def add(
     db: Database,
     successes: Sequence[EndedAttempt],

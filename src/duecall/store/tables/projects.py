@@ -152,12 +152,6 @@ def create_project(
         return add_project(db, name, plan, limit)
 
 
-def create_first_project(db: Database) -> NewProject | None:
-    """Creates the operator's own project, unless the database has one."""
-    with db.writing([ACCOUNTS_LOCK]):
-        return None if _any(db) else add_project(db, "default", "flex", None)
-
-
 def add_project(db: Database, name: str, plan: Plan | None, limit: int | None) -> NewProject:
     """Adds a project and its first key, in the caller's transaction."""
     name, number = _checked(name), new_project_id()

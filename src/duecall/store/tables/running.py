@@ -56,9 +56,9 @@ class Running:
     def __init__(self, db: Database, project_id: int) -> None:
         self._db, self._project_id = db, project_id
         self._is_there: dict[int, bool] = {}
-        """By execution."""
+        """Whether each execution that it knows of has a row."""
         self._counts: Counter[tuple[int, str, str]] | None = None
-        """By node, origin and tags. None until they are asked for."""
+        """How many rows there are by node, origin and tags. None until that is asked for."""
         self._changed = False
 
     def still_there(self, attempts: Sequence[RunningAttempt]) -> set[int]:
@@ -107,7 +107,7 @@ class Running:
         return {origin for node, origin, _ in self.load_counts() if node != node_id}
 
     def load_counts(self) -> Counter[tuple[int, str, str]]:
-        """Counts the rows, the first time. No count is stored, so none can drift."""
+        """Returns the number of attempts by node, origin and tags, counted at the first call."""
         if self._counts is None:
             sql = """
                 SELECT node_id, origin, tag_list, count(*) FROM running WHERE project_id = ?
