@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import duecall
 from duecall.cli import main
+from duecall.client.items import Options, PatchOptions
 from duecall.domain.trigger import Trigger
 from duecall.shapes.fields import FIELDS, RETRY_HEADERS
 from duecall.shapes.policies import Retry
@@ -124,6 +125,12 @@ def test_the_table_has_every_field_of_an_item_and_of_a_stored_trigger():
     derived |= {"starts_at"}
     assert {field.stored for field in FIELDS} | derived == set(Trigger.__struct_fields__)
     assert tuple(RETRY_HEADERS) == Retry.__struct_encode_fields__
+
+
+@pytest.mark.parametrize("keywords", [Options, PatchOptions])
+def test_the_clients_types_have_a_keyword_for_each_field(keywords):
+    wanted = {field.attribute for field in FIELDS} - {"url", "scheduled_at"}
+    assert wanted - keywords.__optional_keys__ == set()
 
 
 @pytest.mark.parametrize("way", [name for name in vars(Ways) if not name.startswith("_")])

@@ -1,14 +1,8 @@
 """The fields of a trigger, described once.
 
 This table drives the `ttr-` headers of `/schedule`, the reading of items, `changedFields`, the
-replies, OpenAPI, the client, the command line and the dashboard's form. To add a field, add it:
-
-1. here, and to `Item` and `Definition` in `shapes/triggers.py`;
-2. last to `Trigger` in `domain/trigger.py`, with any check of its value in `domain/intake.py`;
-3. to the client's keywords, `_Keywords` in `client/items.py`.
-
-`tests/api/test_fields.py` takes each field's first example through every way in and out, and
-fails if a step was left out.
+replies, OpenAPI, the client, the command line and the dashboard's form.
+`docs/architecture.md` lists the steps to add a field.
 """
 
 from collections.abc import Iterator
