@@ -39,15 +39,16 @@ def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | No
     """Makes or moves the generator's pending instance for the occurrence `at`.
 
     The generator expires instead if `at` is None or past its end, or if it has no runs left.
+    A paused one stays as it is: if an edit ended it, the next could bring it back unpaused.
     """
+    if generator.paused_at is not None:
+        return
     trigger, now, at = generator.trigger, ledger.now, generator.first_still_in(at)
     end = trigger.expires_at
     if at is None or (end is not None and at >= end) or generator.runs_left == 0:
         generator.finish("expired", now)
         if pending:
             pending.finish("expired", now)
-        return
-    if generator.paused_at is not None:
         return
     job = pending or Job(ledger.next_id(), trigger, now, generator_id=generator.id)
     job.define(Draft(trigger, generator.body, at, past_dated=False), now)

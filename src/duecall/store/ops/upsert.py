@@ -31,13 +31,15 @@ def check_expiry_of_edit(ledger: Ledger, draft: Draft, existing: Job | Generator
         check_expiry(continued(existing.trigger, draft, ledger.now) if existing else draft)
 
 
-def clear_key(ledger: Ledger, key: str, kept: Job | Generator | None = None) -> None:
-    """Cancels the jobs that wait under a key, apart from `kept` and its instances.
+def clear_key(ledger: Ledger, key: str, kept: Job | Generator) -> None:
+    """Cancels the jobs that wait under a key, apart from `kept`, which holds or takes it.
 
     A running job goes on under its policy, since its handler may be scheduling its own successor.
+    A generator also spares all instances, since the last run of one that it follows may be retried.
     """
+    is_generator = isinstance(kept, Generator)
     for job in ledger.jobs.under_key(key):
-        if job.waiting and not (kept and kept.id in (job.id, job.generator_id)):
+        if job.waiting and job is not kept and not (is_generator and job.generator_id):
             stop(ledger, job)
 
 
@@ -73,21 +75,24 @@ def result(
 
 
 def _create(ledger: Ledger, draft: Draft) -> Result:
-    if draft.trigger.custom_key is not None:
-        clear_key(ledger, draft.trigger.custom_key)
-    now = ledger.now
+    trigger, now = draft.trigger, ledger.now
     number = ledger.project.next_id(now)
-    if draft.trigger.recurring:
-        generator = Generator(number, draft.trigger, draft.body or b"", now)
-        ledger.generators.add(generator)
-        recur.plan(ledger, generator, draft.at)
-        created = result(ledger, "created", generator)
-        ledger.history.add(number, Entry("created", new_at=created.scheduled_at))
-        return created
-    job = Job(number, draft.trigger, now, created_by=ledger.history.actor)
-    job.define(draft, now)
-    ledger.jobs.add(job)
-    return result(ledger, "created", job)
+    new = (
+        Generator(number, trigger, draft.body or b"", now)
+        if trigger.recurring
+        else Job(number, trigger, now, created_by=ledger.history.actor)
+    )
+    if trigger.custom_key is not None:
+        clear_key(ledger, trigger.custom_key, new)
+    if isinstance(new, Job):
+        new.define(draft, now)
+        ledger.jobs.add(new)
+        return result(ledger, "created", new)
+    ledger.generators.add(new)
+    recur.plan(ledger, new, draft.at)
+    created = result(ledger, "created", new)
+    ledger.history.add(number, Entry("created", new_at=created.scheduled_at))
+    return created
 
 
 def _edit_job(ledger: Ledger, job: Job, draft: Draft) -> tuple[str, ...]:
