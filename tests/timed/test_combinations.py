@@ -1,11 +1,13 @@
 """Intervals, bounds, windows, pauses and patches, together with each other and with other calls."""
 
 import json
+from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import pytest
 from click.testing import CliRunner
 
-from duecall import BadRequest, Gone, item, move
+from duecall import BadRequest, Gone, Retry, item, move
 from duecall.cli import main
 from tests.timed.timeline import DAY, ELSEWHERE, HOUR, URL, at, times
 
@@ -139,3 +141,54 @@ def test_the_command_line_takes_a_timeout_as_a_length_of_time(kit, client):
     for timeout in ("20m", "1200"):
         CliRunner().invoke(main, ["schedule", URL, "--every=2w", "--timeout", timeout], env=env)
     assert [generator.timeout_seconds for generator in client.generators()] == [1200, 1200]
+
+
+@pytest.mark.parametrize("way", ["key", "declare"])
+def test_renewing_a_spent_rule_spares_the_retry_of_its_last_run(kit, client, way):
+    rule = {"at": TEN_DAYS, "custom_key": "k", "retry": Retry(initial_delay_seconds=HOUR)}
+    post = {
+        "key": lambda **more: client.schedule(URL, **rule, **more),
+        "declare": lambda **more: client.declare([item(URL, **rule, **more)]),
+    }[way]
+    kit.on(URL, 502, 200)
+    post(max_runs=1)
+    kit.advance(days=10)
+    post(max_runs=2)
+    post(max_runs=2, title="Renewed")
+    kit.advance(days=11)
+    assert times(kit.requests) == [10 * DAY, 10 * DAY + HOUR, 20 * DAY]
+
+
+@pytest.mark.parametrize("end", [{"max_runs": 1}, {"expires_at": at(25 * DAY)}])
+def test_declaring_a_paused_rule_past_its_end_and_back_does_not_resume_it(kit, client, end):
+    def declare(**bounds):
+        return client.declare([item(URL, at=TEN_DAYS, custom_key="k", **bounds)]).results[0]
+
+    made = declare(max_runs=5, expires_at=at(25 * DAY))
+    kit.advance(days=11)
+    client.pause_generator(made.trigger_id)
+    kit.advance(days=20)
+    declare(**end)
+    assert declare(max_runs=9).trigger_id == made.trigger_id
+    assert kit.advance(days=20) == []
+    assert client.resume_generator(made.trigger_id).scheduled_at == at(60 * DAY)
+
+
+@pytest.mark.parametrize(
+    ("zone", "summer_hour"), [(ZoneInfo("Europe/Paris"), 22), (timezone(timedelta(hours=1)), 23)]
+)
+def test_a_datetime_gives_an_interval_its_calendar(kit, client, zone, summer_hour):
+    rule = {"at": "every(1 month)", "starts_at": datetime(2030, 3, 1, tzinfo=zone), "max_runs": 2}
+    firsts = [datetime(2030, 2, 28, 23, tzinfo=UTC), datetime(2030, 3, 31, summer_hour, tzinfo=UTC)]
+    assert client.preview(**rule) == firsts
+    client.schedule(URL, **rule)
+    assert [request.time for request in kit.advance(days=120)] == firsts
+
+
+@pytest.mark.parametrize(("given", "hour"), [(None, 13), ("America/Chicago", 14)])
+def test_a_datetime_gives_a_window_its_zone_unless_one_is_named(kit, client, given, hour):
+    seven = datetime(2030, 1, 1, 7, tzinfo=ZoneInfo("America/New_York"))
+    options = {"at": seven, "window": "08:00-21:00", "timezone": given}
+    assert client.preview(**options) == [at(hour * HOUR)]
+    client.schedule(URL, **options)
+    assert times(kit.advance(days=1)) == [hour * HOUR]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from duecall import Retry
+from duecall import Retry, move
 from duecall.errors import BadRequest
 from duecall.shapes.triggers import WaitingOn
 from duecall.testing import Reply
@@ -80,3 +80,12 @@ def test_a_bad_window_stores_nothing(client):
     with pytest.raises(BadRequest, match=r"ttr-window.*two ways"):
         client.schedule(URL, window="9-5")
     assert statuses(client) == {}
+
+
+def test_the_zone_that_a_time_names_is_the_windows_and_outlasts_a_move(kit, client):
+    seven = "2030-01-01T07:00[America/New_York]"
+    assert client.preview(seven, window=OFFICE) == [at(13 * HOUR)]
+    _, moved, patched = [*add(client, 2, at=seven, window=OFFICE), *add(client, at=seven)]
+    client.bulk(moves=[move(moved, at=at(9 * HOUR))])
+    client.patch_job(patched, window=OFFICE)
+    assert times(kit.advance(days=1)) == [13 * HOUR] * 3

@@ -105,13 +105,15 @@ def patch(changes: PatchOptions) -> dict[str, object]:
 def _fields(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the keywords that are in `FIELDS`, as `Item` holds them."""
     # Unlike the others, `at` may not be None: a time that is missing by mistake must not mean now.
-    fields: dict[str, Any] = {"scheduled_at": when("at", keywords.get("at", "now"))}
+    at = when("at", keywords.get("at", "now"), with_zone=keywords.get("window") is not None)
+    fields: dict[str, Any] = {"scheduled_at": at}
     for field in FIELDS:
         if (value := keywords.get(field.attribute)) is None:
             continue
-        if field.kind == "time":
-            start = "scheduled" if field.name == "expiresAt" else "now"
-            value = when(field.attribute, value, start=start)
+        if field.name == "expiresAt":
+            value = when(field.attribute, value, start="scheduled")
+        elif field.kind == "time":
+            value = when(field.attribute, value, with_zone=field.name == "startsAt")
         elif field.kind == "list":
             value = (value,) if isinstance(value, str) else tuple(value)
         fields[field.attribute] = value

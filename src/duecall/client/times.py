@@ -1,5 +1,6 @@
 """Python's times, in the words of the API."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 from duecall.errors import BadRequest
@@ -7,12 +8,14 @@ from duecall.errors import BadRequest
 When = datetime | timedelta | str
 
 _MILLISECOND = timedelta(milliseconds=1)
+_ZONE = re.compile(r"[A-Za-z]+/[\w/+-]+")
 
 
-def when(name: str, value: When, start: str = "now") -> str:
+def when(name: str, value: When, start: str = "now", *, with_zone: bool = False) -> str:
     """Returns the argument `name` as the API writes a time.
 
     A `timedelta` stays relative to `start`, so that the server's clock counts, not the caller's.
+    `with_zone` keeps a `datetime`'s zone or offset, for when a calendar or a window depends on it.
     """
     if isinstance(value, str):
         return value
@@ -26,4 +29,10 @@ def when(name: str, value: When, start: str = "now") -> str:
             f"{name} is a naive datetime ({value.isoformat()}), which could mean any time zone."
             " Give it a tzinfo, as datetime.now(UTC) does."
         )
-    return value.astimezone(UTC).isoformat()
+    in_utc = value.astimezone(UTC).isoformat()
+    if not with_zone:
+        return in_utc
+    if not _ZONE.fullmatch(zone := str(value.tzinfo)):
+        return value.isoformat()
+    # After a `Z`, the zone cannot contradict the instant, whichever zone data the server has.
+    return f"{in_utc.removesuffix('+00:00')}Z[{zone}]"

@@ -13,6 +13,7 @@ from duecall.domain.rule import is_rule
 from duecall.domain.target import check_url
 from duecall.domain.trigger import Draft, Headers, Trigger
 from duecall.domain.when import LAST_INSTANT, counts_from_scheduled, parse_instant
+from duecall.domain.window import zone_for_window
 from duecall.domain.window_syntax import parse_hours
 from duecall.domain.zones import find_zone
 from duecall.errors import BadRequest, PayloadTooLarge, Problem, shown
@@ -135,6 +136,8 @@ class Intake:
                 parse_hours(trigger.window)
             except BadRequest as error:
                 raise BadRequest.at("window", error) from None
+            if not trigger.recurring:  # It is stored, so that a move leaves the window as it is.
+                trigger.timezone = timezone = zone_for_window(trigger.when, timezone)
         if trigger.custom_key is not None:
             trigger.custom_key = self.name(trigger.custom_key)
         if trigger.expires is not None:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import tzinfo
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from duecall.domain.rule import stored_rule
 from duecall.domain.trigger import Trigger
 from duecall.domain.units import DAY_MS, MINUTE_MS
+from duecall.domain.when import zone_written_in
 from duecall.domain.window_syntax import Hours, parse_hours
 from duecall.domain.zones import change_between, known_zone, offset_at, wall_at
 from duecall.errors import BadRequest
@@ -54,6 +56,12 @@ class Window(Struct, frozen=True):
         edges = (self.hours.start * MINUTE_MS, self.hours.end * MINUTE_MS)
         edge = at + min((edge - at - offset) % DAY_MS or DAY_MS for edge in edges)
         return edge if offset_at(edge, self.zone) == offset else change_between(at, edge, self.zone)
+
+
+def zone_for_window(when: str, timezone: str | None) -> str | None:
+    """Returns the zone of a one-shot's window: the one given, or else the one in its time."""
+    written = None if timezone else zone_written_in(when)
+    return written.key if isinstance(written, ZoneInfo) else timezone
 
 
 def window_name(trigger: Trigger) -> str:

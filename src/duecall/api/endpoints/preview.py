@@ -11,7 +11,7 @@ from duecall.domain.recurrence import first_occurrence, refuse_recurring_fields
 from duecall.domain.rule import is_rule, stored_rule
 from duecall.domain.trigger import Trigger
 from duecall.domain.when import parse_instant
-from duecall.domain.window import Window
+from duecall.domain.window import Window, zone_for_window
 from duecall.domain.window_syntax import Hours, parse_hours
 from duecall.domain.zones import find_zone, known_zone
 from duecall.errors import BadRequest
@@ -83,7 +83,7 @@ def _of_a_time(trigger: Trigger, hours: Hours | None, now: int, after: int) -> l
     refuse_recurring_fields(trigger)
     with _reading("scheduledAt"):
         due = parse_instant(trigger.when, now, trigger.timezone)
-    zone = known_zone(trigger.timezone or "UTC")
+    zone = known_zone(zone_for_window(trigger.when, trigger.timezone) or "UTC")
     at = due if hours is None else Window(hours, zone).first_open(due)
     return [at] if at is not None and at > after else []
 
