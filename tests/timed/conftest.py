@@ -6,6 +6,8 @@ from contextlib import ExitStack
 import pytest
 
 from duecall.store import open_database
+from duecall.store.accounts import keys
+from duecall.store.tables import projects
 from duecall.testing import Kit
 from tests.timed.timeline import ALERTS, START
 
@@ -48,3 +50,17 @@ def alerts(kit):
     """Turns alerts on. `alerts()` gives those that were sent."""
     kit.client.set_alerts(ALERTS)
     return lambda: kit.requests_to(ALERTS)
+
+
+@pytest.fixture
+def on_database(request, database_kind):
+    """`on_database(kit, change, ...)` calls `change(db, project_id, ...)` as the operator."""
+
+    def run(kit, change, *arguments):
+        with open_database(request.getfixturevalue(f"_kits_{database_kind}")) as db:
+            with db.reading():
+                number = keys.find(db, kit.api_key.encode()).access.project_id
+            with db.writing([projects.ACCOUNTS_LOCK, number]):
+                change(db, number, *arguments)
+
+    return run

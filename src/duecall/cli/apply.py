@@ -3,8 +3,6 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 import msgspec
 
-from duecall.cli.apply_policies import PolicyChange, plan_policies, set_policy
+from duecall.cli.apply_policies import PolicyChange, as_keywords, plan_policies
 from duecall.cli.files.faults import MOST_SHOWN, refusal
 from duecall.cli.files.formats import FORMATS
 from duecall.cli.files.schedules import Schedules
@@ -20,7 +18,7 @@ from duecall.cli.output import note, print_json, printable, tally, warn_of_skipp
 from duecall.cli.remote import remote
 from duecall.domain.interval_syntax import is_interval
 from duecall.domain.masking import mask_url
-from duecall.errors import BadRequest, Conflict, DuecallError
+from duecall.errors import BadRequest, Conflict
 from duecall.shapes.triggers import Change, Changes, Generator, Job
 from duecall.wording import counted
 
@@ -72,14 +70,9 @@ def apply(
         )
     policies = plan_policies(client, name, schedules)
     differing = [policy for policy in policies if policy.operation != "unchanged"]
-    declare = partial(_declare, client, name, schedules, scope)
-    may_cancel = None
-    if must_ask:
-        may_cancel = _confirm_cancels(name, declare(dry_run=True))
-    elif differing and not dry_run:
-        declare(dry_run=True)  # A file with a bad item must change no policy.
-    with _policies_set(client, [] if dry_run else differing):
-        changes = declare(dry_run=dry_run, may_cancel=may_cancel)
+    declare = partial(_declare, client, name, schedules, scope, **as_keywords(differing))
+    may_cancel = _confirm_cancels(name, declare(dry_run=True)) if must_ask else None
+    changes = declare(dry_run=dry_run, may_cancel=may_cancel)
 
     if as_json:
         listed = {"policies": [policy.as_json() for policy in policies]} if policies else {}
@@ -113,24 +106,9 @@ def _declare(
     except Conflict as error:
         if any(problem.path == "mayCancel" for problem in error.problems):
             raise Conflict(
-                f"The scope {scope!r} has just gained a trigger that {name} does not list, so no"
-                " trigger was changed. Give the file a scope of its own, or run this again."
+                f"The scope {scope!r} has just gained a trigger that {name} does not list, so"
+                " nothing was changed. Give the file a scope of its own, or run this again."
             ) from None
-        raise
-
-
-@contextmanager
-def _policies_set(client: "Client", policies: list[PolicyChange]) -> Iterator[None]:
-    """Sets policies ahead of the triggers that they limit. After a failure, says which were set."""
-    done = []
-    try:
-        for policy in policies:
-            set_policy(client, policy.written)
-            done.append(policy.name)
-        yield
-    except DuecallError:
-        if done:
-            note(f"These were set before the failure, and stay so: {printable(done)}.")
         raise
 
 

@@ -1,4 +1,4 @@
-"""What `duecall apply` does with the policies of a file: compare them, show them and set them."""
+"""What `duecall apply` does with the policies of a file: compare them, and pass them on."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -58,12 +58,10 @@ def plan_policies(client: "Client", name: str, schedules: Schedules) -> list[Pol
     return plan
 
 
-def set_policy(client: "Client", written: WrittenPolicy) -> None:
-    """Makes the server's policy equal to the file's."""
-    if written.tag is None:
-        client.set_retry_policy(**written.changes)
-    else:
-        client.set_tag_policy(written.tag, **written.changes)
+def as_keywords(changes: list[PolicyChange]) -> dict[str, Any]:
+    """Returns the keywords with which `Client.declare` makes those policies equal to the file's."""
+    by_tag = {change.written.tag: change.written.changes for change in changes}
+    return {"retry_policy": by_tag.pop(None, None), "tag_policies": by_tag}
 
 
 def _compare(client: "Client", written: WrittenPolicy) -> PolicyChange:

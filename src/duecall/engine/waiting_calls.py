@@ -84,7 +84,7 @@ def _cost(command: object) -> int:
     if type(command) is c.ApplyBulk:
         drafts, others = command.upserts, len(command.cancels) + len(command.moves)
     elif type(command) is c.DeclareScope:
-        drafts, others = command.drafts, 1
+        drafts, others = command.drafts, 1 + len(command.tag_policies)
     else:
         return 1
     return others + len(drafts) + sum(len(d.body or b"") for d in drafts) // _BYTES_PER_COST

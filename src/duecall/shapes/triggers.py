@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Raw, UnsetType, field
 
 from duecall.shapes.base import Id, Input, Instant, Positive, Shape
-from duecall.shapes.policies import Retry, Timeout
+from duecall.shapes.policies import Retry, RetryPolicyPatch, TagPolicyPatch, Timeout
 
 Kind = Literal["job", "generator"]
 JobStatus = Literal[
@@ -96,6 +96,8 @@ class Declare(Input, kw_only=True):
     scope: str = "default"
     items: tuple[DeclaredItem, ...]
     may_cancel: tuple[str, ...] | None = None
+    retry_policy: RetryPolicyPatch | None = None
+    tag_policies: dict[str, TagPolicyPatch] | None = None
     dry_run: bool = False
 
 

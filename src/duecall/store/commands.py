@@ -90,6 +90,8 @@ class DeclareScope(Command[list[Result]]):
     dry_run: bool
     may_cancel: tuple[str, ...] | None = None
     """The only keys that it may cancel. None allows any."""
+    retry_policy: RetryPolicyPatch | None = None
+    tag_policies: dict[str, TagPolicyPatch] = {}
 
 
 class PauseGenerator(Command[None]):

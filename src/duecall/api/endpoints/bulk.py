@@ -10,11 +10,14 @@ from duecall.api.backend.access import Caller, unpack
 from duecall.api.reading.decoding import from_json
 from duecall.api.reading.items import ItemReader
 from duecall.api.reading.large_lists import read_lists
+from duecall.api.reading.policies import tag_patches
 from duecall.api.results import as_change
 from duecall.api.routing import endpoint
+from duecall.domain.access import require
 from duecall.domain.rule import is_rule
 from duecall.errors import BadRequest, PayloadTooLarge
 from duecall.shapes.base import Input
+from duecall.shapes.policies import RetryPolicyPatch
 from duecall.shapes.triggers import Bulk, Changes, Declare, Item, Move, Operation, Reference
 from duecall.store.commands import Answer, ApplyBulk, DeclareScope, Result
 from duecall.store.ledger import Ledger
@@ -38,6 +41,8 @@ class _UnreadDeclare(Input):
     items: tuple[Raw, ...]
     scope: str = "default"
     may_cancel: tuple[str, ...] | None = None
+    retry_policy: RetryPolicyPatch | None = None
+    tag_policies: dict[str, Raw] | None = None
     dry_run: bool | None = None
 
 
@@ -112,11 +117,16 @@ def _read_bulk(caller: Caller, body: bytes) -> ApplyBulk:
 
 def _read_declare(caller: Caller, body: bytes) -> DeclareScope:
     given = from_json(body, _UnreadDeclare)
+    if (given.retry_policy or given.tag_policies) and not given.dry_run:
+        require(caller.role, "admin")
     scope = caller.backend.intake.name(given.scope, "scope")
+    tag_policies = tag_patches(caller.backend.intake, given.tag_policies or {})
     reader = _reader(caller, len(given.items))
     drafts = reader.read("items", given.items, Item, reader.keyed_draft)
     reader.finish()
-    return DeclareScope(scope, drafts, bool(given.dry_run), given.may_cancel)
+    return DeclareScope(
+        scope, drafts, bool(given.dry_run), given.may_cancel, given.retry_policy, tag_policies
+    )
 
 
 def _reader(caller: Caller, count: int) -> ItemReader:

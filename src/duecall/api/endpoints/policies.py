@@ -2,6 +2,7 @@
 
 from duecall.api.backend.access import Caller
 from duecall.api.reading.decoding import from_json
+from duecall.api.reading.policies import tag_or_pattern
 from duecall.api.routing import endpoint
 from duecall.errors import BadRequest
 from duecall.shapes.policies import (
@@ -41,13 +42,13 @@ async def list_tag_policies(caller: Caller, paging: Paging) -> TagPolicyPage:
 @endpoint("GET", "/tag-policies/{tag:path}", role="read")
 async def get_tag_policy(caller: Caller, tag: str) -> TagPolicy:
     """Read the policy of a tag, or of a pattern such as `tenant:*`."""
-    return await caller.read(reads.get_tag_policy, _checked(caller, tag))
+    return await caller.read(reads.get_tag_policy, tag_or_pattern(caller.backend.intake, tag))
 
 
 @endpoint("PUT", "/tag-policies/{tag:path}", role="admin")
 async def patch_tag_policy(caller: Caller, tag: str, body: TagPolicyPatch) -> TagPolicy:
     """Create or change a tag policy. It applies to the jobs that already wait."""
-    return await caller.send(PatchTagPolicy(_checked(caller, tag), body))
+    return await caller.send(PatchTagPolicy(tag_or_pattern(caller.backend.intake, tag), body))
 
 
 @endpoint("DELETE", "/tag-policies/{tag:path}", role="admin")
@@ -60,13 +61,7 @@ async def delete_tag_policy(
         as_read = None if text is None else from_json(text.encode(), TagPolicy)
     except BadRequest as error:
         raise BadRequest.at("ifUnchanged", f"expected the policy as read ({error})") from None
-    await caller.send(DeleteTagPolicy(_checked(caller, tag), as_read))
-
-
-def _checked(caller: Caller, tag: str) -> str:
-    if (tag := tag.strip()) != "*":
-        caller.backend.intake.tag(tag.removesuffix("*"), "tag")
-    return tag
+    await caller.send(DeleteTagPolicy(tag_or_pattern(caller.backend.intake, tag), as_read))
 
 
 @endpoint("GET", "/project/outage-policy", role="read")

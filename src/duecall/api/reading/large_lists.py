@@ -62,6 +62,8 @@ def _check_sizes(body: bytes, settings: Settings) -> None:
         return  # The reader meets the same fault, and explains it.
     most = _largest_entry(settings)
     for name, entries in msgspec.structs.asdict(outline).items():
+        if isinstance(entries, Raw) and len(entries) > MIB:
+            raise PayloadTooLarge.at(name, f"it has over {MIB:,} bytes")
         if isinstance(entries, msgspec.Struct):
             for position, entry in enumerate(msgspec.structs.astuple(entries)):
                 if len(entry) > most:
@@ -81,4 +83,5 @@ def _outline_decoder(most_items: int) -> msgspec.json.Decoder[Any]:
         (n, entries | None, None) for n in ("upserts", "cancels", "moves", "items", "mayCancel")
     ]
     fields += [("scope", str | None, None), ("dryRun", bool | None, None)]
+    fields += [(name, Raw, Raw()) for name in ("retryPolicy", "tagPolicies")]
     return msgspec.json.Decoder(msgspec.defstruct("Outline", fields, forbid_unknown_fields=True))

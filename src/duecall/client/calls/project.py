@@ -65,7 +65,7 @@ class ProjectCalls(BaseClient):
 
         With `if_unchanged`, the policy as it was read, it raises `Conflict` if that has changed.
         """
-        patch = RetryPolicyPatch(if_unchanged=if_unchanged, **_in_seconds(changes))
+        patch = RetryPolicyPatch(if_unchanged=if_unchanged, **in_seconds(changes))
         return self._send_json("PUT", "/project/retry-policy", RetryPolicy, patch)
 
     @listing
@@ -90,7 +90,7 @@ class ProjectCalls(BaseClient):
 
         `if_unchanged` is as for `set_retry_policy`, or `None` if the tag had no policy.
         """
-        patch = TagPolicyPatch(if_unchanged=if_unchanged, **_in_seconds(changes))
+        patch = TagPolicyPatch(if_unchanged=if_unchanged, **in_seconds(changes))
         return self._send_json("PUT", f"/tag-policies/{segment(tag)}", TagPolicy, patch)
 
     @call
@@ -136,7 +136,8 @@ class ProjectCalls(BaseClient):
         return self._call("DELETE", f"/project/signing-secrets/{segment(secret_id)}", NoneType)
 
 
-def _in_seconds(changes: Mapping[str, object]) -> dict[str, Any]:
+def in_seconds(changes: Mapping[str, object]) -> dict[str, Any]:
+    """Returns the changes to a policy with each `timedelta` as its seconds."""
     return {
         name: v.total_seconds() if isinstance(v, timedelta) else v for name, v in changes.items()
     }

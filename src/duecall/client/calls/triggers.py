@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from duecall.client.batches import ENVELOPE_BYTES, batches
+from duecall.client.calls.project import RetryChanges, TagChanges, in_seconds
 from duecall.client.exchange import BaseClient, Flow, key_or_new
 from duecall.client.items import Options, as_json, item
 from duecall.client.methods import call
@@ -18,6 +19,7 @@ from duecall.errors import BadRequest, DuecallError, PayloadTooLarge, Problem, s
 from duecall.shapes.base import Instant
 from duecall.shapes.calls import CallLimits
 from duecall.shapes.fields import schedule_headers
+from duecall.shapes.policies import RetryPolicyPatch, TagPolicyPatch
 from duecall.shapes.triggers import (
     Change,
     Changes,
@@ -135,16 +137,26 @@ class TriggerCalls(BaseClient):
         *,
         scope: str = "default",
         may_cancel: Iterable[str] | None = None,
+        retry_policy: RetryChanges | None = None,
+        tag_policies: Mapping[str, TagChanges] | None = None,
         dry_run: bool = False,
         idempotency_key: str | None = None,
     ) -> Flow[Changes]:
         """Makes the triggers of `scope` equal to `items`: those no longer listed are cancelled.
 
         With `may_cancel`, it raises `Conflict` if it would cancel a key that is not among those.
+        `retry_policy` and each of `tag_policies` hold the keywords of `set_retry_policy` and
+        `set_tag_policy`. They are applied with the triggers, or not at all.
         """
         body = {"scope": scope, "items": [as_json(entry) for entry in items], "dryRun": dry_run}
         if may_cancel is not None:
             body["mayCancel"] = list(may_cancel)
+        if retry_policy is not None:
+            body["retryPolicy"] = RetryPolicyPatch(**in_seconds(retry_policy))
+        if tag_policies:
+            body["tagPolicies"] = {
+                tag: TagPolicyPatch(**in_seconds(changes)) for tag, changes in tag_policies.items()
+            }
         return self._write("/declare", Changes, body, idempotency_key)
 
     @call
@@ -160,9 +172,11 @@ class TriggerCalls(BaseClient):
         count: int = 5,
     ) -> Flow[list[Instant]]:
         """Returns the next times at which `at` would fire. Schedules nothing."""
-        query = {"scheduledAt": when("at", at), "timezone": timezone, "count": count}
+        written = when("at", at, with_zone=window is not None)
+        query = {"scheduledAt": written, "timezone": timezone, "count": count}
         query |= {"window": window, "maxRuns": max_runs}
-        query["startsAt"] = None if starts_at is None else when("starts_at", starts_at)
+        if starts_at is not None:
+            query["startsAt"] = when("starts_at", starts_at, with_zone=True)
         query["after"] = None if after is None else when("after", after)
         return (yield from self._get("/preview", Preview, query)).next
 

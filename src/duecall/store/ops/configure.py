@@ -1,13 +1,15 @@
 """Changes to a project's policies and settings."""
 
 import secrets
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType, to_builtins
 
 from duecall.domain.ids import public_id
 from duecall.domain.policy import patched, patched_tag_policy
 from duecall.errors import Conflict, NotFound
-from duecall.shapes.policies import RetryPolicy, TagPolicy
+from duecall.shapes.policies import RetryPolicy, RetryPolicyPatch, TagPolicy, TagPolicyPatch
 from duecall.store import commands as c
 from duecall.store.ledger import Ledger
 from duecall.store.ops import ordering
@@ -18,41 +20,76 @@ from duecall.store.tables.limits import check_room
 _MOST_SECRETS = 10
 
 
+class TagChange(NamedTuple):
+    """A tag's policy as it is stored, if it has one, and as a patch would leave it."""
+
+    old: TagPolicy | None
+    new: TagPolicy
+
+
 def patch_retry_policy(ledger: Ledger, command: c.PatchRetryPolicy) -> RetryPolicy:
+    policy = planned_retry_policy(ledger, command.patch)
+    set_retry_policy(ledger, policy)
+    return policy
+
+
+def planned_retry_policy(ledger: Ledger, patch: RetryPolicyPatch) -> RetryPolicy:
+    """Returns what a patch makes of the project's retry policy, or refuses it."""
+    stored = ledger.project.config.retry
+    if (policy := patched(stored, patch, RetryPolicy())) != stored:
+        _check_unchanged(stored, patch.if_unchanged)
+    return policy
+
+
+def set_retry_policy(ledger: Ledger, policy: RetryPolicy) -> None:
     config = ledger.project.config
-    policy = patched(config.retry, command.patch, RetryPolicy())
     if policy != config.retry:
-        _check_unchanged(config.retry, command.patch.if_unchanged)
         ledger.history.note("retry_policy_set", details=_changes(config.retry, policy))
     config.retry, config.retry_chosen = policy, True
-    return policy
 
 
 def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
-    db, project_id = ledger.db, ledger.project.id
-    stored = policies.get(db, project_id, command.tag)
-    policy = patched_tag_policy(stored or TagPolicy(tag=command.tag), command.patch)
-    if policy != stored:
-        _check_unchanged(stored, command.patch.if_unchanged)
-        if stored is None and ledger.project.limits:
-            check_room(db, project_id, "tag_policies")
-        was_ordered = bool(ledger.policies.ordered([command.tag]))
-        policies.put(db, project_id, policy, ledger.next_id())
-        _policy_changed(ledger, command.tag, was_ordered=was_ordered)
-        changes = _changes(stored or TagPolicy(tag=command.tag), policy)
-        ledger.history.note("tag_policy_set", command.tag, details=changes)
-    return policy
+    [change] = planned_tag_policies(ledger, {command.tag: command.patch})
+    set_tag_policies(ledger, [change])
+    return change.new
+
+
+def planned_tag_policies(ledger: Ledger, patches: Mapping[str, TagPolicyPatch]) -> list[TagChange]:
+    """Returns what patches make of their tags' policies, or refuses them. It changes nothing."""
+    changes = []
+    for tag, patch in patches.items():
+        stored = policies.get(ledger.db, ledger.project.id, tag)
+        policy = patched_tag_policy(stored or TagPolicy(tag=tag), patch)
+        if policy != stored:
+            _check_unchanged(stored, patch.if_unchanged)
+        changes.append(TagChange(stored, policy))
+    if ledger.project.limits and (added := sum(change.old is None for change in changes)):
+        check_room(ledger.db, ledger.project.id, "tag_policies", added)
+    return changes
+
+
+def set_tag_policies(ledger: Ledger, changes: Iterable[TagChange]) -> None:
+    """Stores the policies that differ."""
+    differing = {new.tag: (old, new) for old, new in changes if old != new}
+    if not differing:
+        return
+    were_ordered = ledger.policies.ordered(differing)
+    for tag, (old, new) in differing.items():
+        policies.put(ledger.db, ledger.project.id, new, ledger.next_id())
+        ledger.history.note("tag_policy_set", tag, details=_changes(old or TagPolicy(tag=tag), new))
+    _policies_changed(ledger, differing, were_ordered)
 
 
 def delete_tag_policy(ledger: Ledger, command: c.DeleteTagPolicy) -> None:
-    db, project_id = ledger.db, ledger.project.id
     if command.if_unchanged is not None:
-        _check_unchanged(policies.get(db, project_id, command.tag), command.if_unchanged)
-    was_ordered = bool(ledger.policies.ordered([command.tag]))
-    if not policies.delete(db, project_id, command.tag):
+        _check_unchanged(
+            policies.get(ledger.db, ledger.project.id, command.tag), command.if_unchanged
+        )
+    were_ordered = ledger.policies.ordered([command.tag])
+    if not policies.delete(ledger.db, ledger.project.id, command.tag):
         raise NotFound("Tag policy not found")
     ledger.history.note("tag_policy_deleted", command.tag)
-    _policy_changed(ledger, command.tag, was_ordered=was_ordered)
+    _policies_changed(ledger, [command.tag], were_ordered)
 
 
 def _changes(old: RetryPolicy, new: RetryPolicy) -> dict[str, object]:
@@ -68,11 +105,12 @@ def _check_unchanged(stored: RetryPolicy | None, as_read: RetryPolicy | UnsetTyp
         raise Conflict(f"The policy was {event} in the meantime, so nothing was saved")
 
 
-def _policy_changed(ledger: Ledger, tag: str, *, was_ordered: bool) -> None:
-    """Brings the waiting jobs of a tag or pattern under its new policy."""
+def _policies_changed(ledger: Ledger, tags: Iterable[str], were_ordered: list[str]) -> None:
+    """Brings the waiting jobs of those tags or patterns under their new policies."""
     ledger.project.policies_version = secrets.randbits(62) + 1
-    ledger.gates.wake_for_policy(tag, ledger.now)
-    ordering.follow_policy(ledger, tag, was_ordered=was_ordered)
+    for tag in tags:
+        ledger.gates.wake_for_policy(tag, ledger.now)
+        ordering.follow_policy(ledger, tag, was_ordered=tag in were_ordered)
 
 
 def add_secret(ledger: Ledger, command: c.AddSecret) -> int:

@@ -11,7 +11,7 @@ from duecall.errors import BadRequest, Conflict, shown
 from duecall.shapes.triggers import Kind, Operation
 from duecall.store.commands import DeclareScope, Result
 from duecall.store.ledger import Ledger
-from duecall.store.ops import recur
+from duecall.store.ops import configure, recur
 from duecall.store.ops.bulk import without_new_ids
 from duecall.store.ops.cancel import stop_all, stop_instances
 from duecall.store.ops.own_signatures import refuse_own_signatures
@@ -20,6 +20,20 @@ from duecall.store.tables.declarations import Declaration
 
 
 def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
+    """Applies a call's triggers and policies. Whatever can refuse it does so before any is set."""
+    patch = command.retry_policy
+    retry_policy = configure.planned_retry_policy(ledger, patch) if patch else None
+    tag_policies = configure.planned_tag_policies(ledger, command.tag_policies)
+    results = _declare_triggers(ledger, command)
+    if (retry_policy or tag_policies) and not command.dry_run:
+        ledger.holdings.check(refusing=True)
+        configure.set_tag_policies(ledger, tag_policies)
+        if retry_policy:
+            configure.set_retry_policy(ledger, retry_policy)
+    return results
+
+
+def _declare_triggers(ledger: Ledger, command: DeclareScope) -> list[Result]:
     refuse_own_signatures(ledger, command.drafts, "items")
     drafts = {draft.trigger.custom_key or "": draft for draft in command.drafts}
     for draft in command.drafts:

@@ -1,0 +1,36 @@
+"""Reads the name of a tag's policy, and the policies that come with a `/declare`."""
+
+from collections.abc import Mapping
+
+from msgspec import Raw
+
+from duecall.api.reading.decoding import entry_from_json
+from duecall.domain.intake import Intake
+from duecall.domain.limits import MOST_OF_A_KIND
+from duecall.errors import BadRequest, PayloadTooLarge, shown
+from duecall.shapes.policies import TagPolicyPatch
+
+
+def tag_or_pattern(intake: Intake, written: str, field: str = "tag") -> str:
+    """Returns a tag, or a pattern such as `tenant:*`, trimmed. Anything else is refused."""
+    if (tag := written.strip()) != "*":
+        intake.tag(tag.removesuffix("*"), field)
+    return tag
+
+
+def tag_patches(intake: Intake, given: Mapping[str, Raw]) -> dict[str, TagPolicyPatch]:
+    """Returns the `tagPolicies` of a call, by tag or pattern."""
+    if len(given) > MOST_OF_A_KIND:
+        why = f"there are {len(given):,}, and at most {MOST_OF_A_KIND:,} are accepted"
+        raise PayloadTooLarge.at("tagPolicies", why)
+    patches = {}
+    for written, raw in given.items():
+        tag = tag_or_pattern(intake, written, "tagPolicies")
+        if tag in patches:
+            raise BadRequest.at("tagPolicies", f"{shown(tag)} is there twice", "duplicate")
+        try:
+            patches[tag] = entry_from_json(raw, TagPolicyPatch)
+        except BadRequest as error:
+            [problem, *_] = error.inside(f"tagPolicies.{tag}")
+            raise BadRequest(str(problem), [problem]) from None
+    return patches
