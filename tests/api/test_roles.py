@@ -98,3 +98,17 @@ def test_a_key_shows_its_last_use_which_is_written_once_a_minute(server, api):
 
     eventually(lambda: caller.jobs() == other.jobs() and last_uses()[0], "another key's use")
     assert last_uses()[1] == first
+
+
+def test_only_an_admin_stops_an_erasure(server, api, url):
+    api.bulk(upserts=[{"url": url, "scheduledAt": "2100-01-01", "tags": ["t"]}] * 5)
+    scheduler = server.api(ok(api.post("/keys", json={"role": "schedule"}))["key"])
+    slowly = {"filter": {"tag": "t"}, "ratePerSecond": 0.1}
+    erasure, cancel = (
+        f"/sweeps/{ok(api.post(path, json=slowly))['sweepId']}"
+        for path in ("/jobs/erase", "/jobs/cancel")
+    )
+    assert "needs the role admin" in refusal(scheduler.delete(erasure), 403)
+    assert scheduler.delete(cancel).is_success
+    assert [api.read(sweep)["status"] for sweep in (erasure, cancel)] == ["running", "stopped"]
+    assert api.delete(erasure).is_success

@@ -2,6 +2,7 @@
 
 from duecall.api.backend.access import Caller
 from duecall.api.routing import endpoint
+from duecall.domain.access import require
 from duecall.domain.ids import private_id, public_id
 from duecall.errors import BadRequest
 from duecall.shapes.executions import Ok
@@ -88,5 +89,7 @@ async def get_sweep(caller: Caller, id: str) -> Sweep:
 
 @endpoint("DELETE", "/sweeps/{id}", role="schedule")
 async def stop_sweep(caller: Caller, id: str) -> None:
-    """Stop a sweep where it is."""
+    """Stop a sweep where it is. Stopping an erasure needs the role admin."""
+    if (await get_sweep(caller, id)).action == "erase":
+        require(caller.role, "admin")
     await caller.send(StopSweep(private_id(caller.project_id, id)))
