@@ -44,6 +44,7 @@ WORKLOADS = {
         targets.big_bodies,
         targets.retries,
         targets.signing,
+        targets.credentials,
         guest.small_application,
         guest.large_application,
         costly.huge_bodies,

@@ -52,3 +52,17 @@ def signing(rig):
             secret = ok(node.api.post("/project/signing-secrets"))
             yield "on", firing.burst(node, rig.count(20_000))
             ok(node.api.delete(f"/project/signing-secrets/{secret['id']}"))
+
+
+def credentials(rig):
+    """Bursts of 20,000 without a credential and with one, taking turns."""
+    with rig.node() as node:
+        token = {"Authorization": f"Bearer {'5f2b9c1e7a' * 4}"}
+        credential = {"urlPrefix": node.sink.url("ok"), "headers": token}
+        for _ in range(3):
+            yield "without", firing.burst(node, rig.count(20_000))
+            ok(node.api.put("/credentials/sink", json=credential))
+            figures = firing.burst(node, rig.count(20_000))
+            missed = [one for one in node.api.executions(limit=10) if not one["credential"]]
+            yield "with", figures | {"errors": len(missed)}
+            ok(node.api.delete("/credentials/sink"))
