@@ -53,6 +53,10 @@ def test_a_link_ends_when_it_is_replaced_withdrawn_or_a_week_old(server, api, vi
     assert [visitor.get(each["link"]).status_code for each in (replaced, withdrawn)] == [410, 200]
     ok(api.delete("/members/ada@example.com"))
     assert visitor.get(withdrawn["link"]).status_code == 410
+    assert [(e["action"], e["subject"]) for e in api.read("/project/history")["history"][:2]] == [
+        ("invitation_withdrawn", "ada@example.com"),
+        ("member_invited", "ada@example.com"),
+    ]
 
     aging = invite(api, "ada@example.com")
     token, end = aging["link"].partition("=")[2], round(instant(aging["expiresAt"]) * 1000)

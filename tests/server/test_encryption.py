@@ -134,8 +134,10 @@ def test_after_a_lost_key_the_secrets_can_be_forgotten(sqlite_database, target, 
         ok(server.api().post("/project/signing-secrets"))
     result = run_duecall("forget-secrets", "--yes", "--database", sqlite_database)
     assert result.stdout == "Deleted 2 secrets.\n"
-    with open_database(sqlite_database) as db:
-        encrypt_stored_secrets(db, None)
+    with Server(sqlite_database) as again:
+        entries = again.api(server.api_key).read("/project/history")["history"]
+    deleted = [entry["action"] for entry in entries if entry["actor"] == "operator"]
+    assert deleted == ["credential_deleted", "signing_secret_deleted"]
 
 
 def test_a_secret_that_was_altered_or_moved_is_not_read(sqlite_database, tmp_path):

@@ -31,7 +31,7 @@ def history(client: "Client", as_json: bool, trigger_id: str | None, limit: int 
     if trigger_id is None:
         columns["TO"] = lambda entry: entry.subject or entry.sweep_id
         columns["DETAILS"] = lambda entry: json.dumps(entry.details) if entry.details else None
-        return Table[HistoryEntry]("history", columns).show(
+        return Table[HistoryEntry]("entries", columns).show(
             client.project_history(), as_json, limit
         )
     columns["OLD TIME"] = lambda entry: entry.old_scheduled_at
@@ -43,7 +43,7 @@ def history(client: "Client", as_json: bool, trigger_id: str | None, limit: int 
         entries = client.job_history(trigger_id)
     else:
         entries = client.generator_history(trigger_id)
-    return Table[HistoryEntry]("history", columns).show(entries, as_json, limit)
+    return Table[HistoryEntry]("entries", columns).show(entries, as_json, limit)
 
 
 @click.command()

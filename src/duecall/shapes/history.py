@@ -18,6 +18,8 @@ Action = Literal[
     "dismissed",
     "key_created",
     "key_revoked",
+    "member_invited",
+    "invitation_withdrawn",
     "member_set",
     "member_removed",
     "credential_set",

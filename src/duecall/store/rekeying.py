@@ -1,15 +1,17 @@
 """Brings all stored secrets under the operator's key when a server starts, or deletes them."""
 
 import logging
+from functools import partial
 
 import apsw
 
+from duecall.domain.ids import public_id
 from duecall.domain.project import Project
 from duecall.errors import Unavailable
 from duecall.store import encryption
 from duecall.store.drivers.base import Database
 from duecall.store.drivers.sqlite import Sqlite
-from duecall.store.tables import credentials, projects
+from duecall.store.tables import credentials, history, projects
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,12 @@ def forget_secrets(db: Database) -> int:
         with db.writing([project_id]):
             row = _read_row(db, project_id)
             config = row.project.config
-            count += len(config.secrets) + len(credentials.stored(db, row.project))
+            note = partial(history.note_account_change, db, project_id, history.OPERATOR)
+            for number in config.secrets:
+                note("signing_secret_deleted", public_id(project_id, number))
+            for each in (stored := credentials.stored(db, row.project)):
+                note("credential_deleted", each.name)
+            count += len(config.secrets) + len(stored)
             db.rows("DELETE FROM credentials WHERE project_id = ?", project_id)
             config.secrets, config.credentials_version = {}, 0
             row.flush()

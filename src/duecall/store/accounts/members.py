@@ -62,7 +62,9 @@ def remove(db: Database, project_id: int, email: str, actor: str) -> None:
     """Withdraws an invitation or removes a member, but never the last admin."""
     email = users.checked_email(email)
     sql = "DELETE FROM invitations WHERE project_id = ? AND email = ? RETURNING email"
-    if not db.rows(sql, project_id, email) or email in _roles(db, project_id):
+    if was_invited := db.rows(sql, project_id, email):
+        note_account_change(db, project_id, actor, "invitation_withdrawn", email)
+    if not was_invited or email in _roles(db, project_id):
         assign(db, project_id, _member(db, project_id, email, stays_admin=False), None, actor)
 
 
@@ -83,6 +85,7 @@ def invite(
     token, until = secrets.token_urlsafe(32), now + INVITATION_MS
     row = (project_id, email, role, actor, sessions.digest(token), until)
     db.upsert("invitations", "project_id, email", "role, invited_by, digest, expires_at", [row])
+    note_account_change(db, project_id, actor, "member_invited", email, details={"role": role})
     return NewInvitation(email, role, Instant.at(until), link=f"{JOIN_LINK}?token={token}")
 
 

@@ -125,7 +125,7 @@ def note_account_change(
     *,
     details: dict[str, Any] | None = None,
 ) -> None:
-    """Writes an entry for a change to keys or members, in the transaction that makes it."""
+    """Writes an entry for a change that the writer does not make, such as to keys or members."""
     sql = "SELECT max(id) FROM history WHERE project_id = ? AND owner_id = ?"
     last = db.value(sql, project_id, ACCOUNTS) or 0
     number = max(first_id_at(time.time_ns() // 1_000_000), last + 1)
