@@ -58,6 +58,16 @@ def test_nothing_of_an_erased_customer_is_left(database, target):
         assert "sweep_started" in run_duecall("history", env=environment, check=True).stdout
 
 
+def test_a_sweep_that_has_ended_keeps_no_key_that_it_passed(database, target):
+    listed = [item(target.url(), at="2100-01-01", custom_key=f"{ERASED}-{n}") for n in range(501)]
+    with Server(database) as server, Client(server.url, server.api_key) as client:
+        client.declare(listed, scope="s")
+        for wanted in ({"tag": KEPT}, {"key_prefix": ERASED}):
+            client.erase_matching(**wanted)
+            eventually(lambda: client.sweeps()[0].status == "finished", "the sweep to finish")
+        eventually(lambda: stored_count(database, ERASED) == 0, "the bytes to be gone")
+
+
 @pytest.mark.parametrize("status", [200, 500])
 def test_a_running_job_is_erased_when_its_attempt_ends(api, target, status):
     url = target.script("/slow", Reply(status, hang=True))

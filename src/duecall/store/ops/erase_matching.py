@@ -7,6 +7,7 @@ from duecall.domain.trigger import Trigger
 from duecall.shapes.queries import JobFilter
 from duecall.store.ledger import Ledger
 from duecall.store.ops import erase
+from duecall.store.search.prefixes import tag_matches
 from duecall.store.tables.sweeps import Sweep
 
 _GENERATORS_AT_ONCE = 20
@@ -90,7 +91,7 @@ def _is_named(trigger: Trigger, wanted: JobFilter) -> bool:
     return (
         wanted.custom_key in (None, key)
         and key.startswith(wanted.key_prefix or "")
-        and wanted.tag in (None, *trigger.tags)
+        and (wanted.tag is None or any(tag_matches(wanted.tag, tag) for tag in trigger.tags))
     )
 
 

@@ -46,10 +46,11 @@ _COLUMNS = ", ".join(["action", *Sweep.__struct_fields__[1:]])
 
 
 def save(db: Database, project_id: int, sweep: Sweep) -> None:
-    """Stores a sweep. One that has ended loses its filter, which may name a customer."""
-    number, request, *state = msgspec.structs.astuple(sweep)
+    """Stores a sweep. Once ended it loses its filter and position, which may name a customer."""
     if sweep.due_at is None:
-        request = replace(request, filter=type(request.filter)())
+        blank = replace(sweep.request, filter=type(sweep.request.filter)())
+        sweep = replace(sweep, request=blank, position=None)
+    number, request, *state = msgspec.structs.astuple(sweep)
     row = (project_id, number, sweep.action, msgspec.msgpack.encode(request), *state)
     db.upsert("sweeps", "project_id, id", _COLUMNS, [row])
 
