@@ -2,8 +2,8 @@
 
 import pytest
 
-from duecall import BadRequest, NotFound, Retry, item
-from tests.timed.timeline import HOUR, URL, add, at, job_ids, statuses, times
+from duecall import BadRequest, Conflict, NotFound, Retry, item
+from tests.timed.timeline import ELSEWHERE, HOUR, URL, add, at, job_ids, statuses, times
 
 HOURLY = "cron(0 * * * *)"
 
@@ -73,6 +73,28 @@ def test_an_erased_declaration_fires_again_only_at_a_new_time(new_kit, days):
     kit.advance(days=days)
     kit.client.erase_matching(tag="t")
     assert [declare("now | add 1m"), declare("now | add 1m"), declare("now | add 2m")] == [0, 0, 1]
+
+
+def test_a_pattern_takes_the_declarations_whose_jobs_retention_has_taken(new_kit):
+    kit = new_kit(keep_days=1)
+    listed = [item(URL, custom_key="k", tags=["customer:1"])]
+    kit.client.declare(listed, scope="s")
+    kit.advance(days=2)
+    with pytest.raises(Conflict):
+        kit.client.declare(listed, scope="other", dry_run=True)
+    kit.client.erase_matching(tag="customer:*")
+    kit.client.declare(listed, scope="other", dry_run=True)
+
+
+def test_a_callback_does_not_outlive_the_job_through_which_it_is_erased(new_kit):
+    kit = new_kit(keep_days=0.1)
+    kit.on(ELSEWHERE, 500)
+    add(kit.client, callback_url=ELSEWHERE)
+    kit.advance(hours=5)
+    assert statuses(kit.client) == {"completed": 1, "retrying": 1}
+    kit.on(ELSEWHERE, 200)
+    kit.advance(hours=1.5)
+    assert statuses(kit.client) == {}
 
 
 @pytest.mark.parametrize("fired", [False, True])

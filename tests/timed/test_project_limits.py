@@ -10,9 +10,11 @@ from duecall.domain.limits import SIGN_UP_LIMITS, Limits
 from duecall.store import migrations, open_database
 from duecall.store.accounts import keys, users
 from duecall.store.drivers import connect
+from duecall.store.ops import trim
 from duecall.store.tables import holdings, projects
 from duecall.store.tables.limits import set_limits
-from tests.timed.timeline import HOUR, URL, add, at, statuses, times
+from duecall.testing import Reply
+from tests.timed.timeline import DAY, ELSEWHERE, HOUR, URL, add, at, statuses, times
 
 LATER = at(HOUR)
 DAILY = "cron(0 9 * * *)"
@@ -115,6 +117,67 @@ def test_the_running_totals_equal_a_recount(new_kit, on_database):
     on_database(kit, holdings.recount)
     assert client.usage().limits == counted
     assert counted.stored_bytes.used > 0
+
+
+def test_a_full_project_loses_its_oldest_finished_jobs_and_dead_ones_last(kit, client, limit):
+    kit.on(ELSEWHERE, 500)
+    (dead,) = add(client, url=ELSEWHERE, retry=Retry("none"))
+    client.schedule(URL, at="cron(* * * * *)")
+    limit(stored_bytes=30_000)
+    assert len(kit.advance(hours=3)) == 181
+    assert client.usage().limits.stored_bytes.used <= 30_000
+    kept = [job.scheduled_at for job in client.jobs(status="completed")]
+    assert 20 < len(kept) < 100
+    assert sorted(kept, reverse=True) == [at(3 * HOUR - n * 60) for n in range(len(kept))]
+    assert client.job(dead).status == "dead"
+
+    limit(stored_bytes=1)
+    kit.advance(seconds=1)
+    assert statuses(client) == {"completed": 5, "registered": 1}
+
+
+def test_a_response_without_room_is_not_kept(kit, client, limit):
+    limit(stored_bytes=3000)
+    kit.on(URL, Reply(200, body="x" * 1500))
+    add(client, 2)
+    kit.advance()
+    kept = {(len(one.response_body), one.response_body_truncated) for one in client.executions()}
+    assert kept == {(1500, False), (0, True)}
+
+
+def test_replies_make_way_only_when_those_of_the_last_day_have_no_room(kit, client, limit):
+    def call():
+        return client.schedule(URL, at=at(9 * DAY), idempotency_key="k").trigger_id
+
+    def fill():
+        kit.advance(seconds=1)
+        for _ in range(10):
+            client.cancel_matching(tag="none")
+        kit.advance(seconds=1)
+
+    limit(stored_bytes=5000)
+    fill()
+    kit.advance(days=2)
+    first = call()
+    fill()
+    assert call() == first
+    fill()
+    assert call() != first
+
+
+def test_a_limited_project_keeps_only_its_newest_records(kit, client, limit, monkeypatch):
+    monkeypatch.setattr(trim, "MOST_RECORDS", 3)
+    limit(stored_bytes=10**6)
+    for tag in "abcde":
+        client.erase_matching(tag=tag)
+        client.set_tag_policy(tag, paused=True)
+    kit.advance(seconds=1)
+    assert len(client.sweeps()) == 3
+    assert [e.subject for e in client.project_history() if e.action != "key_created"] == [
+        "e",
+        None,
+        "d",
+    ]
 
 
 def test_a_replay_by_filter_waits_for_room(kit, client, limit):

@@ -1,9 +1,6 @@
 """Makes the callbacks of the jobs that have ended, and sets a project's callback URL."""
 
-from collections.abc import Sequence
-
 from duecall.domain.callbacks import CALLBACK_TYPES, callback_key, callback_trigger, callback_url
-from duecall.domain.job import Job
 from duecall.domain.notices import notice_job
 from duecall.shapes.base import to_json
 from duecall.shapes.notices import Callback
@@ -11,7 +8,6 @@ from duecall.store.commands import SetCallbacks
 from duecall.store.ledger import Ledger
 from duecall.store.reads.executions import last_executions
 from duecall.store.reads.jobs import shown_jobs
-from duecall.store.tables.jobs import fetch
 
 
 def make_callbacks(ledger: Ledger) -> None:
@@ -32,23 +28,6 @@ def make_callbacks(ledger: Ledger) -> None:
         body = to_json(Callback(CALLBACK_TYPES[job.status], job, executions.get(job_id)))
         trigger = callback_trigger(url, callback_key(project.id, job_id), now)
         ledger.jobs.add(notice_job(ledger.next_id(), trigger, body, now))
-
-
-def with_their_callbacks(ledger: Ledger, jobs: Sequence[Job]) -> list[Job]:
-    """Returns the finished jobs that may be deleted now, and their callbacks, which go with them.
-
-    A callback holds its job's data, and erasure finds it through the job. So a job stays until its
-    callbacks have ended, which takes a day at most.
-    """
-    db, project_id = ledger.db, ledger.project.id
-    keys = {job.id: callback_key(project_id, job.id) for job in jobs}
-    sql = "SELECT id FROM jobs WHERE custom_key IN ? AND project_id + 0 = ?"
-    ids = [number for (number,) in db.rows(sql, list(keys.values()), project_id)]
-    callbacks = fetch(db, project_id, ids) if ids else []
-    unfinished = {one.trigger.custom_key for one in callbacks if one.finished_at is None}
-    going = {job.id: job for job in jobs if keys[job.id] not in unfinished}
-    going |= {one.id: one for one in callbacks if one.finished_at is not None}
-    return list(going.values())
 
 
 def set_callbacks(ledger: Ledger, command: SetCallbacks) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from duecall.domain.callbacks import callback_key
 from duecall.domain.gate import OUTAGE
 from duecall.domain.generator import Generator
 from duecall.domain.ids import first_id_at, public_id
@@ -11,6 +10,7 @@ from duecall.domain.job import Job
 from duecall.domain.notices import ALERT_TAG
 from duecall.domain.units import MINUTE_MS
 from duecall.store.ledger import Ledger
+from duecall.store.ops import remove
 from duecall.store.tables import executions, tallies
 
 
@@ -40,8 +40,6 @@ def notices_about(ledger: Ledger, jobs: Sequence[Job], failures: list[Failure]) 
     Only the first alerts after a job's death can name it.
     """
     db, project_id = ledger.db, ledger.project.id
-    sql = "SELECT id FROM jobs WHERE custom_key IN ? AND project_id + 0 = ?"
-    callbacks = db.rows(sql, [callback_key(project_id, job.id) for job in jobs], project_id)
     deaths = [failure for failure in failures if failure.was_last]
     sql = "SELECT id FROM job_tags WHERE project_id = ? AND tag = ? AND id >= ? ORDER BY id LIMIT 2"
     since = {(project_id, ALERT_TAG, first_id_at(death.finished_at)) for death in deaths}
@@ -49,7 +47,7 @@ def notices_about(ledger: Ledger, jobs: Sequence[Job], failures: list[Failure]) 
     sql = "SELECT id, body FROM jobs WHERE id IN ? AND project_id = ?"
     bodies = db.rows(sql, alerts, project_id) if alerts else []
     named = [public_id(project_id, death.job.id).encode() for death in deaths]
-    return [number for (number,) in callbacks] + [
+    return remove.callback_ids(ledger, jobs) + [
         number for number, body in bodies if any(name in body for name in named)
     ]
 

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from duecall.domain.ids import first_id_at
-from duecall.domain.job import FINISHED
 from duecall.domain.units import DAY_MS
 from duecall.store.commands import Prune
-from duecall.store.drivers.base import Row
 from duecall.store.ledger import Ledger
 from duecall.store.ops import remove
-from duecall.store.tables import history, jobs, tallies
-from duecall.store.tables.executions import BY_STATUS
+from duecall.store.ops.trim import trim
+from duecall.store.tables import finished_jobs, history, tallies
 
 _STATS_KEPT_MS = 8 * DAY_MS
 _OLD_TALLIES = "project_id = ? AND kind = ? AND bucket > 0 AND bucket < ?"
@@ -30,7 +28,7 @@ def prune(ledger: Ledger, command: Prune) -> bool:
         counts = ledger.together(
             partial(_jobs, ledger, most, cutoff, dead_cutoff),
             partial(_generators, ledger, most, cutoff),
-            rows("first_replies", "key", "expires_at <= ?", now),
+            partial(ledger.first_replies.delete_oldest, now, most),
             rows("gates", "name", "oldest IS NULL AND keep_until <= ?", now),
             rows("sweeps", "id", "due_at IS NULL AND id < ?", first_id_at(cutoff)),
             rows("recent_cancels", "name", "cancelled_at <= ?", min(cutoff, dead_cutoff)),
@@ -39,8 +37,9 @@ def prune(ledger: Ledger, command: Prune) -> bool:
             partial(_fold_tallies, ledger, tallies.LATENESS),
         )
         _drop_tallies(ledger)
+    trimmed = trim(ledger)
     ledger.db.release_space()
-    return max(counts) >= most
+    return trimmed or max(counts) >= most
 
 
 def _rows(ledger: Ledger, most: int, table: str, key: str, condition: str, bound: int) -> int:
@@ -60,38 +59,9 @@ def _generators(ledger: Ledger, most: int, cutoff: int) -> int:
 
 
 def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
-    """Deletes finished jobs with their executions and tags, and returns how many."""
-    db, project_id = ledger.db, ledger.project.id
-    sql = """
-        SELECT id FROM jobs
-        WHERE project_id = ? AND status = ? AND status <> 'completed' AND finished_at <= ?
-        ORDER BY finished_at LIMIT ?
-    """
-    cutoffs = {status: dead_cutoff if status == "dead" else cutoff for status in FINISHED}
-    wanted = [(project_id, s, at, most) for s, at in cutoffs.items() if s != "completed"]
-    found = db.together(
-        partial(db.each, sql, wanted), partial(_completed_jobs, ledger, most, cutoff)
-    )
-    ids = list({number: None for rows in found for (number,) in rows})[:most]
-    if not ids:
-        return 0
-    remove.delete_jobs(ledger, jobs.fetch(db, project_id, ids))
-    return len(ids)
-
-
-def _completed_jobs(ledger: Ledger, most: int, cutoff: int) -> list[Row]:
-    """Returns the ids of jobs that completed by `cutoff`. Each has a success that began by then."""
-    finished_at = (
-        "SELECT finished_at FROM jobs j WHERE j.id = d.job_id AND j.project_id = d.project_id"
-    )
-    sql = f"""
-        SELECT d.job_id FROM executions d
-        WHERE d.project_id = ? AND {BY_STATUS} AND d.id + 0 < ? AND ({finished_at}) <= ?
-        ORDER BY d.id + 0 LIMIT ?
-    """
-    end, successes = first_id_at(cutoff + 1), [("succeeded", 1), ("succeeded", 0)]
-    wanted = [(ledger.project.id, "completed", *ending, end, cutoff, most) for ending in successes]
-    return ledger.db.each(sql, wanted)
+    """Deletes finished jobs with all that belongs to them, and returns how many."""
+    jobs = finished_jobs.oldest(ledger.db, ledger.project.id, most, cutoff, dead_cutoff)
+    return remove.delete_with_callbacks(ledger, jobs)
 
 
 def _fold_tallies(ledger: Ledger, kind: str) -> int:

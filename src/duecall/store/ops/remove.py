@@ -6,10 +6,35 @@ Call these inside `Ledger.deleting_rows`.
 from collections import Counter
 from collections.abc import Sequence
 
+from duecall.domain.callbacks import callback_key
 from duecall.domain.job import Job
 from duecall.store.ledger import Ledger
 from duecall.store.tables import executions, history, tallies
 from duecall.store.tables.holdings import EXECUTION_BYTES, ROW_BYTES
+from duecall.store.tables.jobs import fetch
+
+
+def callback_ids(ledger: Ledger, jobs: Sequence[Job]) -> list[int]:
+    """Returns the ids of the callbacks that report those jobs."""
+    project_id = ledger.project.id
+    sql = "SELECT id FROM jobs WHERE custom_key IN ? AND project_id + 0 = ?"
+    keys = [callback_key(project_id, job.id) for job in jobs]
+    return [number for (number,) in ledger.db.rows(sql, keys, project_id)] if keys else []
+
+
+def delete_with_callbacks(ledger: Ledger, jobs: Sequence[Job]) -> int:
+    """Deletes finished jobs and their callbacks, and returns how many of both.
+
+    A callback holds its job's data, and erasure finds it through the job. So a job stays until its
+    callbacks have ended, which takes a day at most.
+    """
+    project_id, ids = ledger.project.id, callback_ids(ledger, jobs)
+    callbacks = fetch(ledger.db, project_id, ids) if ids else []
+    unfinished = {one.trigger.custom_key for one in callbacks if one.finished_at is None}
+    going = {job.id: job for job in jobs if callback_key(project_id, job.id) not in unfinished}
+    going |= {one.id: one for one in callbacks if one.finished_at is not None}
+    delete_jobs(ledger, list(going.values()))
+    return len(going)
 
 
 def delete_jobs(ledger: Ledger, jobs: Sequence[Job]) -> None:

@@ -4,14 +4,17 @@ No refusal stops instances, callbacks, kept replies or the records of changes fr
 the oldest of them make way.
 """
 
-from duecall.domain.job import FINISHED
-from duecall.domain.units import DAY_MS
+from functools import partial
+
+from duecall.domain.units import DAY_MS, MINUTE_MS
 from duecall.store.ledger import Ledger
 from duecall.store.ops import remove
-from duecall.store.tables import history, jobs
+from duecall.store.tables import finished_jobs, history
 
 MOST_RECORDS = 10_000
 """How many ended sweeps it keeps, and how many entries of each part of its own history."""
+_SHORTEST_KEPT_MS = 5 * MINUTE_MS
+"""It leaves time for a job's callback and alert to be made, and for its caller to read it."""
 _AT_ONCE = 20
 
 
@@ -21,28 +24,23 @@ def trim(ledger: Ledger) -> bool:
     if limits is None or limits.stored_bytes is None:
         return False
     held = ledger.holdings.amounts()
-    deleted = _records(ledger, "sweeps", "due_at IS NULL")
-    for owner in (history.PROJECT, history.ACCOUNTS):
-        deleted += _records(ledger, "history", f"owner_id = {owner}")
-    if held.stored_bytes > limits.stored_bytes:
-        deleted += _finished_jobs(ledger)
-    if held.reply_bytes > limits.stored_bytes:
-        deleted += ledger.first_replies.delete_oldest(ledger.now + DAY_MS, _AT_ONCE)
+    with ledger.deleting_rows():
+        deleted = _records(ledger, "sweeps", "due_at IS NULL")
+        for owner in (history.PROJECT, history.ACCOUNTS):
+            deleted += _records(ledger, "history", f"owner_id = {owner}")
+        if held.stored_bytes > limits.stored_bytes:
+            deleted += _finished_jobs(ledger)
+        if held.reply_bytes > limits.stored_bytes:
+            deleted += ledger.first_replies.delete_oldest(ledger.now + DAY_MS, _AT_ONCE)
     return deleted > 0
 
 
 def _finished_jobs(ledger: Ledger) -> int:
     """Deletes the jobs that ended first, but dead ones last. Returns how many."""
-    db, project_id = ledger.db, ledger.project.id
-    sql = """
-        SELECT status, finished_at, id FROM jobs
-        WHERE project_id = ? AND status = ? AND finished_at IS NOT NULL ORDER BY finished_at LIMIT ?
-    """
-    rows = db.each(sql, [(project_id, status, _AT_ONCE) for status in FINISHED])
-    others = sorted((at, number) for status, at, number in rows if status != "dead")
-    ids = [number for *_, number in others[:_AT_ONCE] or rows]
-    remove.delete_jobs(ledger, jobs.fetch(db, project_id, ids))
-    return len(ids)
+    oldest = partial(finished_jobs.oldest, ledger.db, ledger.project.id, _AT_ONCE)
+    cutoff = ledger.now - _SHORTEST_KEPT_MS
+    jobs = oldest(cutoff, dead_cutoff=0) or oldest(cutoff, dead_cutoff=cutoff)
+    return remove.delete_with_callbacks(ledger, jobs)
 
 
 def _records(ledger: Ledger, table: str, condition: str) -> int:
