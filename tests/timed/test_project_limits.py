@@ -8,7 +8,7 @@ import pytest
 from duecall import Gone, NotFound, QuotaExceeded, Retry, item
 from duecall.domain.limits import SIGN_UP_LIMITS, Limits
 from duecall.store import migrations, open_database
-from duecall.store.accounts import keys, users
+from duecall.store.accounts import users
 from duecall.store.drivers import connect
 from duecall.store.ops import trim
 from duecall.store.tables import holdings, projects
@@ -18,20 +18,6 @@ from tests.timed.timeline import DAY, ELSEWHERE, HOUR, URL, add, at, statuses, t
 
 LATER = at(HOUR)
 DAILY = "cron(0 9 * * *)"
-
-
-@pytest.fixture
-def on_database(request, database_kind):
-    """`on_database(kit, change, ...)` calls `change(db, project_id, ...)` as the operator."""
-
-    def run(kit, change, *arguments):
-        with open_database(request.getfixturevalue(f"_kits_{database_kind}")) as db:
-            with db.reading():
-                number = keys.find(db, kit.api_key.encode()).access.project_id
-            with db.writing([projects.ACCOUNTS_LOCK, number]):
-                change(db, number, *arguments)
-
-    return run
 
 
 @pytest.fixture

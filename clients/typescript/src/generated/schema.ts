@@ -213,7 +213,9 @@ export interface paths {
         post?: never;
         /**
          * Stop a sweep where it is
-         * @description It needs the role `schedule`.
+         * @description Stopping an erasure needs the role admin.
+         *
+         *     It needs the role `schedule`.
          */
         delete: operations["stopSweep"];
         options?: never;
@@ -1192,6 +1194,12 @@ export interface components {
             items: components["schemas"]["DeclaredItem"][];
             /** @description The only keys that this call may cancel, such as those that a dry run showed. If it would cancel another, it is a 409. */
             mayCancel?: string[] | null;
+            /** @description Changes the project's retry policy as its `PUT` does, if the rest of the call is applied. It takes the role `admin`, except in a dry run. */
+            retryPolicy?: components["schemas"]["RetryPolicyPatch"] | null;
+            /** @description By tag or pattern, changes each policy as its `PUT` does, if the rest of the call is applied. It takes the role `admin`, except in a dry run. */
+            tagPolicies?: {
+                [key: string]: components["schemas"]["TagPolicyPatch"];
+            } | null;
             /** @description Answers as if it had been done, and changes nothing. Default: `false`. */
             dryRun?: boolean;
         };
@@ -1529,7 +1537,7 @@ export interface components {
             /** Format: date-time */
             at: string;
             /** @enum {unknown} */
-            action: "alerts_set" | "callbacks_set" | "cancelled" | "created" | "credential_deleted" | "credential_set" | "dismissed" | "edited" | "job_erased" | "key_created" | "key_revoked" | "member_removed" | "member_set" | "moved" | "outage_policy_set" | "paused" | "replayed" | "resumed" | "retry_policy_set" | "run_now" | "signing_secret_created" | "signing_secret_deleted" | "sweep_started" | "sweep_stopped" | "tag_policy_deleted" | "tag_policy_set";
+            action: "alerts_set" | "callbacks_set" | "cancelled" | "created" | "credential_deleted" | "credential_set" | "dismissed" | "edited" | "invitation_withdrawn" | "job_erased" | "key_created" | "key_revoked" | "member_invited" | "member_removed" | "member_set" | "moved" | "outage_policy_set" | "paused" | "replayed" | "resumed" | "retry_policy_set" | "run_now" | "signing_secret_created" | "signing_secret_deleted" | "sweep_started" | "sweep_stopped" | "tag_policy_deleted" | "tag_policy_set";
             /** @description `key:` and a key's name, `user:` and an email, or `operator`. Null if duecall did it, or it is not known. */
             actor: string | null;
             /** @description In a project's history: the name of a key or a credential, an email, a tag or an id. */
