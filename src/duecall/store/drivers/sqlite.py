@@ -43,7 +43,7 @@ _WRITER_CACHE = "PRAGMA cache_size = -8000"
 """More is slower, since SQLite walks all of it after a commit that reordered pages."""
 _STATEMENTS_KEPT = 512
 """apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
-_GROUP = 32
+_GROUP_SIZES = (32, 8)
 _LOCK_TRIES = 5000
 _LOCK_PAUSE_SECONDS = 0.001
 
@@ -130,13 +130,16 @@ class Sqlite(Database):
     def _in_groups(self, rows: Rows, sql_for: Callable[[int], str]) -> None:
         """Runs a statement for whole groups of rows, then for each of the rest.
 
-        Many rows to a statement is a third faster, and two sizes keep the statement cache small.
+        Many rows to a statement is a third faster, and few sizes keep the statement cache small.
         """
-        whole = len(rows) - len(rows) % _GROUP
-        for start in range(0, whole, _GROUP):
-            values = tuple(chain.from_iterable(rows[start : start + _GROUP]))
-            self._cursor.execute(sql_for(_GROUP), values)
-        self._for_each(sql_for(1), rows[whole:])
+        done = 0
+        for size in _GROUP_SIZES:
+            while len(rows) - done >= size:
+                values = tuple(chain.from_iterable(rows[done : done + size]))
+                self._cursor.execute(sql_for(size), values)
+                done += size
+        if done < len(rows):
+            self._for_each(sql_for(1), rows[done:])
 
     def define(self, script: str) -> None:
         self._cursor.execute(script.replace("/* keyed */", "WITHOUT ROWID")).fetchall()
