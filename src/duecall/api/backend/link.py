@@ -13,7 +13,7 @@ from duecall.store.commands import Answer, Answers, Call
 OnAnswer = Callable[[Answer], None]
 
 _MOST_UNSENT_BYTES = 128 * MIB
-_WORTH_SENDING = 32
+WORTH_SENDING = 32
 """The writer starts on this many calls while the rest of a long turn are still being read."""
 
 
@@ -41,7 +41,7 @@ class Link(asyncio.Protocol):
         self._outbox.append(call)
         self._waiting[call.project_id].append(then)
         self._unanswered += 1
-        if len(self._outbox) == _WORTH_SENDING:
+        if len(self._outbox) == WORTH_SENDING:
             self._flush()
 
     def _flush(self) -> None:

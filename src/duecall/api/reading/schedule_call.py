@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from duecall.api.reading.decoding import field_from_text, from_text
 from duecall.api.reading.incoming import RawHeaders, fingerprint, read_query, split_headers
+from duecall.domain.access import Access
 from duecall.domain.forwarding import dropped_headers, forwarded, without_tracing
 from duecall.domain.guard import Guard
 from duecall.domain.ids import private_id
@@ -59,12 +60,12 @@ class UnfinishedCall(Struct, gc=False):
     """Whether the method has a body. If it has none, `finish` ignores what it is given."""
     head: Head
     draft: Draft
-    project_id: int
+    access: Access
     idempotency_key: str | None
 
     def finish(self, body: bytes) -> Call:
         """Returns the call for the writer. The transport has kept `body` within its limit."""
-        draft, own, project_id = self.draft, self.head.own, self.project_id
+        draft, own, project_id = self.draft, self.head.own, self.access.project_id
         if body and self.takes_body:
             draft.attach(body)
         trigger_id = own.get("ttr-trigger-id")
@@ -72,12 +73,12 @@ class UnfinishedCall(Struct, gc=False):
             draft, None if trigger_id is None else private_id(project_id, trigger_id)
         )
         if self.idempotency_key is None:
-            return Call(project_id, command)
+            return Call(project_id, command, actor=self.access.actor)
         # Other headers do not count, because platforms add fresh ones to each try of a call.
         trigger = draft.trigger
         content_type = [header for header in trigger.headers if header[0] == b"content-type"]
         asked = fingerprint(trigger.method, sorted(own.items()), content_type, trigger.body_digest)
-        return Call(project_id, command, self.idempotency_key, asked)
+        return Call(project_id, command, self.idempotency_key, asked, self.access.actor)
 
 
 class ScheduleReader:
@@ -110,7 +111,7 @@ class ScheduleReader:
         tags = intake.tags(own["ttr-tags"].split(",")) if "ttr-tags" in own else ()
         return Head(key.encode(), method, now, own, others, origin, tags)
 
-    def read_call(self, head: Head, project_id: int) -> UnfinishedCall:
+    def read_call(self, head: Head, access: Access) -> UnfinishedCall:
         """Makes the other checks of the headers, once the API key has named a project."""
         intake, own, method = self._intake, head.own, head.method
         trigger = Trigger(method, own["ttr-url"], head.origin, (), "now", tags=head.tags)
@@ -128,7 +129,7 @@ class ScheduleReader:
         trigger.headers = without_tracing(headers) if trigger.recurring else headers
         if not (takes_body := method in METHODS_WITH_BODY):
             intake.method(method)
-        return UnfinishedCall(takes_body, head, draft, project_id, idempotency_key)
+        return UnfinishedCall(takes_body, head, draft, access, idempotency_key)
 
     def _check_forwarded(self, api_key: bytes, *sent: tuple[bytes, bytes]) -> Headers:
         """Returns the headers that go to the target, or refuses them."""

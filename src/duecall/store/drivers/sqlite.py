@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -173,12 +173,17 @@ class Sqlite(Database):
             os.close(lock)
 
     def upkeep(self) -> float:
-        """Copies the log into the database, which needs two syncs, while the writer goes on."""
+        """Copies the log into the database, and syncs that, while the writer goes on.
+
+        SQLite syncs the database only after copying the very last page. Under a steady load only
+        the writer gets to do that, and it would then wait for all that was copied here.
+        """
         with self._reporting_outages(), suppress(apsw.BusyError):
             connection = self.connection()
             ((_, logged, copied),) = self.rows("PRAGMA wal_checkpoint(NOOP)")
             if logged - copied >= 1000:
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+                os.fsync(_descriptor(self.path))
             if self._clear_log_after_erasures(logged):
                 return 0.01
         return 0.05
@@ -235,6 +240,12 @@ def _configure(connection: apsw.Connection) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(_LOCK_PAUSE_SECONDS)
+
+
+@cache
+def _descriptor(path: Path) -> int:
+    """Opens a file for good, since closing it would drop the locks that SQLite holds on it."""
+    return os.open(path, os.O_RDWR)
 
 
 def _wait_for_lock(tries: int, most_tries: int = _LOCK_TRIES) -> bool:
