@@ -40,6 +40,13 @@ def test_headers_and_body_arrive_as_given(client, target):
     assert request.header("content-type") is None
 
 
+def test_a_header_that_a_proxy_might_add_arrives_too(client, target):
+    client.schedule(target.url(), headers={"Remote-User": "zoe", "Cookie": "_oauth2_proxy=1"})
+
+    assert target.first().values("remote-user") == ["zoe"]
+    assert target.first().values("cookie") == ["_oauth2_proxy=1"]
+
+
 def test_a_header_spelt_in_two_ways_keeps_every_value(client, target):
     client.schedule(target.url(), headers={"X-Role": ["a", "b"], "x-role": "c"})
     assert target.first().values("x-role") == ["a", "b", "c"]
@@ -130,8 +137,8 @@ def test_an_idempotency_key_of_ones_own_spans_calls(client, target):
         ({"body": "a", "json": 1}, BadRequest, "not both"),
         ({"body": {"a": 1}}, BadRequest, "use json="),
         ({"json": float("nan")}, ValueError, "not JSON compliant"),
-        ({"headers": {"TTR-Url": "http://127.0.0.1/"}}, BadRequest, "duecall's own"),
-        ({"headers": {"a b": "c"}}, BadRequest, "not a header name"),
+        ({"headers": {"TTR-Url": "http://127.0.0.1/"}}, BadRequest, "never forwarded"),
+        ({"headers": {"a b": "c"}}, BadRequest, "not a header's name"),
         ({"headers": {"a": 1}}, BadRequest, "needs a str"),
         ({"title": "a\r\nttr-run-missed: true"}, BadRequest, "ttr-title holds"),
         ({"tags": ["a,b"]}, BadRequest, "comma"),
@@ -172,5 +179,5 @@ def test_tasks_share_a_client(api, target):
 
 @pytest.mark.parametrize("name", ["Host", "Content-Length"])
 def test_a_header_that_would_not_arrive_is_refused(client, target, name):
-    with pytest.raises(BadRequest, match=name.lower()):
+    with pytest.raises(BadRequest, match=name):
         client.schedule(target.url(), headers={name: "3"})

@@ -33,9 +33,6 @@ from duecall.shapes.triggers import (
 
 Json = Mapping[str, Any] | Raw
 
-# These describe one connection, so they would steer ours to the server and not reach the target.
-_FRAMING = {"host", "content-length", "transfer-encoding", "connection", "expect", "upgrade"}
-
 
 class TriggerCalls(BaseClient):
     _limits: CallLimits | None = None
@@ -59,7 +56,7 @@ class TriggerCalls(BaseClient):
         body = trigger.body_base64
         if body and trigger.method in ("GET", "HEAD", "OPTIONS"):
             raise BadRequest(f"A {trigger.method} request is sent without a body: use POST or PUT.")
-        if trigger.method == "HEAD":  # The reply to a HEAD of `/schedule` would have no body.
+        if not _suits_schedule(trigger):
             fields = msgspec.json.decode(as_json(trigger))
             fields["triggerId"] = None if trigger_id is None else str(trigger_id)
             return self._write("/triggers", Scheduled, fields, key)
@@ -195,14 +192,20 @@ def _counted_from_the_start(problem: Problem, sent: Mapping[str, int]) -> Proble
     return problem
 
 
+def _suits_schedule(trigger: Item) -> bool:
+    """Says whether a trigger can go by `/schedule`, which is quicker than `/triggers`.
+
+    `/schedule` leaves out headers that look like a proxy's, and its reply to a HEAD has no body.
+    """
+    names = [name.lower() for name in trigger.headers]
+    return trigger.method != "HEAD" and names in ([], ["content-type"])
+
+
 def _headers(trigger: Item) -> Iterator[tuple[str, str]]:
     """Yields the headers with which `/schedule` is told of a trigger."""
     for tag in trigger.tags:
         if "," in tag:
             raise BadRequest(f"A tag cannot hold a comma: {shown(tag)}. Give a list of tags.")
     yield from schedule_headers(trigger)
-    for written, values in trigger.headers.items():
-        name = written.lower()  # Of two spellings of a name, aiohttp sends only the last.
-        if name.startswith("ttr-") or name in _FRAMING:
-            raise BadRequest(f"The header {name} is duecall's own and cannot be sent to a target.")
+    for name, values in trigger.headers.items():
         yield from ((name, value) for value in ([values] if isinstance(values, str) else values))
