@@ -159,7 +159,7 @@ class Capacity(Struct, array_like=True, gc=False):
 
 def limit_of(packed: bytes | None, ceiling: int, now: int) -> int:
     """Returns how many requests may be open to an origin, given what is stored of it."""
-    known = Capacity.recall(packed, now)
+    known = Capacity.recall(packed, now) if packed else None
     return min(round(known.limit) if known else START, ceiling)
 
 

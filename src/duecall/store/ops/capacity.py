@@ -16,13 +16,15 @@ from duecall.store.tables.running import EndedAttempt
 
 def learn(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> None:
     """Adjusts origins' limits to how attempts ended. They must still count as running."""
+    gates = ledger.gates.load({CAPACITY + ended.attempt.origin for ended in ended_attempts})
+    if not any(gate.capacity for gate in gates.values()):
+        return
     by_origin: defaultdict[str, list[tuple[int, Outcome]]] = defaultdict(list)
     for ended in ended_attempts:
         attempt, outcome = ended.attempt, ended.outcome
         if not outcome.unsent and outcome.failure != INTERRUPTED:
             by_origin[attempt.origin].append((attempt.started_at + outcome.waited_ms, outcome))
-    gates = ledger.gates.load(CAPACITY + origin for origin in by_origin)
-    running = ledger.running.by_gate() if any(gate.capacity for gate in gates.values()) else {}
+    running = ledger.running.by_gate()
     for origin, outcomes in by_origin.items():
         gate = gates[CAPACITY + origin]
         if known := Capacity.recall(gate.capacity, ledger.now):
@@ -42,7 +44,7 @@ def before_round(keeper: Gatekeeper, woken: Iterable[Gate]) -> None:
 def after_round(keeper: Gatekeeper, gates: Iterable[Gate]) -> None:
     """Notes which origins' limits keep jobs waiting, and has their gates woken after a silence."""
     for gate in gates:
-        if not gate.name.startswith(CAPACITY):
+        if not gate.name.startswith(CAPACITY) or (gate.capacity is None and gate.oldest is None):
             continue
         open_now = keeper.running.get(gate.name, 0)
         full = open_now >= keeper.most_open(gate)

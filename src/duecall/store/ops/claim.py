@@ -64,9 +64,11 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
         keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
     capacity.before_round(keeper, due.gates)
     lanes = _unpark(ledger, keeper, due, node.round_size) + due.lanes + _newest(ledger, keeper, due)
-    for lane in lanes if keeper.ahead else ():
-        if keeper.must_start_at_once(lane) or hold.is_single_attempt_lane(ledger, lane):
-            keeper.ahead.pop(lane.origin, None)
+    for lane in lanes:
+        if lane.origin in keeper.ahead and (
+            keeper.must_start_at_once(lane) or hold.is_single_attempt_lane(ledger, lane)
+        ):
+            del keeper.ahead[lane.origin]
 
     woken = {gate.name for gate in due.gates}
     gates = ledger.gates.load([*woken, *(name for n in lanes for name in keeper.gates_of(n))])
@@ -147,7 +149,7 @@ def _start(
     free_slots: dict[str, int],
 ) -> Claimed | None:
     """Moves the admitted jobs from the queue to `running`, but for those that end instead."""
-    project, now = ledger.project, ledger.now
+    project, policies, now = ledger.project, ledger.policies, ledger.now
     candidates = [candidate for some in admitted.values() for candidate in some]
     if ended := _end_or_advance(ledger, candidates):
         _give_back_room(ledger, [lanes[c.lane_id] for c in candidates if c.job_id in ended])
@@ -157,10 +159,14 @@ def _start(
     ledger.queue.read_large(candidates)
     number = project.next_ids(len(candidates), now)
     to_send, to_remember = [], []
+    by_policy: dict[object, tuple[bool, int]] = {}  # A burst's many lanes have few policies.
     for lane_id, some in admitted.items():
         lane, some = lanes[lane_id], [job for job in some if job.job_id not in ended]
-        once = hold.is_single_attempt_lane(ledger, lane)
-        timeout_ms = lane.timeout_ms or ledger.policies.timeout_ms(lane.tags)
+        key = (lane.tries, lane.timeout_ms, *[p.tag for p in policies.across(lane.tags)])
+        if key not in by_policy:
+            timeout_ms = lane.timeout_ms or policies.timeout_ms(lane.tags)
+            by_policy[key] = hold.is_single_attempt_lane(ledger, lane), timeout_ms
+        once, timeout_ms = by_policy[key]
         slots = free_slots[lane.origin]
         free_slots[lane.origin] -= len(some)
         for position, job in enumerate(some):

@@ -53,7 +53,8 @@ def out_of_turn(
     """Returns the lanes whose first job has another before it under an ordered tag."""
     if not ledger.policies.any_ordered:
         return []
-    tags = {lane.id: ledger.policies.ordered(lane.tags) for lane in lanes if lane.id in heads}
+    ordered = ledger.policies.ordered
+    tags = {lane.id: ordered(lane.tags) for lane in lanes if lane.id in heads}
     firsts = ledger.jobs.order.first_ids(tag for some in tags.values() for tag in some)
     return [
         lane

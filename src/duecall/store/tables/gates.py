@@ -32,7 +32,9 @@ class Gates:
         names = set(names)
         if missing := [name for name in names if name not in self._known]:
             self._select(self._db, "name IN ?", missing)
-        return {name: self._watch(self._known.get(name) or Gate(name)) for name in names}
+        for name in names.difference(self._stored):
+            self._watch(self._known.get(name) or Gate(name))
+        return {name: self._known[name] for name in names}
 
     def try_to_load_timed(self) -> None:
         """Reads all gates that have a time if they are few. Then `due` needs no more SQL."""
@@ -97,6 +99,8 @@ class Gates:
         project_id, kept, emptied = self._project.id, [], []
         for name, stored in self._stored.items():
             gate = self._known[name]
+            if stored is None and gate.oldest is None and not gate.keep_until:
+                continue  # Most gates of a large round are blank, and this runs before each query.
             if (row := _row(gate)) == stored:
                 continue
             self._stored[name] = row
