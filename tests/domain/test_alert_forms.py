@@ -43,6 +43,7 @@ def test_google_chat_gets_users_text_only_in_an_escaped_card():
 )
 def test_teams_gets_a_card_of_text_runs(host):
     [attachment] = body(f"https://{host}/x")["attachments"]
+    assert attachment["contentUrl"] is None
     [run] = attachment["content"]["body"][1]["inlines"]
     assert (run["type"], "*b*" in run["text"], "{{" in run["text"]) == ("TextRun", True, False)
 

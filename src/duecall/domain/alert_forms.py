@@ -15,6 +15,7 @@ _SHORTEST_MESSAGE_LIMIT = 1990
 """Discord takes 2,000 characters, a code fence included. Slack takes 4,000, and the others more."""
 _INVISIBLE = "\u200b"
 _SUPPRESS_EMBEDS = 4
+_CARD_SCHEMA = "http://adaptivecards.io/schemas/adaptive-card.json"
 
 
 def alert_body(url: str, alert: Alert) -> bytes:
@@ -74,8 +75,12 @@ def _teams(alert: Alert) -> object:
     """Returns an Adaptive Card of text runs, which read no Markdown but do expand `{{DATE()}}`."""
     texts = [line.replace("{", "{" + _INVISIBLE) for line in _lines(alert)]
     body = [{"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": t}]} for t in texts]
-    card = {"type": "AdaptiveCard", "version": "1.2", "body": body}
-    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+    card = {"$schema": _CARD_SCHEMA, "type": "AdaptiveCard", "version": "1.2", "body": body}
+    attachment = {
+        "contentType": "application/vnd.microsoft.card.adaptive",
+        "contentUrl": None,  # A workflow's schema requires it.
+        "content": card,
+    }
     return {"type": "message", "attachments": [attachment]}
 
 
