@@ -102,6 +102,17 @@ def test_a_short_outage_is_told_a_minute_apart(kit, alerts):
     assert all(ORIGIN in alert.json["text"] for alert in alerts())
 
 
+def test_the_end_of_an_outage_does_not_overtake_an_alert_that_is_being_retried(kit, alerts):
+    kit.on(ALERTS, "dns")
+    take_down(kit)
+    kit.advance(seconds=500)
+    accepted = []
+    kit.on("*", accepted.append)
+    kit.advance(hours=1)
+    told = events(request for request in accepted if request.url == ALERTS)
+    assert [event["type"] for event in told] == ["outage_started", "outage_ended"]
+
+
 def test_an_alert_is_not_held_with_the_origin_that_it_is_about(kit, client):
     client.set_alerts(f"{ORIGIN}/alerts")
     take_down(kit, retry=Retry())

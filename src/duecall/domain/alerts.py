@@ -93,6 +93,8 @@ class PendingAlert(Struct, omit_defaults=True):
     sent_at: int = 0
     named_ids: list[int] = []
     """The execution ids of the first few dead letters."""
+    last_job_id: int | None = None
+    """The job that carries the last alert."""
 
     def add(self, event: Event, now: int) -> None:
         """Notes an event. Once 50 are waiting it is only counted, unless it ends an outage."""

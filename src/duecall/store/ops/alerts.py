@@ -9,17 +9,26 @@ from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import stop
 from duecall.store.reads.executions import shown_executions
 
+_RECHECK_MS = 5000
+
 
 def send_pending(ledger: Ledger) -> int | None:
-    """Makes the job that carries the pending alert, if it is due. Returns when the next is."""
+    """Makes the job that carries the pending alert, if it is due. Returns when the next is.
+
+    It waits until the last alert has ended, or a retry could say "is down" after "is back".
+    """
     project, now = ledger.project, ledger.now
     pending, url = project.pending_alert, project.config.alerts_url
     if pending.due_at is None or pending.due_at > now:
         return pending.due_at
+    last = ledger.jobs.get(pending.last_job_id) if pending.last_job_id else None
+    if last and last.finished_at is None:
+        pending.due_at = now + _RECHECK_MS
+        return pending.due_at
     named = shown_executions(ledger, pending.named_ids)[::-1] if pending.named_ids else []
     alert = pending.take(project.name, named, now)
     if url and alert.events:
-        _add_job(ledger, url, alert, ALERT_TAG)
+        pending.last_job_id = _add_job(ledger, url, alert, ALERT_TAG)
     return pending.due_at
 
 
