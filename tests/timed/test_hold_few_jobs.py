@@ -2,8 +2,18 @@
 
 import pytest
 
-from duecall import Retry
-from tests.timed.timeline import HOUR, ORIGIN, URL, add, at, is_down, statuses, take_down
+from duecall import RateLimit, Retry
+from tests.timed.timeline import (
+    HOUR,
+    ORIGIN,
+    URL,
+    add,
+    at,
+    bring_back,
+    is_down,
+    statuses,
+    take_down,
+)
 
 
 def told(alerts):
@@ -63,6 +73,16 @@ def test_an_outage_ends_when_its_jobs_have_run_out(kit, client, alerts, options)
     assert not is_down(client)
     kinds = [kind for kind, _ in told(alerts)]
     assert kinds and kinds == ["outage_started", "outage_ended"] * (len(kinds) // 2)
+
+
+def test_an_outage_goes_on_while_its_jobs_wait_for_a_slow_rate(kit, client, alerts):
+    client.set_tag_policy("slow", rate_limit=RateLimit(1, 60))
+    take_down(kit, tags="slow")
+    kit.advance(minutes=30)
+    assert told(alerts) == [("outage_started", None)]
+    bring_back(kit)
+    kit.advance(minutes=30)
+    assert told(alerts) == [("outage_started", None), ("outage_ended", None)]
 
 
 def test_turning_the_hold_off_closes_the_alert(kit, client, alerts):

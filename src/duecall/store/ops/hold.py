@@ -119,9 +119,13 @@ def _ended(gate: Gate, cause: Literal["nothing_waiting", "hold_off"] | None = No
 
 
 def _is_deserted(ledger: Ledger, gate: Gate) -> bool:
-    """Says whether no attempt at the gate's origin is in flight, and no probe on its way."""
-    in_flight = ledger.running.by_gate()[CAPACITY + gate.name.removeprefix(OUTAGE)]
-    return not in_flight and not _probe_is_out(ledger, gate)
+    """Says whether no job for the gate's origin is in flight, or on its way past a tag's limit."""
+    origin = gate.name.removeprefix(OUTAGE)
+    return not (
+        ledger.running.by_gate()[CAPACITY + origin]
+        or _probe_is_out(ledger, gate)
+        or ledger.lanes.any_behind_a_limit(origin)
+    )
 
 
 def _probe_is_out(ledger: Ledger, gate: Gate) -> bool:

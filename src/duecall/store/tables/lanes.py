@@ -12,6 +12,7 @@ from duecall.store.drivers.base import Database, Row
 
 _COLUMNS = ", ".join(Lane.__struct_fields__)
 _MOST_KEPT = 64
+_MOST_SEARCHED = 2000
 _FEW = 16
 _TRY_EVERY = 64
 """`try_to_load_all` tries only once in so many calls, so a project with many pays little."""
@@ -109,6 +110,20 @@ class Lanes:
             if lane.parked_on in lanes and len(lanes[lane.parked_on]) < limits[lane.parked_on]:
                 lanes[lane.parked_on].append(lane)
         return lanes
+
+    def any_behind_a_limit(self, origin: str) -> bool:
+        """Says whether a lane to that origin waits for a rate or concurrency limit.
+
+        No index leads to an origin's lanes, so it looks at only so many.
+        """
+        sql = """
+            SELECT 1 FROM (
+              SELECT l.origin FROM gates g CROSS JOIN lanes l
+              WHERE g.project_id = ? AND g.reason IN ('rate_limit', 'concurrency')
+                AND l.project_id = g.project_id AND l.parked_on = g.name LIMIT ?
+            ) limited WHERE origin = ? LIMIT 1
+        """
+        return bool(self._flushed_db.rows(sql, self._project.id, _MOST_SEARCHED, origin))
 
     def _ask(self, sql: str, params: list[Row]) -> list[Lane]:
         """Returns what a query finds or, if they are in memory, all lanes, oldest first."""
