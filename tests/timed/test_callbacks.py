@@ -112,7 +112,7 @@ def test_bad_input_is_refused(new_kit, target):
         client.schedule(URL, callback_url=target.url())
     with pytest.raises(BadRequest, match="--allow-target"):
         client.set_callbacks(target.url())
-    with pytest.raises(BadRequest, match="ttr-callback-on"):
+    with pytest.raises(BadRequest, match=r"ttr-callback-on.*completed, dead, expired"):
         client.schedule(URL, callback_url=BACK, callback_on=["failed"])
     with pytest.raises(BadRequest, match="not a callback"):
         read_callback(b"{}")

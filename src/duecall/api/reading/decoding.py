@@ -73,7 +73,7 @@ def field_from_text(field: Field, text: str) -> Any:
         if text.lower() not in ("true", "false"):
             raise BadRequest.at(field.name, f"{shown(text)} is not true or false")
         return text.lower() == "true"
-    value = [word.strip() for word in text.split(",")] if field.kind == "list" else text
+    value = [word.strip() for word in text.strip(", ").split(",")] if field.kind == "list" else text
     try:
         converted = msgspec.convert(value, field.type, strict=False)
     except msgspec.ValidationError:
@@ -164,4 +164,6 @@ def _describe(expected: Any) -> str:
             return "an object whose values are text or lists of text"
         case inspect.StructType():
             return "an object"
+        case inspect.CollectionType(item_type=inspect.LiteralType(values=values)):
+            return f"a list drawn from {', '.join(map(str, values))}"
     return "a list"
