@@ -121,7 +121,7 @@ class Gatekeeper(Struct):
         return names
 
     def limited_tags(self, lane: Lane) -> list[str]:
-        return limited_tags(self.policies, lane.tags)
+        return limited_tags(self.policies, lane.tags) if lane.tag_list else []
 
     def must_start_at_once(self, lane: Lane) -> bool:
         """Says whether the lane's jobs must not wait in the sender: a probe, or under a limit."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from duecall.domain.admission import ROUND, Admission
 from duecall.domain.attempt import Attempt, Claim
@@ -53,6 +53,14 @@ class _Due:
     """When a lane or a gate that was not read is due."""
 
 
+class _Terms(NamedTuple):
+    """How a lane's jobs are sent."""
+
+    once: bool
+    """They have a single attempt."""
+    timeout_ms: int
+
+
 def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     """Runs one round, and returns what started. If more is due, the project's `due_at` says so."""
     due = _find_due(ledger, node.round_size)
@@ -64,10 +72,9 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
         keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
     capacity.before_round(keeper, due.gates)
     lanes = _unpark(ledger, keeper, due, node.round_size) + due.lanes + _newest(ledger, keeper, due)
+    terms = _terms(ledger, lanes)
     for lane in lanes:
-        if lane.origin in keeper.ahead and (
-            keeper.must_start_at_once(lane) or hold.is_single_attempt_lane(ledger, lane)
-        ):
+        if lane.origin in keeper.ahead and (terms[lane.id].once or keeper.must_start_at_once(lane)):
             del keeper.ahead[lane.origin]
 
     woken = {gate.name for gate in due.gates}
@@ -85,12 +92,25 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
         *(gate.due_at for gate in gates.values()),
     )
     by_id = {lane.id: lane for lane in lanes}
-    claimed = _start(ledger, node.node_id, by_id, admitted, free_slots) if admitted else None
+    claimed = _start(ledger, node.node_id, by_id, terms, admitted, free_slots) if admitted else None
     if claimed:
         claimed.claim.most_open = {o: keeper.most_open(gate) for o, gate in origins.items()}
         claimed.claim.window_closes_at = _first_closing([by_id[n] for n in admitted], ledger.now)
     ordering.put_behind(ledger, out_of_turn)
     return claimed
+
+
+def _terms(ledger: Ledger, lanes: Sequence[Lane]) -> dict[int, _Terms]:
+    """Returns each lane's terms. A burst's many lanes have few policies, so each is read once."""
+    policies, terms = ledger.policies, {}
+    by_policy: dict[object, _Terms] = {}
+    for lane in lanes:
+        key = (lane.tries, lane.timeout_ms, *map(id, map(policies.of, lane.tags)))
+        if key not in by_policy:
+            timeout_ms = lane.timeout_ms or policies.timeout_ms(lane.tags)
+            by_policy[key] = _Terms(hold.is_single_attempt_lane(ledger, lane), timeout_ms)
+        terms[lane.id] = by_policy[key]
+    return terms
 
 
 def _first_closing(lanes: Sequence[Lane], now: int) -> int | None:
@@ -145,11 +165,12 @@ def _start(
     ledger: Ledger,
     node_id: int,
     lanes: Mapping[int, Lane],
+    terms: Mapping[int, _Terms],
     admitted: Mapping[int, Sequence[Candidate]],
     free_slots: dict[str, int],
 ) -> Claimed | None:
     """Moves the admitted jobs from the queue to `running`, but for those that end instead."""
-    project, policies, now = ledger.project, ledger.policies, ledger.now
+    project, now = ledger.project, ledger.now
     candidates = [candidate for some in admitted.values() for candidate in some]
     if ended := _end_or_advance(ledger, candidates):
         _give_back_room(ledger, [lanes[c.lane_id] for c in candidates if c.job_id in ended])
@@ -159,14 +180,10 @@ def _start(
     ledger.queue.read_large(candidates)
     number = project.next_ids(len(candidates), now)
     to_send, to_remember = [], []
-    by_policy: dict[object, tuple[bool, int]] = {}  # A burst's many lanes have few policies.
     for lane_id, some in admitted.items():
-        lane, some = lanes[lane_id], [job for job in some if job.job_id not in ended]
-        key = (lane.tries, lane.timeout_ms, *[p.tag for p in policies.across(lane.tags)])
-        if key not in by_policy:
-            timeout_ms = lane.timeout_ms or policies.timeout_ms(lane.tags)
-            by_policy[key] = hold.is_single_attempt_lane(ledger, lane), timeout_ms
-        once, timeout_ms = by_policy[key]
+        lane, (once, timeout_ms) = lanes[lane_id], terms[lane_id]
+        if ended:
+            some = [job for job in some if job.job_id not in ended]
         slots = free_slots[lane.origin]
         free_slots[lane.origin] -= len(some)
         for position, job in enumerate(some):

@@ -53,14 +53,9 @@ def out_of_turn(
     """Returns the lanes whose first job has another before it under an ordered tag."""
     if not ledger.policies.any_ordered:
         return []
-    ordered = ledger.policies.ordered
-    tags = {lane.id: ordered(lane.tags) for lane in lanes if lane.id in heads}
-    firsts = ledger.jobs.order.first_ids(tag for some in tags.values() for tag in some)
-    return [
-        lane
-        for lane in lanes
-        if lane.id in heads and not _has_turn(heads[lane.id][0].job_id, tags[lane.id], firsts)
-    ]
+    by_job = {heads[lane.id][0].job_id: lane for lane in lanes if lane.id in heads}
+    early = _not_first(ledger, [(job_id, lane.tags) for job_id, lane in by_job.items()])
+    return [lane for job_id, lane in by_job.items() if job_id in early]
 
 
 def put_behind(ledger: Ledger, lanes: Sequence[Lane]) -> None:
@@ -76,13 +71,15 @@ def keep_in_turn(ledger: Ledger, job_ids: list[int]) -> list[int]:
     if not ledger.policies.any_ordered:
         return job_ids
     jobs = ledger.jobs.load(job_ids)
-    tags = {job.id: ledger.policies.ordered(job.trigger.tags) for job in jobs}
-    firsts = ledger.jobs.order.first_ids(tag for some in tags.values() for tag in some)
+    early = _not_first(ledger, [(job.id, job.trigger.tags) for job in jobs])
     for job in jobs:
-        if not _has_turn(job.id, tags[job.id], firsts):
+        if job.id in early:
             job.hold = "behind"
     return [job.id for job in jobs if job.hold != "behind"]
 
 
-def _has_turn(job_id: int, ordered_tags: list[str], firsts: Mapping[str, int]) -> bool:
-    return all(firsts.get(tag, job_id) == job_id for tag in ordered_tags)
+def _not_first(ledger: Ledger, jobs: list[tuple[int, Sequence[str]]]) -> set[int]:
+    """Returns the ids of the jobs, each given with its tags, that another has to precede."""
+    ordered = set(ledger.policies.ordered([tag for _, tags in jobs for tag in tags]))
+    firsts = ledger.jobs.order.first_ids(ordered)
+    return {job_id for job_id, tags in jobs for tag in tags if firsts.get(tag, job_id) != job_id}

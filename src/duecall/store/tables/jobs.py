@@ -77,7 +77,6 @@ class Jobs(IdentityMap[Job]):
     def forget(self) -> None:
         super().forget()
         self.recent_cancels.forget()
-        self.order.forget()
         self._ids_by_generator: defaultdict[int, set[int]] = defaultdict(set)
 
     def file(self, item: Job) -> None:

@@ -1,9 +1,8 @@
 """The unfinished jobs of each ordered tag, in the order in which they may start."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
 
-from duecall.domain.job import Hold, Job
+from duecall.domain.job import Job
 from duecall.domain.policy import TagPolicies
 from duecall.domain.project import Place, Project
 from duecall.store.drivers.base import Database, Row
@@ -15,13 +14,6 @@ _COLUMNS = "project_id, tag, scheduled_at, job_id"
 _BEFORE_ALL_TIME = -(1 << 62)
 
 
-class _First(NamedTuple):
-    """The job whose turn it is under a tag."""
-
-    job_id: int
-    hold: Hold
-
-
 class Order:
     """A project's rows in `ordered_jobs`. `Jobs` tells it of every change that it writes."""
 
@@ -29,7 +21,6 @@ class Order:
         self._db, self._project = db, project
         self._vacated: set[str] = set()
         """The tags that have lost a job since `take_promoted`."""
-        self._firsts: dict[str, _First | None] = {}
 
     def follow(self, new: Sequence[Job], changed: Sequence[tuple[Job, Job]]) -> None:
         """Writes the places of new jobs, and of changed ones, each given as stored and as it is."""
@@ -41,23 +32,23 @@ class Order:
     def remove(self, completed: Sequence[RunningAttempt]) -> None:
         """Deletes the places of jobs that completed without being loaded."""
         if (current := self._policies()).any_ordered:
-            gone = {
-                Place(tag, attempt.scheduled_at, attempt.job_id)
+            gone = [
+                (tag, attempt.scheduled_at, attempt.job_id)
                 for attempt in completed
                 for tag in current.ordered(attempt.tag_list.split())
-            }
-            self._write(gone, set())
+            ]
+            self._write(gone, ())
 
-    def first_ids(self, tags: Iterable[str]) -> dict[str, int]:
+    def first_ids(self, tags: set[str]) -> dict[str, int]:
         """Returns the id of the first job of each of those tags that has one."""
-        return {tag: first.job_id for tag, first in self._load_firsts(tags).items()}
+        return {tag: job_id for tag, job_id, _ in self._firsts(tags)}
 
     def take_promoted(self) -> list[int]:
         """Returns the ids of the jobs that were put behind, and that have since become first."""
         if not self._vacated:
             return []
         tags, self._vacated = self._vacated, set()
-        return [one.job_id for one in self._load_firsts(tags).values() if one.hold == "behind"]
+        return [job_id for _, job_id, hold in self._firsts(tags) if hold == "behind"]
 
     def add_tags(self, name: str) -> None:
         """Gives a place to each job, except notices, under a tag or pattern that is now ordered.
@@ -74,7 +65,6 @@ class Order:
               AND substr(g.tag, 1, 1) <> '#'
         """
         self._db.rows(sql, self._project.id, *tag_range(name))
-        self.forget()
 
     def drop_unordered(self, name: str, after: Place | None, most: int) -> list[Place]:
         """Returns the next places under a tag or pattern, and deletes those no longer ordered."""
@@ -87,15 +77,8 @@ class Order:
         start = after or Place(first_tag, _BEFORE_ALL_TIME, 0)
         found = [Place(*row) for row in self._db.rows(sql, self._project.id, *start, end_tag, most)]
         current = self._policies()
-        self._write({place for place in found if not current.ordered([place.tag])}, set())
+        self._write([place for place in found if not current.ordered([place.tag])], ())
         return found
-
-    def drop_tags(self, name: str) -> list[int]:
-        """Drops all places under a tag or pattern at once, and returns their jobs' ids."""
-        return [place.job_id for place in self.drop_unordered(name, None, 1 << 30)]
-
-    def forget(self) -> None:
-        self._firsts.clear()
 
     def _policies(self) -> TagPolicies:
         return policies.current(self._db, self._project)
@@ -109,27 +92,21 @@ class Order:
             for tag in current.ordered(job.trigger.tags)
         }
 
-    def _write(self, gone: set[Place], added: set[Place]) -> None:
-        def rows(places: set[Place]) -> list[Row]:
-            return [(self._project.id, *place) for place in sorted(places)]
+    def _write(self, gone: Collection[Row], added: Collection[Row]) -> None:
+        """Deletes and inserts places."""
+        project = (self._project.id,)
+        self._db.delete("ordered_jobs", _COLUMNS, [project + place for place in sorted(gone)])
+        rows = [project + place for place in sorted(added)]
+        self._db.insert("ordered_jobs", _COLUMNS, rows, "ON CONFLICT DO NOTHING")
+        self._vacated.update([tag for tag, _, _ in gone])
 
-        self._db.delete("ordered_jobs", _COLUMNS, rows(gone))
-        self._db.insert("ordered_jobs", _COLUMNS, rows(added), "ON CONFLICT DO NOTHING")
-        self._vacated.update(place.tag for place in gone)
-        for place in gone | added:
-            self._firsts.pop(place.tag, None)
-
-    def _load_firsts(self, tags: Iterable[str]) -> dict[str, _First]:
-        """Returns each tag's first job. A place whose job has ended does not count."""
-        tags = set(tags)
-        if missing := [tag for tag in tags if tag not in self._firsts]:
-            sql = """
-                SELECT o.tag, o.job_id, t.hold
-                FROM ordered_jobs o JOIN jobs t ON t.id = o.job_id AND t.project_id = o.project_id
-                WHERE o.project_id = ? AND o.tag = ? AND t.finished_at IS NULL
-                ORDER BY o.scheduled_at, o.job_id LIMIT 1
-            """
-            rows = self._db.each(sql, [(self._project.id, tag) for tag in missing])
-            self._firsts |= dict.fromkeys(missing)
-            self._firsts |= {tag: _First(job_id, hold) for tag, job_id, hold in rows}
-        return {tag: first for tag in tags if (first := self._firsts[tag])}
+    def _firsts(self, tags: set[str]) -> list[Row]:
+        """Returns each tag with its first job's id and hold. One that has ended is skipped."""
+        sql = """
+            SELECT o.tag, o.job_id, t.hold
+            FROM ordered_jobs o JOIN jobs t ON t.id = o.job_id AND t.project_id = o.project_id
+            WHERE o.project_id = ? AND o.tag = ? AND t.finished_at IS NULL
+            ORDER BY o.scheduled_at, o.job_id LIMIT 1
+        """
+        project_id = self._project.id
+        return self._db.each(sql, [(project_id, tag) for tag in tags]) if tags else []
