@@ -13,7 +13,17 @@ from duecall.domain.project import earliest
 from duecall.domain.sender_room import Holding, SenderRoom, project_room
 from duecall.domain.window import named_window
 from duecall.store.ledger import Ledger
-from duecall.store.ops import capacity, credentials, hold, ordering, overlap, recur, rezone, sweep
+from duecall.store.ops import (
+    capacity,
+    credentials,
+    hold,
+    ordering,
+    overlap,
+    recur,
+    retry_after,
+    rezone,
+    sweep,
+)
 from duecall.store.tables.queue import Candidate
 from duecall.store.tables.running import RunningAttempt
 
@@ -231,6 +241,7 @@ def _give_back_room(ledger: Ledger, lanes: list[Lane]) -> None:
     """Wakes the gates that admitted jobs which did not start, since no attempt's end will."""
     tags = limited_tags(ledger.policies, {tag for lane in lanes for tag in lane.tags})
     ledger.gates.wake_for_room([*tags, *{CAPACITY + lane.origin for lane in lanes}], ledger.now)
+    retry_after.give_back_room(ledger, lanes)
 
 
 def _end_or_advance(ledger: Ledger, candidates: list[Candidate]) -> set[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from duecall.domain.job import Job
+from duecall.domain.lane import Lane
 from duecall.domain.retry_after import RAMP_MS, gate_name, hold_ms, was_crowded_out
 from duecall.store.ledger import Ledger
 from duecall.store.tables.running import EndedAttempt
@@ -25,6 +26,14 @@ def observe(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> None:
             gate.last_start = ended.ended_at
         if gate.oldest is not None:
             gate.due_at = max(gate.keep_until - RAMP_MS, now)
+
+
+def give_back_room(ledger: Ledger, lanes: Sequence[Lane]) -> None:
+    """Wakes the gates of lanes whose admitted jobs did not start."""
+    if ledger.project.retry_after_until > ledger.now:
+        for gate in ledger.gates.load(gate_name(n.origin, n.tag_list) for n in lanes).values():
+            if gate.oldest is not None:
+                gate.due_at = ledger.now
 
 
 def spares(ledger: Ledger, job: Job, ended: EndedAttempt) -> bool:
