@@ -45,6 +45,7 @@ def test_hours_are_read_as_people_write_them(written, meaning):
         ("9-5", "two ways"),
         ("9:00-5:30", "two ways"),
         ("1-5pm", "two ways"),
+        ("MON-FRI 2:00-6:00", "two ways"),
         ("09:00-09:00", "ends when it starts"),
         ("08:00-25:00", "not a time of day"),
         ("08:60-21:00", "not a time of day"),

@@ -192,3 +192,19 @@ def test_a_datetime_gives_a_window_its_zone_unless_one_is_named(kit, client, giv
     assert client.preview(**options) == [at(hour * HOUR)]
     client.schedule(URL, **options)
     assert times(kit.advance(days=1)) == [hour * HOUR]
+
+
+@pytest.mark.parametrize("misspelt", ["evry(1 month)", "monthly"])
+def test_a_misspelt_rule_is_blamed_and_not_its_bounds(client, misspelt):
+    with pytest.raises(BadRequest, match="ttr-scheduled-at"):
+        client.schedule(URL, at=misspelt, max_runs=12)
+    with pytest.raises(BadRequest, match="scheduledAt"):
+        client.preview(misspelt, max_runs=12)
+
+
+def test_sending_back_the_zone_that_was_read_moves_no_interval(client):
+    made = client.schedule(URL, at="every(1 month)", starts_at="2030-03-01T00:00+01:00")
+    read = client.generator(made.trigger_id)
+    change = client.patch_generator(read.id, timezone=read.timezone, starts_at=read.starts_at)
+    assert (change.operation, client.generator(read.id).next) == ("unchanged", read.next)
+    assert client.patch_generator(read.id, timezone="Asia/Tokyo").changed_fields == ("timezone",)

@@ -159,12 +159,12 @@ class Intake:
         if trigger.recurring:
             at = first_occurrence(trigger, now)
         else:
-            if trigger.starts is not None or trigger.max_runs or trigger.overlap:
-                refuse_recurring_fields(trigger)
             try:
                 at = parse_instant(when, now, trigger.timezone)
             except BadRequest as error:
                 raise BadRequest.at("scheduledAt", error) from None
+            if trigger.starts is not None or trigger.max_runs or trigger.overlap:
+                refuse_recurring_fields(trigger)
         if at is None or at > self._last:
             year = self._settings.max_year
             raise BadRequest.at("scheduledAt", f"{shown(when)} is after the year {year}")

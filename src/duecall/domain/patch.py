@@ -54,6 +54,8 @@ def patched(intake: Intake, patch: Patch, old: Trigger, at: int | None, now: int
         if value and attribute in _URLS:
             value = unmask_url(value.strip(), getattr(old, attribute) or "")
         setattr(new, attribute, value)
+    if _repeats_its_zone(old, new):
+        new.timezone = None
     if new.url != old.url:
         new.origin = intake.origin(new.url)
     same_origin = new.origin == old.origin
@@ -68,6 +70,17 @@ def patched(intake: Intake, patch: Patch, old: Trigger, at: int | None, now: int
     draft.body = body
     draft.attach(body or b"")
     return draft
+
+
+def _repeats_its_zone(old: Trigger, new: Trigger) -> bool:
+    """Returns whether a rule that was given no zone only gets the one that replies show for it.
+
+    Taken as new, that `UTC` would move an interval that counts in the offset of its start.
+    """
+    if not old.recurring or old.timezone is not None or new.timezone is None:
+        return False
+    same_rule = (new.when, new.starts) == (old.when, old.starts)
+    return same_rule and new.timezone == stored_rule(old).timezone
 
 
 def _headers(patch: Patch, stored: Headers) -> Headers:

@@ -91,8 +91,10 @@ def _range(first: str, last: str) -> tuple[int, int]:
     start, end = _minute(first) % _DAY_MINUTES, _minute(last) or _DAY_MINUTES
     written = shown(f"{first}-{last}")
     one_has_am_or_pm = ("m" in first) != ("m" in last)
-    if (one_has_am_or_pm and (_could_be_pm(first) or _could_be_pm(last))) or (
-        end <= start < 13 * 60 and _could_be_pm(last)
+    if (
+        (one_has_am_or_pm and (_could_be_pm(first) or _could_be_pm(last)))
+        or (end <= start < 13 * 60 and _could_be_pm(last))
+        or (start < 7 * 60 and _could_be_pm(first) and _could_be_pm(last))  # 2-6 is an afternoon.
     ):
         raise BadRequest(f"{written} can be read in two ways; write 09:00-17:00, or 9am-5pm")
     if start == end:

@@ -80,9 +80,9 @@ def _of_a_rule(
 
 def _of_a_time(trigger: Trigger, hours: Hours | None, now: int, after: int) -> list[int]:
     """Returns when a one-shot job would start, if that is after an instant."""
-    refuse_recurring_fields(trigger)
     with _reading("scheduledAt"):
         due = parse_instant(trigger.when, now, trigger.timezone)
+    refuse_recurring_fields(trigger)
     zone = known_zone(zone_for_window(trigger.when, trigger.timezone) or "UTC")
     at = due if hours is None else Window(hours, zone).first_open(due)
     return [at] if at is not None and at > after else []
