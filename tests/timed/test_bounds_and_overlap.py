@@ -71,6 +71,22 @@ def test_an_occurrence_is_skipped_while_an_earlier_one_runs(kit, client, overlap
     assert (statuses(client)["skipped"], client.generator(rule).runs) == (5 - len(sent), len(sent))
 
 
+def test_an_occurrence_is_skipped_although_a_limit_kept_it_until_the_earlier_one_ended(kit, client):
+    kit.on(URL, Reply(200, seconds=25 * MINUTE))
+    client.set_tag_policy("a", max_concurrency=1)
+    client.schedule(URL, overlap="skip", tags="a", **LONG)
+    assert times(kit.advance(minutes=45)) == [10 * MINUTE, 40 * MINUTE]
+    assert statuses(client)["skipped"] == 2
+
+
+@pytest.mark.parametrize("minutes", [5, 15])
+def test_a_run_that_outlasts_its_window_costs_no_run_of_the_next_day(kit, client, minutes):
+    kit.on(URL, Reply(200, seconds=minutes * MINUTE))
+    client.schedule(URL, overlap="skip", window="00:05-00:15", **LONG)
+    first, second = times(kit.advance(days=1, minutes=9))
+    assert (first, round(second)) == (10 * MINUTE, DAY + 5 * MINUTE)
+
+
 def test_an_occurrence_is_skipped_while_an_earlier_one_waits_to_be_retried(kit, client):
     kit.on(URL, 503, 200)
     retry = Retry(strategy="fixed", initial_delay_seconds=15 * MINUTE, jitter=False)

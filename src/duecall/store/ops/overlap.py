@@ -1,6 +1,6 @@
 """`overlap: skip`: keeps a generator's instances from being under way at the same time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from duecall.domain.job import Job
 from duecall.domain.units import MINUTE_MS
@@ -32,12 +32,43 @@ def intercept(ledger: Ledger, claimed: Sequence[Job]) -> set[int]:
         if job.id in stopped or job.has_expired(now):
             continue
         stopped.add(job.id)
-        if job.trigger.run_missed and job.scheduled_at <= job.created_at:
+        if _makes_up_for_a_missed_one(job):
             job.due_at = now + min(max(earlier.due_at - now, _SHORTEST_WAIT_MS), _LONGEST_WAIT_MS)
         else:
-            job.finish("skipped", now)
-            recur.advance(ledger, job)
+            _skip(ledger, job)
+    others = {number: job for number, job in guarded.items() if job.id not in stopped}
+    for job in _fell_due_during_a_run(ledger, others):
+        stopped.add(job.id)
+        _skip(ledger, job)
     return stopped
+
+
+def _makes_up_for_a_missed_one(job: Job) -> bool:
+    return job.trigger.run_missed and job.scheduled_at <= job.created_at
+
+
+def _skip(ledger: Ledger, job: Job) -> None:
+    job.finish("skipped", ledger.now)
+    recur.advance(ledger, job)
+
+
+def _fell_due_during_a_run(ledger: Ledger, by_generator: Mapping[int, Job]) -> list[Job]:
+    """Returns the instances that a limit or the like kept waiting until an earlier one ended."""
+    late = [
+        (number, ledger.project.id, job.scheduled_at)
+        for number, job in by_generator.items()
+        if job.trigger.overlap == "skip"
+        and job.scheduled_at <= ledger.now - _SHORTEST_WAIT_MS
+        and not (job.has_expired(ledger.now) or _makes_up_for_a_missed_one(job))
+    ]
+    sql = """
+        SELECT generator_id, finished_at FROM jobs
+        WHERE generator_id = ? AND project_id = ? AND scheduled_at <= ?
+            AND attempts > 0 AND triggered_by <> 'replay'
+        ORDER BY id + 0 DESC LIMIT 1
+    """
+    last_runs = ledger.db.each(sql, late) if late else []
+    return [by_generator[n] for n, end in last_runs if end and end > by_generator[n].scheduled_at]
 
 
 def under_way(ledger: Ledger, generator_ids: list[int]) -> list[Job]:

@@ -121,9 +121,10 @@ def advance(ledger: Ledger, job: Job) -> None:
         generator.last_at = max(generator.last_at, job.scheduled_at)
     else:
         generator.take_out(job.scheduled_at, ledger.now)
+    # Such a job stood for none of the missed occurrences, so the latest may still be sent.
+    catch_up = job.status in ("expired", "skipped")
     try:
-        # An expired job sent nothing, so the latest missed occurrence is still sent.
-        at = _following(generator, occurrence, ledger.now, catch_up=job.status == "expired")
+        at = _following(generator, occurrence, ledger.now, catch_up)
     except BadRequest as error:
         generator.planned = occurrence.text
         _stall(ledger, generator, error.message)
