@@ -193,8 +193,6 @@ def _check(request: ApiRequest) -> None:
     if not _TOKEN.fullmatch(request.method):
         raise BadRequest(f"method must be an HTTP method like POST, not {shown(request.method)}.")
     for name, value in request.headers:
-        if not _TOKEN.fullmatch(name):
-            raise BadRequest(f"{shown(name)} is not a header name: use letters, digits and -.")
         if found := _UNSENDABLE.search(value):
             raise BadRequest(f"{name} holds {shown(found[0])}, which no header can carry.")
 
