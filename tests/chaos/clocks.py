@@ -60,6 +60,10 @@ class FakeClock:
         draft.chmod(0o644)
         draft.replace(self._file)
 
+    def stepped_between(self, start, end):
+        """Says whether a process can have seen this clock jump between two real instants."""
+        return any(start - _LAG_SECONDS <= since <= end for since, _ in self._steps)
+
     def latest_between(self, start, end):
         """The latest time that this clock can have shown between two real instants."""
         latest, until = 0.0, end

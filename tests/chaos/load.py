@@ -7,6 +7,7 @@ import zlib
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from tests.harness import Api, ok
 _BULK_CALLERS, _SINGLE_CALLERS = 3, 1
 # Small calls spread the load over many projects, and large ones make up its volume.
 _BULK_SIZES = (1, 10, 250)
-_SINGLE_PAUSE = 0.02
+_SINGLE_PAUSE, _FEATURES_PAUSE = 0.02, 0.2
 _MOST_UNSENT = 20_000
 _MOST_SECONDS_AHEAD = 1.5
 _SLOWEST_BYTES_PER_SECOND = 2_000_000
@@ -34,19 +35,20 @@ class Promise(NamedTuple):
 
 
 class Load:
-    """`/bulk` runs until `allowed` triggers are asked for. `/schedule` trickles all the time."""
+    """`/bulk` runs until `allowed` triggers are asked for. `/schedule` and `features` go on."""
 
-    def __init__(self, urls, keys, receiver, clock, seed, body_of):
+    def __init__(self, urls, keys, receiver, clock, seed, body_of, features):
         self.promises = {}
         self.allowed = self.repeated_calls = 0
         self._urls, self._keys, self._receiver, self._clock = urls, keys, receiver, clock
         self._seed, self._body_of, self._asked = seed, body_of, 0
-        self._lock = threading.Lock()
+        self._features, self._lock = features, threading.Lock()
         self._finishing, self._abandoned = threading.Event(), threading.Event()
-        self._pool = ThreadPoolExecutor(_BULK_CALLERS + _SINGLE_CALLERS)
+        self._pool = ThreadPoolExecutor(_BULK_CALLERS + _SINGLE_CALLERS + 1)
 
     def __enter__(self):
-        calls = [self._bulk] * _BULK_CALLERS + [self._single] * _SINGLE_CALLERS
+        self.call(self._features.configure)
+        calls = [self._bulk] * _BULK_CALLERS + [self._single] * _SINGLE_CALLERS + [self._add_set]
         self._callers = [self._pool.submit(self._run, call, n) for n, call in enumerate(calls)]
         return self
 
@@ -65,6 +67,11 @@ class Load:
         """Starts no more calls. True once every call that was started is acknowledged."""
         self._finishing.set()
         return self.acknowledged() == self._asked and all(one.done() for one in self._callers)
+
+    def call(self, function):
+        """Runs a method of `Features` that makes calls."""
+        with Api(self._urls[0], None) as api:
+            function(partial(self._insist_on_json, api, Random(self._seed)))
 
     def _run(self, call, caller):
         random = Random(f"{self._seed} {caller}")
@@ -89,8 +96,8 @@ class Load:
             }
             for number, (_, text) in zip(numbers, times, strict=True)
         ]
-        headers, body = {"content-type": "application/json"}, {"upserts": items}
-        reply = self._insist(api, random, "/bulk", numbers[0], headers, msgspec.json.encode(body))
+        key, body = random.choice(self._keys), {"upserts": items}
+        reply = self._insist_on_json(api, random, "POST", "/bulk", key, body, str(numbers[0]))
         for number, (due_at, _), result in zip(numbers, times, reply["results"], strict=True):
             checksum = zlib.crc32(bodies[number])
             self.promises[number] = Promise(result["triggerId"], asked_at, due_at, checksum)
@@ -99,9 +106,14 @@ class Load:
         [number], asked_at, (due_at, text) = self._take(1), time.time(), self._due(random)
         url, body = f"{self._receiver.url}{number}", self._body_of(number)
         headers = {"ttr-url": url, "ttr-scheduled-at": text, "ttr-run-missed": "true"}
-        reply = self._insist(api, random, "/schedule", number, headers, body)
+        headers |= {"ttr-api-key": random.choice(self._keys), "ttr-idempotency-key": str(number)}
+        reply = self._insist(api, random, "POST", "/schedule", headers, body)
         self.promises[number] = Promise(reply["triggerId"], asked_at, due_at, zlib.crc32(body))
         self._finishing.wait(_SINGLE_PAUSE)
+
+    def _add_set(self, api, random):
+        self._features.add_set(partial(self._insist_on_json, api, random), random)
+        self._finishing.wait(_FEATURES_PAUSE)
 
     def _take(self, count):
         with self._lock:
@@ -119,14 +131,19 @@ class Load:
             due_at = math.floor(due_at)
         return due_at, datetime.fromtimestamp(due_at, UTC).isoformat(timespec="milliseconds")
 
-    def _insist(self, api, random, path, number, headers, body):
+    def _insist_on_json(self, api, random, method, path, key, body, idempotency_key=None):
+        headers = {"content-type": "application/json", "ttr-api-key": key}
+        headers |= {"ttr-idempotency-key": idempotency_key} if idempotency_key else {}
+        return self._insist(api, random, method, path, headers, msgspec.json.encode(body))
+
+    def _insist(self, api, random, method, path, headers, body):
         """Any reply but a success or a 503 fails the run."""
-        headers |= {"ttr-api-key": random.choice(self._keys), "ttr-idempotency-key": str(number)}
         # After this long the call goes to another node, as a load balancer would send it.
         api.timeout = 1 + len(body) / _SLOWEST_BYTES_PER_SECOND
         while not self._abandoned.is_set():
             try:
-                response = api.post(random.choice(self._urls) + path, content=body, headers=headers)
+                url = random.choice(self._urls) + path
+                response = api.request(method, url, content=body, headers=headers)
                 if response.status_code != 503:
                     return ok(response)
             except httpx.TransportError:

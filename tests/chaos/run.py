@@ -11,14 +11,25 @@ import click
 
 from duecall.domain.ids import public_id
 from tests.chaos.conditions import Conditions
+from tests.chaos.features import Features
 from tests.chaos.load import Load
 from tests.chaos.receiver import Receiver
 from tests.chaos.system import System
 from tests.chaos.verdict import judge
-from tests.harness import eventually
+from tests.harness import Target, eventually
 
 _PATIENCE = 90
-_UNFINISHED = "SELECT (SELECT count(*) FROM queue) + (SELECT count(*) FROM running)"
+# Alerts go a minute apart, so the run does not wait for the last.
+_UNFINISHED = """
+    SELECT (SELECT count(*) FROM running) + count(*)
+    FROM queue q JOIN lanes n ON n.id = q.lane_id AND n.project_id = q.project_id
+    WHERE n.tag_list <> '#alert'
+"""
+_DEAD_LETTERS = "SELECT count(*) FROM executions WHERE dead_at IS NOT NULL"
+_PLAIN_STATUSES = """
+    SELECT status, count(*) FROM jobs j
+    WHERE (project_id, id) NOT IN (SELECT project_id, id FROM job_tags) GROUP BY status
+"""
 
 
 def run(kind, triggers, faults, seed, conditions):
@@ -32,8 +43,11 @@ def run(kind, triggers, faults, seed, conditions):
         receiver = stack.enter_context(Receiver(folder / "arrivals"))
         system = stack.enter_context(System(kind, random, conditions))
         system.start()
+        features = Features(*(stack.enter_context(Target()) for _ in range(2)), system.keys)
         load = stack.enter_context(
-            Load(system.urls, system.keys, receiver, system.clock, seed, conditions.body_of)
+            Load(
+                system.urls, system.keys, receiver, system.clock, seed, conditions.body_of, features
+            )
         )
 
         def reach(count):
@@ -60,15 +74,22 @@ def run(kind, triggers, faults, seed, conditions):
             )
         reach(triggers)
         eventually(load.finish, "the last calls", _PATIENCE)
+        features.end_the_outage()
         eventually(system.is_ready, "every node to be ready", _PATIENCE)
         with suppress(AssertionError):  # A job that is stranded shows as lost.
             eventually(lambda: system.rows(_UNFINISHED) == [(0,)], timeout=_PATIENCE)
+        load.call(features.dismiss)
+        eventually(lambda: system.rows(_DEAD_LETTERS) == [(0,)], "the dismissals", _PATIENCE)
 
         in_flight = {public_id(*key) for key in system.in_flight}
         verdict = judge(load.promises, receiver.arrivals(), system.clock, in_flight, system.crashes)
+        with suppress(AssertionError):  # An alert is made a moment after its dead letter.
+            eventually(lambda: "no_alert" not in features.breaches(system, in_flight))
+        verdict.of_features = features.breaches(system, in_flight)
         print(f"\n{len(plan):>12,} faults, with seed {seed}, in {time.monotonic() - began:.0f} s")
+        print(f"{features.sets:>12,} sets of ordered, refused, held, dead and interval triggers")
         print(f"{load.repeated_calls:>12,} calls repeated under their idempotency key\n{verdict}")
-        statuses = system.rows("SELECT status, count(*) FROM jobs GROUP BY status")
+        statuses = system.rows(_PLAIN_STATUSES)
         assert statuses == [("completed", verdict.acknowledged)], statuses
         assert not any("Traceback" in node.stderr for node in system.nodes)
     return verdict
@@ -95,7 +116,7 @@ def main(database, triggers, faults, seed, **conditions):
     sys.setswitchinterval(0.0005)  # The callers' threads would otherwise hold up the relays'.
     breaches = run(database, triggers, faults, seed, Conditions(**conditions)).breaches()
     for name, numbers in breaches.items():
-        print(f"FAILED: {name.replace('_', ' ')}: triggers {numbers[:10]}")
+        print(f"FAILED: {name.replace('_', ' ')}: {numbers[:10]}")
     sys.exit(bool(breaches))
 
 

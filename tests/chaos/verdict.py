@@ -18,12 +18,16 @@ class Verdict:
     altered: list[int] = field(default_factory=list)
     stored_twice: list[int] = field(default_factory=list)
     repeated_without_cause: list[int] = field(default_factory=list)
+    of_features: dict[str, list] = field(default_factory=dict)
+    """The breaches that `judge_features` found."""
 
     def breaches(self):
-        return {name: found for name, found in vars(self).items() if type(found) is list and found}
+        lists = {name: found for name, found in vars(self).items() if type(found) is list and found}
+        return lists | self.of_features
 
     def __str__(self):
         counts = {k: len(v) if type(v) is list else v for k, v in vars(self).items()}
+        counts["breaches_of_features"] = sum(map(len, counts.pop("of_features").values()))
         return "\n".join(f"{count:>12,} {name.replace('_', ' ')}" for name, count in counts.items())
 
 
