@@ -14,6 +14,16 @@ class Refused(Exception):
     """Its argument is the HTTP status."""
 
 
+def _rule_among(named):
+    """Returns the active generator, or else the newest unless a one-shot has taken its key."""
+    generators = [trigger for trigger in named if isinstance(trigger, Generator)]
+    jobs = [job for job in named if isinstance(job, Job) and job.ended is None]
+    foremost = [job for job in jobs if job.waiting] or jobs
+    if active := [generator for generator in generators if generator.editable]:
+        return active[0]
+    return generators[-1] if generators and (not jobs or foremost[-1].spec.period) else None
+
+
 class Triggers:
     def __init__(self, clock):
         self.clock, self.jobs, self.generators, self.declared = clock, [], [], {}
@@ -159,9 +169,8 @@ class Triggers:
     def cancel(self, name):
         """By key if `name` is text, else by id."""
         named = self.under(name) if isinstance(name, str) else [*filter(None, [self.find(name)])]
-        foremost = [t for t in named if t.ended is None][:1]
-        for trigger in foremost or [t for t in named if isinstance(t, Generator)][-1:]:
-            named += self.instances(trigger)
+        if rule := _rule_among(named):
+            named += self.instances(rule)
         if not [trigger for trigger in named if self.stop(trigger)]:
             raise Refused(410 if named else 404)
 

@@ -1,8 +1,10 @@
 """Rare meetings of features, which random histories reach only in long runs."""
 
-from duecall.shapes.policies import RateLimit, TagPolicyPatch
+from duecall.domain.attempt import Outcome
+from duecall.shapes.policies import RateLimit, Retry, TagPolicyPatch
 from duecall.shapes.queries import CancelMatching, ExecutionFilter, JobFilter, ReplayMatching
 from duecall.store import commands as c
+from tests.store.consistency import read_tables
 from tests.store.rig import REFUSED, START, Node
 
 HOUR_MS = 3_600_000
@@ -119,3 +121,27 @@ def test_a_paced_sweep_outlives_its_node_and_replays_each_job_once(rig):
         rig.node = Node(rig.db, rig.clock)
         rig.settle(1000)
     assert [attempt.job_id for attempt in rig.sent] == ids
+
+
+def test_an_instance_that_is_skipped_after_a_retry_after_leaves_its_place_to_the_next(rig):
+    retry = Retry("fixed", 2, 0, retry_on="transient")
+    rig.schedule(scheduled_at="every(1 second)", overlap="skip", retry=retry)
+    rig.settle(1000)
+    rig.clock.ms += 500
+    (first,) = rig.sent
+    refusal = Outcome(rig.project_id, first.execution_id, 0, 429, b"Retry-After: 5\r\n", b"")
+    rig.node.note_outcomes([refusal])
+    rig.settle()
+    rig.settle(5000)
+    assert [attempt.job_id for attempt in rig.sent] == [first.job_id] * 2
+
+
+def test_a_cancel_by_key_stops_an_ended_rules_edited_instance_beside_a_retrying_one(rig):
+    retry = Retry("fixed", 2, 60)
+    rig.schedule(scheduled_at="every(1 second)", custom_key="k", max_runs=2, retry=retry)
+    rig.settle(1000)
+    rig.end(500)
+    (edited,) = [j.id for j in read_tables(rig.db, rig.project_id).jobs if not j.attempts]
+    rig.do(c.Schedule(rig.draft(scheduled_at="2031-01-01"), edited))
+    rig.do(c.Cancel(c.Named("k", 0)))
+    assert [rig.job(n).status for n in (rig.sent[0].job_id, edited)] == ["cancelled"] * 2

@@ -36,7 +36,7 @@ def stop_named(ledger: Ledger, names: Sequence[Named]) -> list[tuple[bool, Job |
     cancelled, or else the latest that had the name, or else None.
     """
     tried = [(named.custom_key, *_stop_one(ledger, named)) for named in names]
-    ended = once_held(ledger, [key for key, _, found in tried if key and found is None])
+    ended = once_held(ledger, [key for key, _, found in tried if key and _may_have_ended(found)])
     instances = stop_instances(
         ledger, [*(found for key, _, found in tried if key), *ended.values()]
     )
@@ -46,6 +46,11 @@ def stop_named(ledger: Ledger, names: Sequence[Named]) -> list[tuple[bool, Job |
         instance = instances.get(foremost.id) if foremost and not stopped else None
         outcomes.append((stopped or instance is not None, instance or foremost))
     return outcomes
+
+
+def _may_have_ended(found: Job | Generator | None) -> bool:
+    """Says whether a key that gave this may be that of a trigger that has ended."""
+    return found is None or (isinstance(found, Job) and found.trigger.recurring)
 
 
 def stop_instances(ledger: Ledger, triggers: Iterable[Job | Generator | None]) -> dict[int, Job]:
