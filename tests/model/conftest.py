@@ -1,5 +1,10 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "tests.model.cluster", "tests.model.deliveries", "tests.store.consistency"
+    "tests.model.actions",
+    "tests.model.cluster",
+    "tests.model.generator_checks",
+    "tests.model.invariants",
+    "tests.model.deliveries",
+    "tests.store.consistency",
 )

@@ -1,0 +1,70 @@
+"""What must hold of a project's generators from one step to the next."""
+
+from collections import Counter, defaultdict
+
+STEPS_MS = {"every(7 seconds)": 7000, "every(20 seconds)": 20_000, "cron(*/10 * * * * *)": 10_000}
+_UNLIMITED = 2**31
+
+
+class GeneratorChecks:
+    """Counts each generator's runs, and remembers the occurrences that it has planned."""
+
+    def __init__(self):
+        self._runs, self._planned = Counter(), defaultdict(set)
+
+    def check(self, before, after, started):
+        """`started` has the jobs whose first attempt began in the step, unless by hand."""
+        for job in started:
+            if after.triggers[job.id].recurring:
+                self._runs[job.generator_id] += 1
+                is_alone = not _others_under_way(after, job)
+                assert is_alone or after.triggers[job.id].overlap != "skip", "overlaps"
+        for generator in before.generators.values():
+            if generator.pending_id and not after.triggers[generator.pending_id].recurring:
+                self._runs[generator.id] += 1  # It was edited into a job of its own.
+        for generator in after.generators.values():
+            self._check_bounds(before, after, generator)
+            if generator.pending_id:
+                self._check_pending(after, generator)
+        for job in after.jobs.values():
+            if job.status == "skipped" and job.generator_id and _has_changed(before, job):
+                assert after.triggers[job.id].overlap == "skip", "skipped without being asked"
+                assert _unfinished_siblings(after, job), "skipped though it was alone"
+
+    def _check_bounds(self, before, after, generator):
+        old, new = before.triggers.get(generator.id), after.triggers[generator.id]
+        if old and (old.when, old.starts) == (new.when, new.starts):
+            assert old.starts_at == new.starts_at, "its start has moved"
+        if generator.status != "cancelled":
+            has_runs_left = self._runs[generator.id] < (new.max_runs or _UNLIMITED)
+            assert has_runs_left == (generator.status == "active"), "ended at another count"
+
+    def _check_pending(self, state, generator):
+        """It is the first occurrence from now, but for those that were taken out."""
+        trigger, at = state.triggers[generator.id], state.jobs[generator.pending_id].scheduled_at
+        self._planned[generator.id].add(at)
+        if at > state.now:
+            step, start = STEPS_MS[trigger.when], trigger.starts_at or 0
+            assert (at - start * trigger.when.startswith("every")) % step == 0, "off its rule"
+            assert at >= start, "before its start"
+            earlier = range(at, max(state.now, start - 1), -step)
+            assert self._planned[generator.id].issuperset(earlier), "left out an occurrence"
+
+
+def _has_changed(before, job):
+    return job.id not in before.jobs or before.jobs[job.id].status != job.status
+
+
+def _unfinished_siblings(state, job):
+    pending_id = state.generators[job.generator_id].pending_id
+    return [
+        other
+        for other in state.jobs.values()
+        if other.generator_id == job.generator_id
+        and other.finished_at is None
+        and other.id not in (job.id, pending_id)
+    ]
+
+
+def _others_under_way(state, job):
+    return [o for o in _unfinished_siblings(state, job) if o.id in state.running or o.attempts]
