@@ -116,7 +116,8 @@ def operate(project, random):
         project.paused.add(number)
     elif kind is c.ResumeGenerator and number in project.paused:
         project.paused.remove(number)
-        assert after.jobs[after.generators[number].pending_id].scheduled_at > after.now
+        pending = after.jobs.get(after.generators[number].pending_id)  # It may have no runs left.
+        assert not pending or pending.scheduled_at > after.now
     elif kind is c.RunGenerator:
         assert status == 200 or (status, before.triggers[number].overlap) == (409, "skip")
         made = [after.jobs[n] for n in after.jobs.keys() - before.jobs.keys()]
@@ -158,6 +159,8 @@ def outage(project, random):
     for _ in range(3):
         answer(project, random, [503])
         project.settle(5000)
+    if random.random() < 0.3:
+        hold(project, random)
 
 
 def _filter(state, random):

@@ -88,11 +88,11 @@ class Cluster:
         was_down = _down(self.tables[model]) if model in self.tables else {}
         tables = self.tables[model] = read_tables(self.db, model.project_id)
         rows = {row.id: row for row in tables.jobs}
-        ended_attempts = [
-            ended_attempt
-            for ended_attempt in ended_attempts
-            if ended_attempt.attempt.project_id == model.project_id
-        ]
+        ended_attempts = {  # Two beats can rescue the same attempt. The later one's time holds.
+            (ended.attempt.id, ended.outcome.failure == INTERRUPTED): ended
+            for ended in ended_attempts
+            if ended.attempt.project_id == model.project_id
+        }.values()
         for attempt, ended, at in map(astuple, ended_attempts):
             if ended.failure == INTERRUPTED:
                 assert attempt.node_id in [gone.node_id for gone in self.gone], "rescued too soon"

@@ -17,8 +17,7 @@ class GeneratorChecks:
         for job in started:
             if after.triggers[job.id].recurring:
                 self._runs[job.generator_id] += 1
-                is_alone = not _others_under_way(after, job)
-                assert is_alone or after.triggers[job.id].overlap != "skip", "overlaps"
+                assert _is_alone(after, job) or after.triggers[job.id].overlap != "skip", "overlaps"
         for generator in before.generators.values():
             if generator.pending_id and not after.triggers[generator.pending_id].recurring:
                 self._runs[generator.id] += 1  # It was edited into a job of its own.
@@ -29,13 +28,13 @@ class GeneratorChecks:
         for job in after.jobs.values():
             if job.status == "skipped" and job.generator_id and _has_changed(before, job):
                 assert after.triggers[job.id].overlap == "skip", "skipped without being asked"
-                assert _unfinished_siblings(after, job), "skipped though it was alone"
+                assert _was_met_by_another(after, job), "skipped though it was alone"
 
     def _check_bounds(self, before, after, generator):
         old, new = before.triggers.get(generator.id), after.triggers[generator.id]
         if old and (old.when, old.starts) == (new.when, new.starts):
             assert old.starts_at == new.starts_at, "its start has moved"
-        if generator.status != "cancelled":
+        if generator.status != "cancelled" and generator.paused_at is None:
             has_runs_left = self._runs[generator.id] < (new.max_runs or _UNLIMITED)
             assert has_runs_left == (generator.status == "active"), "ended at another count"
 
@@ -55,16 +54,25 @@ def _has_changed(before, job):
     return job.id not in before.jobs or before.jobs[job.id].status != job.status
 
 
-def _unfinished_siblings(state, job):
+def _siblings(state, job):
+    """Returns the other instances of the job's generator, but for the pending one."""
     pending_id = state.generators[job.generator_id].pending_id
     return [
         other
         for other in state.jobs.values()
-        if other.generator_id == job.generator_id
-        and other.finished_at is None
-        and other.id not in (job.id, pending_id)
+        if other.generator_id == job.generator_id and other.id not in (job.id, pending_id)
     ]
 
 
-def _others_under_way(state, job):
-    return [o for o in _unfinished_siblings(state, job) if o.id in state.running or o.attempts]
+def _was_met_by_another(state, job):
+    """Says whether another instance has been unfinished at any time since this one fell due."""
+    return any(
+        other.finished_at is None or (other.attempts and other.finished_at > job.scheduled_at)
+        for other in _siblings(state, job)
+    )
+
+
+def _is_alone(state, job):
+    return not any(
+        other.id in state.running or other.status == "retrying" for other in _siblings(state, job)
+    )

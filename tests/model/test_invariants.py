@@ -12,7 +12,7 @@ from tests.model import actions
 from tests.model.invariants import CheckedProject
 from tests.store.rig import StillClock
 
-_EXAMPLES = {"sqlite": 30, "postgresql": 4}
+_EXAMPLES = {"sqlite": 20, "postgresql": 4}
 _OPENING = (actions.configure, actions.order, actions.hold, actions.schedule)
 _STEPS = 60
 

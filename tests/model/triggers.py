@@ -51,12 +51,14 @@ class Triggers:
 
     def upsert(self, spec):
         holder = self.holder(spec.key)
-        self._replace_waiting(spec.key, holder)
+        if holder:
+            self._replace_waiting(spec.key, isinstance(holder, Generator), holder)
         return self.put(spec, holder)
 
-    def _replace_waiting(self, key, kept=None):
+    def _replace_waiting(self, key, by_a_rule, kept=None):
+        """Cancels the jobs that wait under a key. A rule spares those that rules have made."""
         for job in [t for t in self.under(key) if isinstance(t, Job) and t.waiting]:
-            if not kept or kept not in (job, job.generator):
+            if job is not kept and not (by_a_rule and job.generator):
                 self.stop(job)
 
     def edit(self, number, spec):
@@ -67,7 +69,7 @@ class Triggers:
             raise Refused(410)
         if self.holder(spec.key) not in (None, trigger):
             raise Refused(409)
-        self._replace_waiting(spec.key, trigger)
+        self._replace_waiting(spec.key, bool(spec.period), trigger)
         return self.put(replace(spec, key=spec.key or self._held_key(trigger)), trigger)
 
     def move(self, trigger, delay):
@@ -88,7 +90,7 @@ class Triggers:
                 self.stop(replaced)
             trigger = None
         if trigger is None:
-            self._replace_waiting(spec.key)
+            self._replace_waiting(spec.key, bool(spec.period))
         if spec.period:
             return self._put_generator(spec, deadline, trigger, scope)
         if trigger:
