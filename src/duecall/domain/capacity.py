@@ -66,7 +66,7 @@ class Capacity(Struct, array_like=True, gc=False):
 
     @classmethod
     def recall(cls, packed: bytes | None, now: int) -> Self | None:
-        """Returns what was stored, unless that is nothing or out of date."""
+        """Returns the stored capacity, or None if there is none or it is out of date."""
         known = msgspec.msgpack.decode(packed, type=cls) if packed else None
         return known if known and (now < known.forget_at or known.silent_since) else None
 
@@ -132,7 +132,7 @@ class Capacity(Struct, array_like=True, gc=False):
         may_grow = self._is_used_by(open_before)
         if self.baseline_ms is None:
             self.baseline_ms = latency_ms
-            may_grow &= self.limit <= START  # It says nothing of what a silence has added since.
+            may_grow &= self.limit <= START  # This answer did not test what a silence has added.
         elif self.suspended_limit is not None:  # The earlier round is judged by the new baseline.
             self.baseline_ms, latency_ms = latency_ms, self.latency_ms
             self.limit, self.suspended_limit, self.cuts = self.suspended_limit, None, 0

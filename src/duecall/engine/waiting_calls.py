@@ -38,6 +38,7 @@ class WaitingCalls:
         return bool(self._by_project)
 
     def add(self, calls: Sequence[Call], reply_to: ReplyTo) -> None:
+        """Queues calls behind their projects' earlier ones, in groups that each fit a batch."""
         for project_id, some in groupby(calls, attrgetter("project_id")):
             groups = self._by_project.setdefault(project_id, deque())
             last = groups[-1] if groups and groups[-1].reply_to is reply_to else None

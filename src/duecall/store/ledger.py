@@ -65,6 +65,7 @@ class Ledger:
 
     @property
     def policies(self) -> TagPolicies:
+        """The project's tag policies."""
         return policies.current(self._db, self.project)
 
     def retry_policy(self, own: Retry | None, tags: Iterable[str]) -> Retry:

@@ -73,6 +73,7 @@ class Writer:
         return dict(zip(batch, results, strict=True)), commit
 
     def _do(self, ledger: Ledger, work: Work) -> Done:
+        """Does one project's work: outcomes, then calls, then timers and a claim."""
         project, node = ledger.project, work.claimant
         reads = answering.reads_for(ledger, work.calls)
         reads += record.reads_for(ledger, work.ended_attempts)

@@ -76,7 +76,7 @@ async def _apply(
 
 
 async def _results(caller: Caller, command: ApplyBulk | DeclareScope) -> list[Result]:
-    """Carries out a call, and keeps from the writer, which all projects share, what it can.
+    """Carries out a call. What it can, it does outside the writer, which all projects share.
 
     A dry run changes nothing, so it needs the writer only to store its reply for a repeat.
     """

@@ -90,7 +90,7 @@ def _of_a_time(trigger: Trigger, hours: Hours | None, now: int, after: int) -> l
 
 @contextmanager
 def _reading(field: str) -> Iterator[None]:
-    """Puts a refusal that is raised inside it down to that field."""
+    """Names that field in any refusal that is raised inside it."""
     try:
         yield
     except BadRequest as error:

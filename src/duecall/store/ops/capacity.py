@@ -15,7 +15,7 @@ from duecall.store.tables.running import EndedAttempt
 
 
 def learn(ledger: Ledger, ended_attempts: Sequence[EndedAttempt]) -> None:
-    """Adjusts origins' limits to how attempts ended. They must still count as running."""
+    """Adjusts origins' limits to how attempts ended. Call it before they leave `running`."""
     gates = ledger.gates.load({CAPACITY + ended.attempt.origin for ended in ended_attempts})
     if not any(gate.capacity for gate in gates.values()):
         return

@@ -32,7 +32,7 @@ _NEWEST_LANES = 16
 
 @dataclass(slots=True)
 class Claimant:
-    """The node that claims, as one project meets it in one batch."""
+    """What a project's round has to know of the node that claims."""
 
     node_id: int
     sender: SenderRoom
@@ -45,7 +45,7 @@ class Claimant:
 
 @dataclass(slots=True)
 class Claimed:
-    """The same attempts twice: as the sender takes them, and as the store remembers them."""
+    """The attempts that a round started, in the sender's form and in the store's."""
 
     claim: Claim
     attempts: list[RunningAttempt]
@@ -53,7 +53,7 @@ class Claimed:
 
 @dataclass(slots=True)
 class _Due:
-    """What a round starts from."""
+    """The gates and the unparked lanes that are due as a round begins."""
 
     gates: list[Gate]
     lanes: list[Lane]
@@ -179,7 +179,7 @@ def _start(
     admitted: Mapping[int, Sequence[Candidate]],
     free_slots: dict[str, int],
 ) -> Claimed | None:
-    """Moves the admitted jobs from the queue to `running`, but for those that end instead."""
+    """Moves the admitted jobs from the queue to `running`, except those that end instead."""
     project, now = ledger.project, ledger.now
     candidates = [candidate for some in admitted.values() for candidate in some]
     if ended := _end_or_advance(ledger, candidates):
@@ -238,7 +238,7 @@ def _start(
 
 
 def _give_back_room(ledger: Ledger, lanes: list[Lane]) -> None:
-    """Wakes the gates that admitted jobs which did not start, since no attempt's end will."""
+    """Wakes the gates that let jobs through which then did not start, as no outcome will."""
     tags = limited_tags(ledger.policies, {tag for lane in lanes for tag in lane.tags})
     ledger.gates.wake_for_room([*tags, *{CAPACITY + lane.origin for lane in lanes}], ledger.now)
     retry_after.give_back_room(ledger, lanes)

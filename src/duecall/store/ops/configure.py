@@ -28,6 +28,7 @@ class TagChange(NamedTuple):
 
 
 def patch_retry_policy(ledger: Ledger, command: c.PatchRetryPolicy) -> RetryPolicy:
+    """Changes the project's default retry policy, and returns it."""
     policy = planned_retry_policy(ledger, command.patch)
     set_retry_policy(ledger, policy)
     return policy
@@ -49,6 +50,7 @@ def set_retry_policy(ledger: Ledger, policy: RetryPolicy) -> None:
 
 
 def patch_tag_policy(ledger: Ledger, command: c.PatchTagPolicy) -> TagPolicy:
+    """Creates or changes the policy of a tag or a pattern, and returns it."""
     [change] = planned_tag_policies(ledger, {command.tag: command.patch})
     set_tag_policies(ledger, [change])
     return change.new
@@ -81,6 +83,7 @@ def set_tag_policies(ledger: Ledger, changes: Iterable[TagChange]) -> None:
 
 
 def delete_tag_policy(ledger: Ledger, command: c.DeleteTagPolicy) -> None:
+    """Deletes the policy of a tag or a pattern, or raises `NotFound`."""
     if command.if_unchanged is not None:
         _check_unchanged(
             policies.get(ledger.db, ledger.project.id, command.tag), command.if_unchanged
@@ -114,6 +117,7 @@ def _policies_changed(ledger: Ledger, tags: Iterable[str], were_ordered: list[st
 
 
 def add_secret(ledger: Ledger, command: c.AddSecret) -> int:
+    """Stores a signing secret, and returns its id."""
     live = ledger.project.config.secrets
     if len(live) >= _MOST_SECRETS:
         raise Conflict(f"A project has at most {_MOST_SECRETS} signing secrets; delete one first")
@@ -124,6 +128,7 @@ def add_secret(ledger: Ledger, command: c.AddSecret) -> int:
 
 
 def delete_secret(ledger: Ledger, command: c.DeleteSecret) -> None:
+    """Deletes a signing secret, or raises `NotFound`."""
     if ledger.project.config.secrets.pop(command.id, None) is None:
         raise NotFound("Signing secret not found")
     ledger.history.note("signing_secret_deleted", public_id(ledger.project.id, command.id))

@@ -20,7 +20,7 @@ from duecall.store.tables.declarations import Declaration
 
 
 def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
-    """Applies a call's triggers and policies. Whatever can refuse it does so before any is set."""
+    """Creates, edits and cancels triggers until the scope equals the list, all or none."""
     patch = command.retry_policy
     retry_policy = configure.planned_retry_policy(ledger, patch) if patch else None
     tag_policies = configure.planned_tag_policies(ledger, command.tag_policies)
@@ -85,7 +85,7 @@ def _prune(
 def _check_new_expiries(
     ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, Declaration]
 ) -> None:
-    """Refuses expiries that have passed, unless the list has always had them."""
+    """Refuses items that would expire before they fire, unless they were declared so before."""
     problems = []
     for position, (key, draft) in enumerate(drafts.items()):
         if (expires := draft.trigger.expires) is not None:
@@ -101,7 +101,7 @@ def _check_new_expiries(
 
 
 def _load_ahead(ledger: Ledger, drafts: dict[str, Draft], declared: dict[str, Declaration]) -> None:
-    """Loads the scope's triggers. One that still waits holds its key, which spares a look-up."""
+    """Loads the scope's triggers, and whatever holds the keys that those no longer hold."""
     recurring = [d.trigger_id for d in declared.values() if d.trigger.recurring]
     pending = [g.pending_id for g in ledger.generators.load(recurring) if g.pending_id]
     ledger.jobs.load(pending + [d.trigger_id for d in declared.values() if not d.trigger.recurring])
@@ -129,6 +129,7 @@ def _is_editable(trigger: Job | Generator | None) -> bool:
 def _refuse_foreign_keys(
     ledger: Ledger, drafts: dict[str, Draft], triggers: dict[str, Job | Generator | None]
 ) -> None:
+    """Refuses a list with a key that another scope, or a trigger outside any scope, holds."""
     scopes = ledger.declarations.scopes_of([key for key in drafts if key not in triggers])
     for position, key in enumerate(drafts):
         if key in scopes:
@@ -146,6 +147,7 @@ def _refuse_foreign_keys(
 def _reconcile(
     ledger: Ledger, draft: Draft, before: Declaration | None, existing: Job | Generator | None
 ) -> Result:
+    """Brings one key's trigger in line with its item, given what was declared before."""
     if existing and _is_editable(existing):
         return put(ledger, _as_first_read(draft, existing), existing)
     if before is None:
@@ -165,11 +167,19 @@ def _reconcile(
         return result(ledger, operation, existing, changed)
     kind: Kind = "generator" if before.trigger.recurring else "job"
     key = draft.trigger.custom_key
-    return Result(operation, key, before.trigger_id, kind, None, before.scheduled_at, changed)
+    return Result(
+        operation=operation,
+        custom_key=key,
+        id=before.trigger_id,
+        kind=kind,
+        status=None,
+        scheduled_at=before.scheduled_at,
+        changed_fields=changed,
+    )
 
 
 def _runs_so_far(before: Declaration, ended: Job | Generator | None) -> int:
-    """Returns the runs of a declared generator that has ended. One that is gone used them all."""
+    """Returns how often an ended generator ran. One that was deleted counts as `max_runs`."""
     return ended.runs if isinstance(ended, Generator) else before.trigger.max_runs or 0
 
 

@@ -14,7 +14,7 @@ from duecall.store.ops import remove
 from duecall.store.tables import executions, tallies
 
 
-class Failure(NamedTuple):
+class FailedExecution(NamedTuple):
     """A failed attempt of a job that is being erased."""
 
     job: Job
@@ -23,7 +23,7 @@ class Failure(NamedTuple):
     """No attempt was to follow, so an alert may have named it as a dead letter."""
 
 
-def failures_of(ledger: Ledger, jobs: Sequence[Job]) -> list[Failure]:
+def failures_of(ledger: Ledger, jobs: Sequence[Job]) -> list[FailedExecution]:
     """Returns the failed attempts of those jobs."""
     tried = {job.id: job for job in jobs if job.attempts > (job.status == "completed")}
     sql = f"""
@@ -31,10 +31,12 @@ def failures_of(ledger: Ledger, jobs: Sequence[Job]) -> list[Failure]:
         WHERE {executions.OF_JOBS} AND status = 'failed'
     """
     rows = ledger.db.rows(sql, list(tried), ledger.project.id) if tried else []
-    return [Failure(tried[job_id], at, again is None) for job_id, at, again in rows]
+    return [FailedExecution(tried[job_id], at, again is None) for job_id, at, again in rows]
 
 
-def notices_about(ledger: Ledger, jobs: Sequence[Job], failures: list[Failure]) -> list[int]:
+def notices_about(
+    ledger: Ledger, jobs: Sequence[Job], failures: list[FailedExecution]
+) -> list[int]:
     """Returns the ids of the jobs' callbacks, and of the alerts that name one of them.
 
     Only the first alerts after a job's death can name it.
@@ -72,7 +74,7 @@ def _was_cancelled_unfired(one: Job | Generator) -> bool:
     return one.status == "cancelled" and (isinstance(one, Generator) or not one.attempts)
 
 
-def forget_failures(ledger: Ledger, failures: list[Failure]) -> None:
+def forget_failures(ledger: Ledger, failures: list[FailedExecution]) -> None:
     """Takes the origins of those failures out of the statistics for their minutes.
 
     An origin at which no job is held is no longer known to be down, and no alert will say so.

@@ -14,7 +14,7 @@ from duecall.store.ops.cancel import too_late
 
 def pause(ledger: Ledger, command: PauseGenerator) -> None:
     """Cancels the generator's pending instance, and makes no other until it is resumed."""
-    generator = _active(ledger, command.id)
+    generator = active_generator(ledger, command.id)
     if generator.paused_at is not None:
         return
     if pending := recur.pending_instance(ledger, generator):
@@ -24,7 +24,7 @@ def pause(ledger: Ledger, command: PauseGenerator) -> None:
 
 def resume(ledger: Ledger, command: ResumeGenerator) -> None:
     """Plans the first occurrence from now on, if the generator is paused."""
-    generator = _active(ledger, command.id)
+    generator = active_generator(ledger, command.id)
     if generator.paused_at is None:
         return
     if error := generator.error:
@@ -36,7 +36,7 @@ def resume(ledger: Ledger, command: ResumeGenerator) -> None:
 
 def run(ledger: Ledger, command: RunGenerator) -> int:
     """Makes an extra instance for now, and returns its id."""
-    generator = _active(ledger, command.id)
+    generator = active_generator(ledger, command.id)
     if (end := generator.trigger.expires_at) is not None and end < ledger.now:  # As in a pause.
         raise Gone(f"The generator expired at {Instant.at(end).text}, so nothing would be sent")
     if generator.trigger.overlap == "skip":
@@ -49,7 +49,7 @@ def run(ledger: Ledger, command: RunGenerator) -> int:
     return extra.id
 
 
-def _active(ledger: Ledger, number: int) -> Generator:
+def active_generator(ledger: Ledger, number: int) -> Generator:
     """Returns the generator with that id, or refuses the call if there is none or it has ended."""
     if (generator := ledger.generators.get(number)) is None:
         raise NotFound("Generator not found")

@@ -59,7 +59,7 @@ def out_of_turn(
 
 
 def put_behind(ledger: Ledger, lanes: Sequence[Lane]) -> None:
-    """Sets aside the first few due jobs of those lanes, but for any whose turn it is."""
+    """Sets aside the first few due jobs of those lanes, except any whose turn it is."""
     if lanes:
         heads = ledger.queue.heads((lane, max(ROUND // len(lanes), 4)) for lane in lanes)
         due = [e.job_id for entries in heads.values() for e in entries if e.due_at <= ledger.now]
@@ -67,7 +67,7 @@ def put_behind(ledger: Ledger, lanes: Sequence[Lane]) -> None:
 
 
 def keep_in_turn(ledger: Ledger, job_ids: list[int]) -> list[int]:
-    """Returns those of the waiting jobs that no other has to precede, and sets the rest aside."""
+    """Returns those of the jobs that are first under all their ordered tags. The rest go behind."""
     if not ledger.policies.any_ordered:
         return job_ids
     jobs = ledger.jobs.load(job_ids)

@@ -65,7 +65,7 @@ def _jobs(ledger: Ledger, most: int, cutoff: int, dead_cutoff: int) -> int:
 
 
 def _fold_tallies(ledger: Ledger, kind: str) -> int:
-    """Adds old tallies to bucket 0, so that their totals never go down. None are left over."""
+    """Adds old tallies to bucket 0, so that totals never go down. Returns 0, as none remain."""
     sql = f"DELETE FROM tallies WHERE {_OLD_TALLIES} RETURNING name, count"
     old = ledger.db.rows(sql, ledger.project.id, kind, ledger.now - _STATS_KEPT_MS)
     ledger.tallies.add(kind, 0, old)

@@ -8,6 +8,7 @@ from duecall.errors import Conflict, NotFound, shown
 from duecall.store.commands import Accepted, Result, Schedule
 from duecall.store.ledger import Ledger
 from duecall.store.ops.cancel import too_late
+from duecall.store.ops.operate import active_generator
 from duecall.store.ops.upsert import check_expiry_of_edit, clear_key, put, upsert
 
 
@@ -39,11 +40,7 @@ def _named(ledger: Ledger, command: Schedule) -> Job | Generator | None:
 def editable(ledger: Ledger, number: int, recurring: bool) -> Job | Generator:
     """Returns the generator or the job with that id, and refuses one that cannot be edited."""
     if recurring:
-        if (generator := ledger.generators.get(number)) is None:
-            raise NotFound("Generator not found")
-        if generator.status != "active":
-            raise too_late(generator)
-        return generator
+        return active_generator(ledger, number)
     if (job := ledger.jobs.get(number)) is None:
         raise NotFound("Trigger not found")
     if not job.editable:

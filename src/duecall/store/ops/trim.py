@@ -1,7 +1,7 @@
 """Early retention, for a project whose bytes are limited.
 
-No refusal stops instances, callbacks, kept replies or the records of changes from piling up, so
-the oldest of them make way.
+Instances, callbacks, first replies and history are never refused, so the oldest are deleted to
+make room.
 """
 
 from functools import partial
@@ -44,7 +44,7 @@ def _finished_jobs(ledger: Ledger) -> int:
 
 
 def _records(ledger: Ledger, table: str, condition: str) -> int:
-    """Deletes a few rows that meet a condition, from beyond the newest. Returns how many."""
+    """Deletes a few matching rows that are not among the newest `MOST_RECORDS`. Says how many."""
     own = f"FROM {table} WHERE project_id = ? AND {condition}"
     sql = f"SELECT id {own} ORDER BY id DESC LIMIT 500 OFFSET ?"
     ids = [number for (number,) in ledger.db.rows(sql, ledger.project.id, MOST_RECORDS)]

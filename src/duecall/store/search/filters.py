@@ -27,7 +27,7 @@ Rare = Literal["status", "tag", "key"] | None
 
 
 def rare_name(db: Database, project_id: int, f: JobFilter) -> Rare:
-    """Returns whether the tag or the key prefix of a list by time is rare."""
+    """Returns "tag" or "key" if a list by time has that filter and few jobs pass it, else None."""
     if f.from_ is None and f.to is None:
         return None
     if f.tag is not None:
@@ -63,18 +63,27 @@ class _Choice:
             rows = [(self._project_id, *branch) for branch in branches]
             through = f"d.project_id = ? AND {condition}"
             order = ("d.id",) if source else _BY_ID
-            self.search = Search(self._table, source or self._table, through, rows, order)
+            self.search = Search(
+                table=self._table,
+                source=source or self._table,
+                through=through,
+                branches=rows,
+                order=order,
+            )
         return self.search
 
     def among(self, column: str, few: str, *params: object) -> None:
-        """Picks the rows whose column is in a small subquery, if no index is picked yet.
-
-        The + 0 keeps a planner from an index that merely starts with the project.
-        """
+        """Picks the rows whose column is in a small subquery, if no index is picked yet."""
         if self.search is None:
             through = f"d.project_id + 0 = ? AND d.{column} IN {few}"
             branch = (self._project_id, self._project_id, *params)
-            self.search = Search(self._table, self._table, through, [branch], _BY_ID)
+            self.search = Search(
+                table=self._table,
+                source=self._table,
+                through=through,
+                branches=[branch],
+                order=_BY_ID,
+            )
 
     def equal(self, column: str, value: object) -> None:
         """Asks for a value in a column, unless it is None."""
@@ -127,7 +136,7 @@ def jobs(project_id: int, f: JobFilter, now: int, rare: Rare = None) -> Search:
         search.also(is_running())
     elif f.status and not by_status:
         search.also_in("jobs", "id + 0", "status", f.status)
-    if timed:  # The + 0 keeps a planner from the index by time when another was chosen.
+    if timed:
         search.order = ("d.scheduled_at" if by_status else "d.scheduled_at + 0", "d.id")
         search.bounds = span(f, now)
     if f.status in UNFINISHED:
@@ -191,13 +200,14 @@ def _matches_no_ended_execution(f: ExecutionFilter) -> bool:
 
 def matches_running(attempt: RunningAttempt, f: ExecutionFilter, between: tuple[int, int]) -> bool:
     """Says whether an attempt in flight passes the filter, whose times are `between`."""
+    since, until = between
     return (
         {f.job_status, f.execution_status} <= {None, "running"}
         and not (f.dead_letter_only or f.http_status or f.error_kind)
         and f.custom_key in (None, attempt.custom_key)
         and (attempt.custom_key or "").startswith(f.key_prefix or "")
         and (f.tag is None or any(tag_matches(f.tag, tag) for tag in attempt.tag_list.split()))
-        and between[0] <= attempt.started_at < between[1]
+        and since <= attempt.started_at < until
         and _private(attempt.project_id, f.job_id) in (None, attempt.job_id)
     )
 
@@ -214,7 +224,13 @@ def generators(project_id: int, f: GeneratorFilter) -> Search:
     elif f.tag is not None and tags is None:
         through = "d.project_id = ? AND d.tag = ? AND d.status = ?"
         branches = [(project_id, f.tag, status) for status in statuses]
-        choice.search = Search("generators", "generator_tags", through, branches, _BY_ID)
+        choice.search = Search(
+            table="generators",
+            source="generator_tags",
+            through=through,
+            branches=branches,
+            order=_BY_ID,
+        )
     choice.starting(tags)
     choice.starting(keys)
     if isinstance(choice.search, PrefixSearch):

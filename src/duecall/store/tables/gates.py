@@ -37,7 +37,7 @@ class Gates:
         return {name: self._known[name] for name in names}
 
     def try_to_load_timed(self) -> None:
-        """Reads all gates that have a time if they are few. Then `due` needs no more SQL."""
+        """Reads all gates that have a `due_at`, if they are few. Then `due` needs no more SQL."""
         if not self._has_all_timed:
             found = self._select(self._flushed_db, "due_at IS NOT NULL LIMIT ?", _FEW + 1)
             self._has_all_timed = len(found) <= _FEW
@@ -53,7 +53,7 @@ class Gates:
         return next((gate.due_at for gate in gates if (gate.due_at or 0) > now), None)
 
     def _ask_timed(self, condition: str, *params: object) -> list[Gate]:
-        """Returns what a condition finds or, if they are in memory, all gates that have a time."""
+        """Returns the gates that meet a condition, or all with a `due_at` if they are loaded."""
         if not self._has_all_timed:
             return self._select(self._flushed_db, condition, *params)
         timed = [g for g in self._known.values() if g.due_at is not None and _row(g)]

@@ -1,4 +1,4 @@
-"""What jobs and generators have in common inside a transaction."""
+"""Keeps one object for each job or generator that a transaction uses."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -44,7 +44,7 @@ class IdentityMap(ABC, Generic[T]):
     def _fetch_unfinished(self, keys: list[str]) -> Iterable[T]: ...
 
     def load(self, ids: Iterable[int]) -> list[T]:
-        """Returns those with these ids that exist."""
+        """Returns the objects with these ids, reading any that are not in memory yet."""
         ids, known = list(ids), self._known
         if missing := [number for number in ids if number not in known]:
             self._adopt(self._fetch(missing))
@@ -56,7 +56,7 @@ class IdentityMap(ABC, Generic[T]):
         return items
 
     def load_keys(self, keys: Iterable[str]) -> list[T]:
-        """Loads the unfinished ones under keys that are new to it, and returns them."""
+        """Reads and returns the unfinished objects under the keys that it has not read yet."""
         missing = list(set(keys) - self._keys_loaded)
         found = self._adopt(self._fetch_unfinished(missing)) if missing else []
         self._keys_loaded.update(missing)
@@ -74,6 +74,7 @@ class IdentityMap(ABC, Generic[T]):
         return items
 
     def get(self, number: int) -> T | None:
+        """Returns the object with that id, or None if there is none."""
         if number not in self._known or (self.watching and number not in self.watched):
             self.load([number])
         return self._known[number]
@@ -98,23 +99,27 @@ class IdentityMap(ABC, Generic[T]):
         }
 
     def add(self, item: T) -> None:
+        """Takes a new object, for `flush` to insert."""
         self._new.append(item)
         self._known[item.id] = item
         self.file(item)
 
     def file(self, item: T) -> None:
-        """Makes it findable under its key. Call this after giving it another."""
+        """Indexes an object by its key. Call this after giving it another key."""
         if item.trigger.custom_key is not None:
             self._ids_by_key[item.trigger.custom_key].add(item.id)
 
     def take_changes(self, last_id: int) -> list[tuple[T, T]]:
-        """Returns, as it was and as it is, each watched one up to that id that has changed."""
+        """Returns the watched objects that have changed, before and after, and stops watching.
+
+        Those with an id above `last_id` are left out, since they are new.
+        """
         watched, self.watched = self.watched, {}
         pairs = [(was, self._known[number]) for number, was in watched.items() if number <= last_id]
         return [(was, item) for was, item in pairs if item is not None and item != was]
 
     def unwritten(self) -> list[tuple[T | None, T]]:
-        """Returns each one that `flush` would write, as it is stored (if it is) and as it is."""
+        """Returns what `flush` would write, as pairs of before and after. A new one has None."""
         new: list[tuple[T | None, T]] = [(None, item) for item in self._new]
         return new + [(stored, item) for stored, item in self._changed()]
 
@@ -125,7 +130,7 @@ class IdentityMap(ABC, Generic[T]):
                 yield stored, item
 
     def _note_written(self, changed: Iterable[tuple[T, T]]) -> None:
-        """Takes the new and the changed ones as they are now for what is stored."""
+        """Notes that the new and the changed objects are now stored as they are."""
         for item in self._new + [item for _, item in changed]:
             self._stored[item.id] = copy(item)
         self._new = []

@@ -80,7 +80,7 @@ class Jobs(IdentityMap[Job]):
         self._ids_by_generator: defaultdict[int, set[int]] = defaultdict(set)
 
     def file(self, item: Job) -> None:
-        """Makes it findable under its key and its generator."""
+        """Indexes a job by its key and by its generator."""
         if item.trigger.custom_key is not None:
             self._ids_by_key[item.trigger.custom_key].add(item.id)
         if item.generator_id is not None:
@@ -164,7 +164,7 @@ class Jobs(IdentityMap[Job]):
         self._tallies.move("retrying", "completed", len(retried))
 
     def flush(self, now: int) -> None:
-        """Writes the changes, and releases the jobs whose turn they bring under an ordered tag."""
+        """Writes the changes, and brings back the jobs that are now first under an ordered tag."""
         self._write(now)
         if promoted := self.order.take_promoted():
             for job in self.load(promoted):
@@ -200,6 +200,7 @@ class Jobs(IdentityMap[Job]):
                 self._ended.append(job.id)
 
     def _requeue(self, changed: list[tuple[Job, Job]], now: int) -> None:
+        """Brings the queue in line with the new and the changed jobs."""
         leaving = [stored for stored, _ in changed if stored.waiting]
         entering = [job for job in self._new if job.finished_at is None]
         entering += [job for _, job in changed if job.waiting]
@@ -257,6 +258,7 @@ class Jobs(IdentityMap[Job]):
         self._db.insert("job_tags", "project_id, tag, id", edited, "ON CONFLICT DO NOTHING")
 
     def _follow_status(self, changed: list[tuple[Job, Job]], now: int) -> None:
+        """Carries changes of status into the tallies and into the jobs' executions."""
         with_history: defaultdict[str, list[int]] = defaultdict(list)
         replayed = []
         for stored, job in changed:
