@@ -9,6 +9,7 @@ import msgspec
 from duecall.domain.lane import key_of_trigger
 from duecall.errors import DuecallError, Unavailable
 from duecall.store import commands as c
+from duecall.store import watching
 from duecall.store.commands import Answer, Call
 from duecall.store.ledger import Ledger
 from duecall.store.ops import (
@@ -112,6 +113,9 @@ def answer_calls(ledger: Ledger, calls: Sequence[Call]) -> list[Answer]:
             try:
                 if key is not None and (first := first_replies.find(key, call.fingerprint, now)):
                     answers.append(first)
+                    continue
+                if call.watches and (refusal := watching.refusal(ledger, call.watches)):
+                    answers.append(refusal)  # It is no first reply: the call may be made again.
                     continue
                 if limited:
                     with ledger.within_limits():

@@ -249,6 +249,20 @@ class Inspect(Command[NodeReport]):
 AnyCommand: Any = Union[tuple(Command.__subclasses__())]  # noqa: UP007 - made at run time
 
 
+Subject = Literal[
+    "definition", "progress", "key", "credential", "retries", "hold", "alerts", "callbacks"
+]
+"""What a caller can watch: of a trigger, the generator under a key, a credential, or a setting."""
+
+
+class Watch(Struct, array_like=True):
+    """Something that a caller has read, with a digest of how it was then."""
+
+    subject: Subject
+    name: str
+    digest: bytes
+
+
 class Call(Struct, array_like=True, omit_defaults=True):
     project_id: int
     command: AnyCommand
@@ -256,6 +270,8 @@ class Call(Struct, array_like=True, omit_defaults=True):
     fingerprint: bytes = b""
     actor: str = ""
     """Who made the call, as `Access.actor` has it. It is empty for duecall's own calls."""
+    watches: tuple[Watch, ...] = ()
+    """The call is refused if one of these has changed."""
 
 
 Answer = tuple[int, bytes]

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -19,11 +19,12 @@ from duecall.domain.intake import Intake
 from duecall.errors import DuecallError
 from duecall.settings import Settings
 from duecall.shapes.access import Role
-from duecall.store.commands import Answer, Call, Command
+from duecall.store.commands import Answer, Call, Command, Subject, Watch
 from duecall.store.drivers import connect
 from duecall.store.drivers.base import Database
 from duecall.store.ledger import Ledger
 from duecall.store.tables.projects import ACCOUNTS_LOCK
+from duecall.store.watching import watch
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -92,15 +93,21 @@ class Caller:
     """Who it is, as `Access.actor` has it. It is empty when duecall calls itself."""
     idempotency_key: str | None = None
     fingerprint: bytes = b""
+    watches: tuple[Watch, ...] = ()
 
     @classmethod
     def of(cls, backend: Backend, access: Access) -> Self:
         """Returns the caller who has that access."""
         return cls(backend, access.project_id, access.role, access.actor)
 
+    async def watching(self, subject: Subject, name: str = "") -> Self:
+        """Returns this caller, with its commands refused if the subject changes from now on."""
+        return replace(self, watches=(*self.watches, await self.read(watch, subject, name)))
+
     async def send(self, command: Command[R]) -> R:
         """Has the writer carry out a command, and returns its result."""
-        call = Call(self.project_id, command, self.idempotency_key, self.fingerprint, self.actor)
+        key, fingerprint = self.idempotency_key, self.fingerprint
+        call = Call(self.project_id, command, key, fingerprint, self.actor, self.watches)
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self.backend.submit(call, answer.set_result)
         return unpack(command, await asyncio.shield(answer))

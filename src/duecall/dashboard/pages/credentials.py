@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from duecall.api.backend.access import Caller
 from duecall.api.endpoints import credentials
 from duecall.dashboard.routing import page
 from duecall.dashboard.visit import Visit
@@ -22,27 +23,32 @@ async def save_credential(visit: Visit) -> Response:
     """Saves the form and then loads the page anew, so that the values do not stay on screen."""
     typed = visit.fields.get
     request = CredentialRequest(typed("urlPrefix", ""), _headers(typed("headers", "")))
-    await _check_unchanged(visit, typed("name", ""), typed("asRead"))
-    await credentials.put_credential(visit.caller, typed("name", ""), request)
+    caller = await _caller_if_unchanged(visit, typed("name", ""), typed("asRead"))
+    await credentials.put_credential(caller, typed("name", ""), request)
     return visit.redirect("/ui/credentials")
 
 
 @page("POST", "/ui/credentials/delete", needs="admin")
 async def delete_credential(visit: Visit) -> Response:
     name = visit.query.get("name", "")
-    await _check_unchanged(visit, name, visit.fields.get("asRead"))
-    await credentials.delete_credential(visit.caller, name)
+    caller = await _caller_if_unchanged(visit, name, visit.fields.get("asRead"))
+    await credentials.delete_credential(caller, name)
     return await visit.done(f"Deleted {name}.")
 
 
-async def _check_unchanged(visit: Visit, name: str, as_read: str | None) -> None:
-    """Refuses unless the credential was last saved at `as_read`. None expects no credential."""
-    found = (await credentials.list_credentials(visit.caller)).credentials
+async def _caller_if_unchanged(visit: Visit, name: str, as_read: str | None) -> Caller:
+    """Returns a caller that watches the credential, if that was last saved at `as_read`.
+
+    With None, there may be no credential of that name.
+    """
+    caller = await visit.caller.watching("credential", name)
+    found = (await credentials.list_credentials(caller)).credentials
     saved_at = next((each.updated_at.text for each in found if each.name == name), None)
     if saved_at != as_read:
         if as_read is None:
             raise Conflict.at("name", "a credential has this name; use Replace on its row")
         raise Conflict("The credential was changed or deleted in the meantime. Reload the page.")
+    return caller
 
 
 def _headers(text: str) -> dict[str, str]:

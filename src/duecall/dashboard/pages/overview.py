@@ -19,8 +19,8 @@ from duecall.store.reads.backlog import outages
 
 _OFFERED_HOLD_SECONDS = 6 * 3600
 _RETRIES_BY_ANSWER = {
-    "yes": RetryPolicyPatch(retry_on="transient", if_unchanged=RetryPolicy()),
-    "no": RetryPolicyPatch(retry_max_attempts=1, if_unchanged=RetryPolicy()),
+    "yes": RetryPolicyPatch(retry_on="transient"),
+    "no": RetryPolicyPatch(retry_max_attempts=1),
     "keep": RetryPolicyPatch(),
 }
 """The change that each answer makes, to whether receivers can take a request twice."""
@@ -40,15 +40,17 @@ async def overview(visit: Visit) -> Response:
 @page("POST", "/ui/settings/offer", needs="admin")
 async def answer_offer(visit: Visit) -> Response:
     """Sets the default retries and then the hold, so that the hold never repeats after a no."""
-    caller, answer = visit.caller, visit.query.get("answer", "")
+    answer = visit.query.get("answer", "")
     if answer not in _RETRIES_BY_ANSWER:
         raise BadRequest.at("answer", "expected yes, no or keep")
-    if not await caller.read(_has_not_chosen):
+    watching_hold = await visit.caller.watching("hold")
+    watching_both = await watching_hold.watching("retries")
+    if not await visit.caller.read(_has_not_chosen):
         raise Conflict("Retries or the hold were set in the meantime, so nothing was changed.")
-    await policies.patch_retry_policy(caller, _RETRIES_BY_ANSWER[answer])
+    await policies.patch_retry_policy(watching_both, _RETRIES_BY_ANSWER[answer])
     if answer == "keep":
         return await visit.done("Retries and the hold stay as they are.")
-    await policies.set_outage_policy(caller, OutagePolicy(_OFFERED_HOLD_SECONDS))
+    await policies.set_outage_policy(watching_hold, OutagePolicy(_OFFERED_HOLD_SECONDS))
     return await visit.done("Saved. Retries are under Tag policies, and the hold under Settings.")
 
 

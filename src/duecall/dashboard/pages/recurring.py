@@ -81,10 +81,11 @@ async def run_now(visit: Visit, id: str) -> Response:
 @page("POST", "/ui/recurring/{id}/skip", needs="schedule")
 async def skip_next(visit: Visit, id: str) -> Response:
     """Cancels the occurrence that the page showed as next, unless another is next by now."""
-    generator = await generators.get_generator(visit.caller, id)
+    caller = await visit.caller.watching("progress", id)
+    generator = await generators.get_generator(caller, id)
     if visit.fields.get("shown") != f"{generator.pending_job_id} {generator.scheduled_at}":
         raise Conflict("That occurrence is no longer the next one. Nothing was skipped.")
-    await triggers.cancel(visit.caller, triggers.CancelHeaders(trigger_id=generator.pending_job_id))
+    await triggers.cancel(caller, triggers.CancelHeaders(trigger_id=generator.pending_job_id))
     return await visit.done("Skipped.")
 
 

@@ -77,16 +77,17 @@ def _page_of(visit: Visit, stored: Stored) -> str:
 @page("POST", "/ui/recurring/{id}/edit", needs="schedule")
 async def save_edit(visit: Visit, id: str) -> Response:
     """Shows what would change and asks. A yes saves it, unless that has changed since."""
-    stored = await visit.caller.read(read_stored, id)
+    caller = await visit.caller.watching("definition", id)
+    stored = await caller.read(read_stored, id)
     edit, send = Edit(visit, stored), patch_generator if stored.trigger.recurring else patch_job
-    dry_run = await send(visit.caller, id, to_json(edit.patch | {"dryRun": True}))
+    dry_run = await send(caller, id, to_json(edit.patch | {"dryRun": True}))
     if dry_run.operation == "unchanged":
         return await visit.done("There is nothing to change: the trigger is like this already.")
     differences = edit.differences()
     subject = fingerprint(to_json(differences)).hex()
     if not visit.has_confirmed(subject):
         return await visit.ask("confirm_edit.html", subject, differences=differences)
-    await send(visit.caller, id, to_json(edit.patch))
+    await send(caller, id, to_json(edit.patch))
     return visit.redirect(_page_of(visit, stored))
 
 
@@ -108,9 +109,11 @@ async def preview_edit(visit: Visit, id: str) -> Response:
 async def schedule(visit: Visit) -> Response:
     """Schedules the form's trigger. It asks first if the key is that of an active rule."""
     caller, draft = visit.caller, _draft(visit, item_of(visit))
-    if (holder := await _rule_under_key(visit, draft)) and not visit.has_confirmed(holder.id):
-        recurring = draft.trigger.recurring
-        return await visit.ask("confirm_key.html", holder.id, generator=holder, recurring=recurring)
+    if (key := draft.trigger.custom_key) is not None:
+        caller = await caller.watching("key", key)
+        if (rule := await _rule_under_key(visit, key)) and not visit.has_confirmed(rule.id):
+            recurring = draft.trigger.recurring
+            return await visit.ask("confirm_key.html", rule.id, generator=rule, recurring=recurring)
     if "once" in visit.fields:  # The same form, sent again after a lost reply, is the same call.
         typed = {name: value for name, value in visit.form.items() if name != "confirmed"}
         caller.idempotency_key = f"form {fingerprint(sorted(typed.items())).hex()}"
@@ -135,9 +138,7 @@ async def show_preview(visit: Visit) -> Response:
     return await visit.html("schedule_preview.html", timing=timing, curl=curl, problem=problem)
 
 
-async def _rule_under_key(visit: Visit, draft: Draft) -> Generator | None:
-    if (key := draft.trigger.custom_key) is None:
-        return None
+async def _rule_under_key(visit: Visit, key: str) -> Generator | None:
     wanted = GeneratorFilter(status="active", custom_key=key)
     found = await list_generators(visit.caller, wanted, Paging(limit=1))
     return next(iter(found.generators), None)

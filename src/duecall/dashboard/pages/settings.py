@@ -43,20 +43,22 @@ async def show_settings(visit: Visit) -> Response:
 async def set_hold(visit: Visit) -> Response:
     """Sets the outage hold. It asks first if that would let go of triggers that are held now."""
     seconds = None if "off" in visit.form else _seconds(visit.fields.get("hours", ""))
+    caller = await visit.caller.watching("hold")
     ended = await _outages_let_go(visit, seconds or 0)
     if ended and not visit.has_confirmed("hold"):
         return await visit.ask("confirm_hold.html", "hold", outages=ended, seconds=seconds)
-    await policies.set_outage_policy(visit.caller, OutagePolicy(seconds))
+    await policies.set_outage_policy(caller, OutagePolicy(seconds))
     return await visit.done(f"The hold is {duration(seconds) if seconds else 'off'}.")
 
 
 @page("POST", "/ui/settings/alerts", needs="admin")
 async def set_alerts(visit: Visit) -> Response:
-    stored = (await notices.get_alerts(visit.caller)).url
+    caller = await visit.caller.watching("alerts")
+    stored = (await notices.get_alerts(caller)).url
     url = _new_url(visit, stored)
     if url and stored and url != stored and not visit.has_confirmed(stored):
         return await visit.ask("confirm_url.html", stored, kind="Alerts", stored=stored, url=url)
-    await notices.set_alerts(visit.caller, Alerts(url))
+    await notices.set_alerts(caller, Alerts(url))
     return await visit.done(f"Alerts are {'on' if url else 'off'}.")
 
 
@@ -69,14 +71,15 @@ async def send_test_alert(visit: Visit) -> Response:
 
 @page("POST", "/ui/settings/callbacks", needs="admin")
 async def set_callbacks(visit: Visit) -> Response:
-    stored = (await notices.get_callbacks(visit.caller)).url
+    caller = await visit.caller.watching("callbacks")
+    stored = (await notices.get_callbacks(caller)).url
     url = _new_url(visit, stored)
     on = tuple(ending for ending in get_args(Ending) if ending in visit.form)
     if url is not None and not on:
         raise BadRequest("Tick at least one end to report.")
     if url and stored and url != stored and not visit.has_confirmed(stored):
         return await visit.ask("confirm_url.html", stored, kind="Callbacks", stored=stored, url=url)
-    await notices.set_callbacks(visit.caller, Callbacks(url, on))
+    await notices.set_callbacks(caller, Callbacks(url, on))
     return await visit.done(f"The project's callbacks are {'on' if url else 'off'}.")
 
 

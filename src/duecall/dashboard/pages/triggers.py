@@ -36,11 +36,13 @@ async def show_trigger(visit: Visit, id: str) -> Response:
 @page("POST", "/ui/triggers/{id}/run", needs="schedule")
 async def run_again(visit: Visit, id: str) -> Response:
     """Makes a manual attempt, unless the job has moved on since its page showed it."""
+    caller = visit.caller
     if shown := visit.fields.get("shown"):
-        job = await triggers.get_job(visit.caller, id)
+        caller = await caller.watching("progress", id)
+        job = await triggers.get_job(caller, id)
         if shown != f"{job.attempts} {job.status}":
             raise Conflict(f"The trigger has moved on and is now {job.status}. Nothing was sent.")
-    await executions.run_again(visit.caller, id, shaped(visit.fields, ManualAttempt))
+    await executions.run_again(caller, id, shaped(visit.fields, ManualAttempt))
     return await visit.done("The next attempt is due now.")
 
 

@@ -1,0 +1,60 @@
+"""Lets a call depend on something that its caller has read, so that the writer decides a race.
+
+The caller takes a digest of it first, then reads and checks what it likes, and sends the digest
+with its call. The writer refuses the call if the digest is no longer the same.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from duecall.domain.generator import Generator
+from duecall.domain.ids import private_id
+from duecall.domain.job import Job
+from duecall.errors import Conflict
+from duecall.store.commands import Answer, Subject, Watch
+from duecall.store.ledger import Ledger
+from duecall.store.ops.recur import pending_instance
+from duecall.store.tables import credentials
+
+
+def watch(ledger: Ledger, subject: Subject, name: str) -> Watch:
+    """Returns a watch on a subject as it is now. `name` says which, where there are several."""
+    state = msgspec.msgpack.encode(_STATES[subject](ledger, name))
+    return Watch(subject, name, hashlib.sha256(state).digest())
+
+
+def refusal(ledger: Ledger, watches: Iterable[Watch]) -> Answer | None:
+    """Returns the answer that refuses a call, if something that it watches has changed."""
+    if all(watch(ledger, each.subject, each.name) == each for each in watches):
+        return None
+    return Conflict("That was changed in the meantime, so nothing was done. Try again.").pack()
+
+
+def _definition(ledger: Ledger, trigger_id: str) -> object:
+    found = ledger.trigger(private_id(ledger.project.id, trigger_id))
+    return found and (found.trigger, found.scheduled_at if isinstance(found, Job) else None)
+
+
+def _progress(ledger: Ledger, trigger_id: str) -> object:
+    """Returns how far a job has got, or a generator's pending instance."""
+    found = ledger.trigger(private_id(ledger.project.id, trigger_id))
+    job = pending_instance(ledger, found) if isinstance(found, Generator) else found
+    return job and (job.id, job.scheduled_at, job.shown_status, job.attempts)
+
+
+def _credential(ledger: Ledger, name: str) -> object:
+    return [row for row in credentials.stored(ledger.db, ledger.project) if row.name == name]
+
+
+_STATES: dict[Subject, Callable[[Ledger, str], object]] = {
+    "definition": _definition,
+    "progress": _progress,
+    "key": lambda ledger, key: [generator.id for generator in ledger.generators.under_key(key)],
+    "credential": _credential,
+    "retries": lambda ledger, _: (ledger.project.config.retry_chosen, ledger.project.config.retry),
+    "hold": lambda ledger, _: ledger.project.config.hold_seconds,
+    "alerts": lambda ledger, _: ledger.project.config.alerts_url,
+    "callbacks": lambda ledger, _: ledger.project.config.callback_url,
+}
