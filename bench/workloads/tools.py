@@ -1,4 +1,4 @@
-"""The Python client and the command line."""
+"""The clients and the command line."""
 
 import http.client
 import json
@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import duecall
 from bench import calls
@@ -16,27 +17,71 @@ from bench.usage import Usage
 from tests.harness import run_duecall
 from tests.harness.server import DUECALL
 
+_PACKAGE = Path(__file__).parents[2] / "clients/typescript"
+_SCRIPT = Path(__file__).parents[1] / "client.mjs"
+
 
 def client(rig):
-    """What the client adds to a call, against the same call from `http.client`."""
+    """What each client adds to one call and to 100,000 items, against the same calls by hand."""
+    items = rig.count(100_000)
+    for language, measure in (("Python", _python_client), ("TypeScript", _typescript_client)):
+        with rig.node() as node:
+            pairs, (bare_s, client_s) = measure(rig, node, rig.count(1000), items)
+            stored = node.api.read("/stats")["jobs"]["registered"]
+        plain, full = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
+        yield (
+            f"{language}, one call",
+            {"bare_ms": plain, "client_ms": full, "added_ms": full - plain},
+        )
+        figures = {"items": items, "bare_s": bare_s, "client_s": client_s}
+        yield f"{language}, bulk", figures | {"lost": 2 * (len(pairs) + items) - stored}
+
+
+def _python_client(rig, node, count, items):
+    """Returns pairs of seconds, by hand and by the client: for each single call, and for a bulk."""
     with (
-        rig.node() as node,
         duecall.Client(node.api.url, api_key=node.api.key) as ours,
         closing(http.client.HTTPConnection(node.api.base_url.netloc.decode())) as bare,
     ):
-        url, payload = node.sink.url("later"), json.loads(calls.BODY)
-        headers = {"ttr-api-key": node.api.key, "ttr-url": url, "ttr-scheduled-at": "now | add 20d"}
+        url, payload, at = node.sink.url("later"), json.loads(calls.BODY), timedelta(days=20)
+        item = calls.item(url, "now | add 20d")
+        headers = {"ttr-url": url, "ttr-scheduled-at": item["scheduledAt"]}
+
+        def post(path, body, **headers):
+            bare.request("POST", path, body, {"ttr-api-key": node.api.key, **headers})
+            json.load(bare.getresponse())
 
         def by_hand():
-            bare.request("POST", "/schedule", calls.BODY.encode(), headers)
-            json.load(bare.getresponse())["triggerId"]
+            post("/schedule", calls.BODY.encode(), **headers)
 
         def by_client():
-            ours.schedule(url, at=timedelta(days=20), json=payload)
+            ours.schedule(url, at=at, json=payload)
 
-        pairs = [(seconds_for(by_hand), seconds_for(by_client)) for _ in range(rig.count(1000))]
-        plain, full = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
-        yield "schedule", {"bare_ms": plain, "client_ms": full, "added_ms": full - plain}
+        def bulk_by_hand():
+            for body in calls.bulk_bodies([item] * items, ours.call_limits().max_items):
+                post("/bulk", body)
+
+        def bulk_by_client():
+            ours.bulk(duecall.item(url, at=at, json=payload) for _ in range(items))
+
+        pairs = [(seconds_for(by_hand), seconds_for(by_client)) for _ in range(count)]
+        return pairs, (seconds_for(bulk_by_hand), seconds_for(bulk_by_client))
+
+
+def _typescript_client(rig, node, count, items):
+    """Returns the same as `_python_client`, from a new build of the npm package."""
+    npm = ["npm", "--silent", "--prefix", _PACKAGE]
+    if not (_PACKAGE / "node_modules").exists():
+        subprocess.run([*npm, "ci", "--ignore-scripts"], check=True)
+    with rig.folder() as folder:
+        subprocess.run([*npm, "run", "build", "--", "--outDir", folder], check=True)
+        (folder / "package.json").write_text('{"type": "module"}')
+        arguments = [folder / "index.js", node.sink.url("later"), calls.BODY, count, items]
+        env = os.environ | {"DUECALL_URL": node.api.url, "DUECALL_API_KEY": node.api.key}
+        seconds = json.loads(
+            subprocess.check_output(["node", _SCRIPT, *map(str, arguments)], env=env)
+        )
+    return seconds["pairs"], seconds["bulk"]
 
 
 def cli(rig):

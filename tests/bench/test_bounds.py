@@ -57,6 +57,13 @@ def test_lateness_beside_a_snapshot_is_split_into_equal_periods(measure):
     assert [row["fired"] for row in measure("snapshot").values()] == [40, 40, 40, 40, 40, 200]
 
 
+def test_both_clients_are_timed_on_calls_that_store_their_triggers(measure):
+    figures = measure("client")
+    for language in ("Python", "TypeScript"):
+        assert figures[f"{language}, one call"]["client_ms"] > 0
+        assert figures[f"{language}, bulk"].items() >= {"items": 100, "lost": 0}.items()
+
+
 def test_the_table_has_a_row_for_each_system_and_the_sync_time():
     row = {"acks_per_s": 12345.6, "ack_p99_ms": 5.64, "fires_per_s": 900}
     row |= {"lateness_p99_ms": 2, "idle_pss_mb": 54.2}
