@@ -9,6 +9,7 @@ import msgspec
 from duecall.domain.cron import Cron
 from duecall.domain.interval_syntax import is_interval, read_interval
 from duecall.domain.retry import delay_seconds, is_single_attempt
+from duecall.errors import DuecallError
 from duecall.shapes.executions import Execution
 from duecall.shapes.fields import FIELDS, LABEL_OF, Field
 from duecall.shapes.policies import Retry
@@ -51,7 +52,7 @@ LABELS = LABEL_OF | {
     "holdSeconds": "Longest wait",
     "origin": "Sent to",
     "on": "For",
-    "urlPrefix": "For URLs that start with",
+    "urlPrefix": "URL prefix",
     "retryMaxAttempts": "Attempts",
     "retryStrategy": "Backoff",
     "retryInitialDelaySeconds": "First delay",
@@ -65,6 +66,13 @@ LABELS = LABEL_OF | {
 def label(name: str) -> str:
     """Returns what the pages call a field. One that is not in `LABELS` is spelled as words."""
     return LABELS.get(name) or re.sub("(?=[A-Z])", " ", name).capitalize()
+
+
+def labelled(error: DuecallError) -> DuecallError:
+    """Returns a refusal with the labels of its fields: `headers.host` becomes `Header host`."""
+    paths = (problem.path for problem in error.problems)
+    headers = {path: path.replace("headers.", "Header ", 1) for path in paths}
+    return error.named(headers | LABELS)
 
 
 def setting(value: object, name: str) -> str:

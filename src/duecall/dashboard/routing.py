@@ -12,7 +12,7 @@ from duecall.api.backend.access import Backend
 from duecall.api.reading.incoming import body_of
 from duecall.api.replies import for_caller
 from duecall.dashboard import protection
-from duecall.dashboard.phrases import LABELS
+from duecall.dashboard.phrases import labelled
 from duecall.dashboard.visit import Visit
 from duecall.domain.access import require
 from duecall.domain.ids import private_id
@@ -92,7 +92,7 @@ async def _refusal(visit: Visit, error: Exception) -> Response:
     if isinstance(error, Unauthorized) and not visit.by_htmx:
         url = visit.link() if visit.request.method == "GET" else "/"
         return visit.redirect(SIGN_IN + ("" if url == "/" else f"?{urlencode({'next': url})}"))
-    error = for_caller(error).named(LABELS)
+    error = labelled(for_caller(error))
     template, status = "notice.html" if visit.by_htmx else "error.html", error.status
     return await visit.html(
         template, status, message=str(error), tone="bad", code=status, home=_home_of_link(visit)

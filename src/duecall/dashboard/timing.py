@@ -1,4 +1,4 @@
-"""Works out when the trigger in a form would fire."""
+"""Works out when a trigger would fire."""
 
 from dataclasses import dataclass
 
@@ -26,6 +26,13 @@ class Timing:
     paused: bool
     expires_at: Instant | None
     """When the rule ends, if it has an end, and otherwise when the first of `times` expires."""
+
+
+def start_of(due: Instant, hours: str | None, zone: str) -> Instant:
+    """Returns when a job that is due then may start, given its window's hours, if any."""
+    window = named_window(f"{hours} {zone.lower()}") if hours else None
+    start = window.first_open(round(due.timestamp() * 1000)) if window else None
+    return due if start is None else Instant.at(start)
 
 
 def timing_of(draft: Draft, now: int, edited: Generator | None = None) -> Timing:

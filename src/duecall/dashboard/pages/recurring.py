@@ -7,7 +7,7 @@ from starlette.responses import Response
 from duecall.api.endpoints import generators, history, triggers
 from duecall.dashboard.routing import page
 from duecall.dashboard.searching import generator_filter, searched_id
-from duecall.dashboard.timing import timing_of
+from duecall.dashboard.timing import start_of, timing_of
 from duecall.dashboard.trigger_texts import read_stored
 from duecall.dashboard.visit import Visit
 from duecall.domain.generator import Generator as StoredGenerator
@@ -74,8 +74,10 @@ async def resume(visit: Visit, id: str) -> Response:
 
 @page("POST", "/ui/recurring/{id}/run", needs="schedule")
 async def run_now(visit: Visit, id: str) -> Response:
+    generator, now = await generators.get_generator(visit.caller, id), visit.backend.clock.now()
     await generators.run_generator(visit.caller, id)
-    return await visit.done("An extra run is due now.")
+    waits = start_of(Instant.at(now), generator.window, generator.timezone) > Instant.at(now)
+    return await visit.done(f"An extra run {'waits for its window' if waits else 'is due now'}.")
 
 
 @page("POST", "/ui/recurring/{id}/skip", needs="schedule")

@@ -7,7 +7,7 @@ from duecall.api.endpoints.patches import patch_generator, patch_job
 from duecall.api.reading.incoming import fingerprint
 from duecall.api.reading.items import draft_of
 from duecall.dashboard.curl import curl_command
-from duecall.dashboard.phrases import LABELS
+from duecall.dashboard.phrases import labelled
 from duecall.dashboard.routing import page
 from duecall.dashboard.timing import timing_of
 from duecall.dashboard.trigger_edit import Edit, digests
@@ -101,7 +101,7 @@ async def preview_edit(visit: Visit, id: str) -> Response:
     try:
         timing = timing_of(Edit(visit, stored).draft, visit.backend.clock.now(), generator)
     except (BadRequest, PayloadTooLarge) as error:
-        problem = error.named(LABELS).message
+        problem = labelled(error).message
     return await visit.html("schedule_preview.html", timing=timing, curl=None, problem=problem)
 
 
@@ -134,7 +134,7 @@ async def show_preview(visit: Visit) -> Response:
             if "bodyBase64" not in visit.form:  # A command line cannot hold every byte.
                 curl = curl_command(visit.base_url, item, draft)
     except (BadRequest, PayloadTooLarge) as error:
-        problem = error.named(LABELS).message
+        problem = labelled(error).message
     return await visit.html("schedule_preview.html", timing=timing, curl=curl, problem=problem)
 
 
