@@ -16,6 +16,10 @@ def numbered(count):
     return (item(URL, at=LATER + timedelta(hours=n), custom_key=f"k{n}") for n in range(count))
 
 
+def test_an_empty_bulk_has_the_summary_of_the_servers_own_reply(client, api):
+    assert client.bulk([]).summary == api.bulk()["summary"]
+
+
 def test_bulk_takes_more_than_one_call_does(client):
     changes = client.bulk(numbered(10_001), dry_run=True)
     assert changes.summary["created"] == 10_001

@@ -100,7 +100,13 @@ function inTermsOfTheWhole(error: DuecallError, batch: Entry[], applied: number)
 }
 
 function merged(replies: Changes[]): Changes {
-  const summary: Record<string, number> = {};
+  const summary: Record<string, number> = {
+    created: 0,
+    updated: 0,
+    unchanged: 0,
+    cancelled: 0,
+    not_found: 0,
+  };
   for (const [operation, count] of replies.flatMap((reply) => Object.entries(reply.summary))) {
     summary[operation] = (summary[operation] ?? 0) + count;
   }

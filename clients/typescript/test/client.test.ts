@@ -93,6 +93,10 @@ test("declare makes a scope equal to a list", async () => {
   assert.equal((await client.generator(generator.id)).title, "New year");
 });
 
+test("an empty bulk has the summary of the server's own reply", async () => {
+  assert.deepEqual(await client.bulk({ upserts: [] }), await client.call("bulk", { body: {} }));
+});
+
 test("bulk splits by the server's limit, may be repeated, and a list pages through it", async () => {
   const bulk = { upserts: items("many", 1200), moves: [{ customKey: "none", at }] };
   const changes = await client.bulk(bulk, { idempotencyKey: "many" });

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from types import NoneType
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 from uuid import UUID
 
 import msgspec
@@ -98,7 +98,7 @@ class TriggerCalls(BaseClient):
         entries = ((name, as_json(entry)) for name, given in lists.items() for entry in given)
         key = key_or_new(idempotency_key)
         results: list[Change] = []
-        summary: Counter[Operation] = Counter()
+        summary: Counter[Operation] = Counter(dict.fromkeys(get_args(Operation), 0))
         sent: Counter[str] = Counter()
         try:
             for number, batch in enumerate(batches(entries, size, most_bytes)):
