@@ -17,7 +17,7 @@ from cronsim.explain import explain
 
 from duecall.domain import zones
 from duecall.domain.cron_calendar import WallTimes, wall_times
-from duecall.domain.cron_syntax import check_steps, read_cron
+from duecall.domain.cron_syntax import check_steps, check_terms, read_cron
 from duecall.domain.units import DAY_MS
 from duecall.domain.when import FIRST_INSTANT, LAST_INSTANT
 from duecall.domain.zones import (
@@ -82,6 +82,7 @@ def parse_cron(text: str, timezone: str | None) -> Cron:
     `timezone` applies if the text names no zone; a new one must have passed `find_zone`.
     """
     expression, named = read_cron(text)
+    check_terms(text)
     check_steps(expression)
     if named is not None:
         find_zone(named)
@@ -95,7 +96,7 @@ def parse_cron(text: str, timezone: str | None) -> Cron:
 
 
 def stored_cron(text: str, timezone: str | None) -> Cron:
-    """Returns the rule of a text that was accepted once, without the checks for new ones."""
+    """Returns the rule of a text that was accepted once, without checking its terms."""
     return _stored_cron(text, timezone, zones.zone_data())
 
 

@@ -33,7 +33,7 @@ _ACCEPTED = {
 _OPENING = re.compile(r"\s*(?ai:cron)\s*\(")
 _ZONE = re.compile(r"\s*(?ai:(?:CRON_)?TZ)\s*=\s*(\S*)")
 _ZONE_LAST = re.compile(rf"\s((?!{'|'.join(WEEKDAYS)})[A-Z]{{2}}\S*)$", re.IGNORECASE)
-_NAMED_LAST = re.compile(rf"({'|'.join(WEEKDAYS)})L")
+_NAMED_LAST = re.compile(rf"(?<![^,])({'|'.join(WEEKDAYS)})L(?![^,])")
 _BARE = re.compile(r"@[A-Za-z]+|([0-9*,/-]+\s+){2}[\w*,/#?-]+(\s+[\w*,/#?-]+){2,5}")
 _SUNDAY_CLOSES = re.compile(r"(?<!SUN)(?<!\b0)(?<!\b00)-(SUN|0+)\b")
 
@@ -69,7 +69,22 @@ def is_bare_cron(text: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def read_cron(text: str) -> CronText:
-    """Returns the fields of `cron(...)`, and the zone that it names, if any."""
+    """Returns the fields of `cron(...)`, and any zone that it names. `check_terms` judges them."""
+    parts, zone = _split(text)
+    return CronText(f"{' '.join(parts[:-1]).upper()} {_normalised(Field.DOW, parts[-1])}", zone)
+
+
+@lru_cache(maxsize=16_384)
+def check_terms(text: str) -> None:
+    """Refuses a rule with a term that its field cannot have. This is most of the cost of a rule."""
+    parts, _ = _split(text)
+    for field, part in zip(_FIELDS[-len(parts) :], parts, strict=True):
+        for term in part.split(","):
+            _check_term(field, term)
+
+
+def _split(text: str) -> tuple[list[str], str | None]:
+    """Returns the five or six fields of `cron(...)` as they are written, and its zone."""
     if len(text) > MAX_LENGTH:
         raise BadRequest(f"{shown(text)} is too long; a rule has at most {MAX_LENGTH} characters")
     opening = _OPENING.match(text)
@@ -84,14 +99,14 @@ def read_cron(text: str) -> CronText:
         rule = _MACROS[rule.lower()]
 
     # Were "0, 30 9 * * *" split at each space, it would count as six fields.
-    parts = standard_fields(text, ",".join(term.strip() for term in rule.split(",")).split(), zone)
+    parts = standard_fields(text, ",".join(map(str.strip, rule.split(","))).split(), zone)
     if len(parts) not in (5, 6):
         raise BadRequest(
             f"{shown(text)} has {counted(len(parts), 'field')}; a rule has "
             "five (minute, hour, day of the month, month, day of the week), "
             "or six with seconds first"
         )
-    return CronText(" ".join(map(_read_field, _FIELDS[-len(parts) :], parts)), zone)
+    return parts, zone
 
 
 def check_steps(expression: str) -> None:
@@ -122,17 +137,18 @@ def _split_off_zone(inside: str) -> tuple[str, str | None]:
 
 
 @lru_cache(maxsize=4096)
-def _read_field(field: Field, text: str) -> str:
-    return ",".join(_read_term(field, term) for term in text.split(","))
+def _normalised(field: Field, text: str) -> str:
+    """Returns a field, or one term of it, as cronsim reads it."""
+    if field is not Field.DOW:
+        return text.upper()
+    closed = _SUNDAY_CLOSES.sub("-7", text.upper())
+    return _NAMED_LAST.sub(lambda last: f"{WEEKDAYS.index(last[1])}L", closed)
 
 
 @lru_cache(maxsize=4096)
-def _read_term(field: Field, text: str) -> str:
-    term = _SUNDAY_CLOSES.sub("-7", text.upper()) if field is Field.DOW else text.upper()
-    if field is Field.DOW and (last := _NAMED_LAST.fullmatch(term)):
-        term = f"{WEEKDAYS.index(last[1])}L"
-    if _is_valid(field, term):
-        return term
+def _check_term(field: Field, text: str) -> None:
+    if _is_valid(field, term := _normalised(field, text)):
+        return
     name, values = _ACCEPTED[field]
     ends = term.partition("/")[0].split("-")
     if len(ends) == 2 and _is_valid(field, f"{ends[1]}-{ends[0]}") and ends[0] != ends[1]:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from duecall.domain import zones
 from duecall.domain.cron import stored_cron
-from duecall.domain.cron_syntax import is_cron
+from duecall.domain.cron_syntax import check_terms, is_cron
 from duecall.domain.interval import IntervalRule
 from duecall.domain.interval_syntax import is_interval, read_interval
 from duecall.domain.trigger import Trigger
@@ -58,6 +58,17 @@ def is_rule(text: str) -> bool:
 
 def stored_rule(trigger: Trigger) -> Rule:
     """Returns the rule of a stored recurring trigger, or raises `BadRequest` with the cause."""
+    rule = unchecked_rule(trigger)
+    if is_cron(trigger.when):
+        check_terms(trigger.when)
+    return rule
+
+
+def unchecked_rule(trigger: Trigger) -> Rule:
+    """Returns the rule without reading each of its terms: to compare it, or to learn its zone.
+
+    One call can edit thousands of long rules, while every project waits for the writer.
+    """
     check_readable(trigger)
     if trigger.starts_at is None:  # Every interval has a start.
         return stored_cron(trigger.when, trigger.timezone)

@@ -8,7 +8,8 @@ from duecall.domain.job import Job, expiry
 from duecall.domain.occurrence import Occurrence
 from duecall.domain.project import earliest
 from duecall.domain.recurrence import with_start_kept
-from duecall.domain.trigger import Draft
+from duecall.domain.rule import unchecked_rule
+from duecall.domain.trigger import Draft, Trigger
 from duecall.domain.units import MINUTE_MS
 from duecall.domain.unreadable import is_readable
 from duecall.errors import BadRequest
@@ -71,7 +72,7 @@ def add_extra_instance(ledger: Ledger, generator: Generator) -> Job:
 
 def note_planned(generator: Generator, at: int) -> None:
     """Records which local time the generator's pending instance stands for."""
-    generator.planned = Occurrence.of(generator.rule, at).text
+    generator.planned = Occurrence.of(unchecked_rule(generator.trigger), at).text
 
 
 def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
@@ -79,12 +80,12 @@ def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
 
     An occurrence that is already owed, or that the same rule had lined up, keeps its place.
     """
-    old_rule = generator.readable_rule()
-    generator.trigger = with_start_kept(generator.trigger, draft.trigger)
+    old = generator.trigger
+    generator.trigger = with_start_kept(old, draft.trigger)
     generator.body = generator.body if draft.body is None else draft.body
     ledger.generators.file(generator)
-    rule, pending = generator.rule, pending_instance(ledger, generator)
-    if pending and rule == old_rule:
+    pending = pending_instance(ledger, generator)
+    if pending and _is_same_rule(old, generator.trigger):
         planned = generator.planned
         plan(ledger, generator, pending.scheduled_at, pending)
         generator.planned = planned  # The zone data may have changed since the time was set.
@@ -94,6 +95,13 @@ def redefine(ledger: Ledger, generator: Generator, draft: Draft) -> None:
         plan(ledger, generator, pending.scheduled_at, pending)
     else:
         replan(ledger, generator, draft)
+
+
+def _is_same_rule(old: Trigger, new: Trigger) -> bool:
+    try:
+        return unchecked_rule(old) == unchecked_rule(new)
+    except BadRequest:
+        return False
 
 
 def replan(ledger: Ledger, generator: Generator, draft: Draft) -> None:
