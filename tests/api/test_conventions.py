@@ -112,6 +112,7 @@ def test_an_unknown_json_field_is_named_with_the_nearest_one(api, item):
         ("POST /bulk", {"upsert": []}, "upsert", "upserts"),
         ("POST /bulk", {"upserts": [item(scheduleAt="now")]}, "scheduleAt", "scheduledAt"),
         ("POST /bulk", {"upserts": [item(retry={"jiter": True})]}, "jiter", "jitter"),
+        ("POST /jobs/cancel", {"tag": "a"}, "tag", "filter"),
         ("POST /declare", {"items": [], "dry_run": True}, "dry_run", "dryRun"),
         ("PUT /project/retry-policy", {"retryAttempts": 2}, "retryAttempts", "retryMaxAttempts"),
         ("PUT /tag-policies/a", {"concurrency": 2}, "concurrency", "maxConcurrency"),

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _AT = re.compile(r" - at `\$(.*)`$")
 _STEP = re.compile(r"\.(\w+)|\[(\d+|\.\.\.)\]")
+_MOST_LISTED = 8
 _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`$", re.DOTALL)
 _MISSING = re.compile(r"Object missing required field `(.*)`$")
 _LOOSE = msgspec.json.Decoder(float_hook=float)
@@ -85,10 +86,16 @@ def field_from_text(field: Field, text: str) -> Any:
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> BadRequest:
-    """Returns the refusal of a name that is not among `known`, which suggests the nearest one."""
+    """Returns the refusal of a name that is not among `known`, and suggests the nearest one.
+
+    If none is near, and there are few, it lists them.
+    """
     by_folded = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(name[:100].lower(), by_folded, 1, 0)
-    hint = f"the nearest is {by_folded[nearest[0]]}" if nearest else "this call takes none"
+    likeness = 0.5 if len(known) <= _MOST_LISTED else 0
+    if nearest := get_close_matches(name[:100].lower(), by_folded, 1, likeness):
+        hint = f"the nearest is {by_folded[nearest[0]]}"
+    else:
+        hint = f"the choices are {', '.join(known)}" if known else "this call takes none"
     why = f"{shown(name)} is not a known {what}; {hint}"
     return BadRequest(why, [Problem(name[:100], "unknown", why)])
 
