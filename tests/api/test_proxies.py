@@ -12,6 +12,8 @@ ADDED = {
     "X-Goog-IAP-JWT-Assertion": "jwt",
     "X-MS-TOKEN-AAD-ID-TOKEN": "jwt",
     "X-Auth-Request-Access-Token": "token",
+    "X-Vercel-Proxy-Signature": "Bearer token",
+    "Teleport-Jwt-Assertion": "jwt",
 }
 MEANT = {
     "CF-Access-Client-Secret": "service",

@@ -9,7 +9,7 @@ HEADERS = {
     "any proxy": """
         forwarded x-forwarded-* via x-real-ip cdn-loop true-client-ip client-ip x-client-ip
         x-client-port x-original-forwarded-for x-original-url x-original-uri x-original-host
-        x-scheme x-request-start proxy-authenticate proxy-authorization
+        x-cluster-client-ip x-scheme x-request-start proxy-authenticate proxy-authorization
     """,
     "Cloudflare": """
         cf-connecting-* cf-pseudo-ipv4 cf-ray cf-visitor cf-worker cf-ew-via cf-warp-tag-id cf-ip*
@@ -21,22 +21,31 @@ HEADERS = {
     "Azure": """
         x-ms-client-principal* x-ms-token-* x-arr-* x-azure-clientip x-azure-socketip x-azure-ref
         x-azure-fdid x-azure-requestchain x-azure-ja4-fingerprint x-appservice-proto x-waws-*
-        x-site-deployment-id disguised-host was-default-hostname
+        x-site-deployment-id disguised-host was-default-hostname x-ms-client-display-name
+        x-ms-site-token x-ms-site-restricted-token
     """,
     "Fastly": "fastly-client* fastly-ff fastly-ssl x-varnish x-timer",
     "Fly.io": "fly-client-ip fly-forwarded-* fly-region fly-request-id",
     "Render": "rndr-id render-proxy-ttl",
-    "Vercel": "x-vercel-id x-vercel-ip-* x-vercel-forwarded-for x-vercel-oidc-token",
+    "Railway": "x-railway-request-id x-railway-edge",
+    "Netlify": "x-nf-client-connection-ip x-nf-request-id x-nf-geo",
+    "Vercel": """
+        x-vercel-id x-vercel-ip-* x-vercel-forwarded-for x-vercel-proxied-for x-vercel-oidc-token
+        x-vercel-proxy-signature* x-vercel-deployment-url x-vercel-edge-region
+    """,
     "Envoy": "x-envoy-external-address x-envoy-internal x-envoy-original-* x-envoy-peer-*",
     "oauth2-proxy": "x-auth-request-* gap-auth gap-signature",
     "Pomerium": "x-pomerium-jwt-assertion* x-pomerium-claim-*",
     "authentik": "x-authentik-*",
     "Authelia": "remote-user remote-groups remote-name remote-email",
-    "Tailscale": "tailscale-user-*",
+    "Tailscale": "tailscale-user-* tailscale-app-capabilities tailscale-headers-info",
+    "Teleport": "teleport-jwt-assertion",
 }
 
 COOKIES = {
-    "Cloudflare": "cf_authorization cf_binding cf_appsession cf_clearance __cf_bm",
+    "Cloudflare": """
+        cf_authorization cf_binding cf_appsession cf_session cf_device cf_clearance __cf_bm
+    """,
     "AWS": "awselbauthsessioncookie* awsalbauthnonce",
     "Google Cloud": "gcp_iap_* gcp_iaap_*",
     "Azure": "appserviceauthsession*",
