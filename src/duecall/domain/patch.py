@@ -73,9 +73,9 @@ def patched(intake: Intake, patch: Patch, old: Trigger, at: int | None, now: int
 
 
 def _repeats_its_zone(old: Trigger, new: Trigger) -> bool:
-    """Returns whether a rule that was given no zone only gets the one that replies show for it.
+    """Says whether a patch only repeats the zone that replies show for a rule without one.
 
-    Taken as new, that `UTC` would move an interval that counts in the offset of its start.
+    Storing that `UTC` would move an interval that counts in the offset of its start.
     """
     if not old.recurring or old.timezone is not None or new.timezone is None:
         return False

@@ -96,7 +96,7 @@ class OwnAttempts:
         self._abandoned.add((attempt.project_id, attempt.id))
 
     def known(self) -> set[AttemptKey]:
-        """Returns the attempts that may rightly have a row in `running`, between two batches."""
+        """Returns all attempts that this node knows of. Call it when no batch is under way."""
         ended = [(ended.attempt.project_id, ended.attempt.id) for ended in self.ended]
         return {*self.running, *ended, *self._abandoned}
 

@@ -64,7 +64,7 @@ class _Due:
 
 
 class _Terms(NamedTuple):
-    """How a lane's jobs are sent."""
+    """The retry and timeout settings that all jobs of a lane are sent with."""
 
     once: bool
     """They have a single attempt."""

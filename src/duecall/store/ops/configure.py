@@ -43,6 +43,7 @@ def planned_retry_policy(ledger: Ledger, patch: RetryPolicyPatch) -> RetryPolicy
 
 
 def set_retry_policy(ledger: Ledger, policy: RetryPolicy) -> None:
+    """Stores the project's default retry policy, and notes any change in its history."""
     config = ledger.project.config
     if policy != config.retry:
         ledger.history.note("retry_policy_set", details=_changes(config.retry, policy))

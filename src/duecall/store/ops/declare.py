@@ -20,7 +20,10 @@ from duecall.store.tables.declarations import Declaration
 
 
 def declare(ledger: Ledger, command: DeclareScope) -> list[Result]:
-    """Creates, edits and cancels triggers until the scope equals the list, all or none."""
+    """Makes a scope's triggers equal to a list, and sets the call's policies, all or none.
+
+    The policies are checked first and stored last, since only changes to triggers can be dropped.
+    """
     patch = command.retry_policy
     retry_policy = configure.planned_retry_policy(ledger, patch) if patch else None
     tag_policies = configure.planned_tag_policies(ledger, command.tag_policies)

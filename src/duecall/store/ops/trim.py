@@ -14,7 +14,7 @@ from duecall.store.tables import finished_jobs, history
 MOST_RECORDS = 10_000
 """How many ended sweeps it keeps, and how many entries of each part of its own history."""
 _SHORTEST_KEPT_MS = 5 * MINUTE_MS
-"""It leaves time for a job's callback and alert to be made, and for its caller to read it."""
+"""How long a finished job stays at least, for its callback, its alert and its caller."""
 _AT_ONCE = 20
 
 

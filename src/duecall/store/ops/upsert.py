@@ -35,7 +35,7 @@ def clear_key(ledger: Ledger, key: str, kept: Job | Generator) -> None:
     """Cancels the jobs that wait under a key, apart from `kept`, which holds or takes it.
 
     A running job goes on under its policy, since its handler may be scheduling its own successor.
-    A generator also spares all instances, since the last run of one that it follows may be retried.
+    If `kept` is a generator all instances stay, so an earlier generator's last run can be retried.
     """
     is_generator = isinstance(kept, Generator)
     for job in ledger.jobs.under_key(key):
