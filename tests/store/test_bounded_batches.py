@@ -86,6 +86,12 @@ class TestClaimingAhead:
         assert len(self.answer_all(rig, 1)) == 4 + 24
         assert [attempt.ahead for attempt in self.answer_all(rig, 200)] == [False] * 4
 
+    def test_each_of_many_origins_gets_its_own(self, rig):
+        drafts = [rig.draft(url=f"https://{n % 100}.test/") for n in range(1000)]
+        rig.do(c.ApplyBulk(drafts, [], [], False))
+        assert len(running(rig)) == 100
+        assert len(self.answer_all(rig, 1)) == 100 * (1 + 2)
+
     @pytest.mark.parametrize(
         "fields",
         [{"retry": Retry(max_attempts=1)}, {"tags": ["limited"]}, {"expires_at": "now | add 0.5s"}],

@@ -82,16 +82,18 @@ class Admission:
     def wanted(self, size: int = ROUND) -> list[tuple[Lane, int]]:
         """Returns how many jobs to read from each lane that no gate holds back.
 
-        That is the lane's share of `size`, and one more, whose time says when the lane is due next.
+        That is the lane's share of `size` and of what may be claimed ahead for its origin, and one
+        more, whose time says when the lane is due next.
         """
         movable = [lane for lane in self._lanes.values() if self._obstacle(lane) is None]
         movable.sort(key=lambda lane: lane.due_at or 0)
+        ahead, lanes_to = self._keeper.ahead, Counter([lane.origin for lane in movable])
         for position, lane in enumerate(movable, 1):
             route = self._routes[lane.id]
             # Where jobs go by age, the oldest lanes may fill the round, so more is read from those.
             sharers = position if any(stop.by_age for stop in route) else len(movable)
-            share = (size + self._keeper.ahead.get(lane.origin, 0)) // sharers
-            self._shares[lane.id] = min(max(share, 1), *[stop.room for stop in route])
+            share = max(size // sharers, 1) + ahead.get(lane.origin, 0) // lanes_to[lane.origin]
+            self._shares[lane.id] = min(share, *[stop.room for stop in route])
         return [(lane, self._shares[lane.id] + 1) for lane in movable]
 
     def admit(
