@@ -52,8 +52,8 @@ def test_it_holds_back_the_jobs_like_it_under_the_default_policy(kit, client, st
     assert [started[job] for job in (held, *others)] == [wait, 1, 1]
 
 
-@pytest.mark.parametrize("seconds", [0, 0.3])
-def test_two_hundred_jobs_all_arrive_at_an_api_that_allows_twenty_a_minute(kit, client, seconds):
+@pytest.mark.parametrize(("count", "seconds"), [(200, 0), (200, 0.3), (201, 0)])
+def test_all_jobs_arrive_at_an_api_that_allows_twenty_a_minute(kit, client, count, seconds):
     accepted = Counter()
 
     def api(request):
@@ -63,9 +63,9 @@ def test_two_hundred_jobs_all_arrive_at_an_api_that_allows_twenty_a_minute(kit, 
         return Reply(seconds=seconds)
 
     kit.on(URL, api)
-    add(client, 200, retry=Retry(max_attempts=3, retry_on="transient"))
+    add(client, count, retry=Retry(max_attempts=3, retry_on="transient"))
     kit.advance(minutes=11)
-    assert statuses(client) == {"completed": 200}
+    assert statuses(client) == {"completed": count}
 
 
 def test_jobs_go_one_at_a_time_after_the_wait_and_freely_a_minute_later(kit, client):
