@@ -35,10 +35,13 @@ def _wait_for_all(api, count):
 
 
 def small_application(rig):
-    """5,000 jobs at two workers, for half a minute, while a user keeps asking for a page."""
-    for ms in (150, 600):
+    """5,000 jobs at two workers, while a user keeps asking for a page.
+
+    The slower handler is watched for longer, since no job can die until nginx has waited a minute.
+    """
+    for ms, watched in ((150, 30), (600, 90)):
         with _burst(rig, [ms] * rig.count(5000), workers=2) as (api, app):
-            waits, end = [], time.monotonic() + rig.seconds(30)
+            waits, end = [], time.monotonic() + rig.seconds(watched)
             with httpx.Client(timeout=90, trust_env=False) as user:
                 while time.monotonic() < end:
                     waits.append(seconds_for(user.get, f"{app.url}/user/0"))
