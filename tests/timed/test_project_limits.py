@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from duecall import Gone, NotFound, QuotaExceeded, Retry, item
+from duecall import Conflict, Gone, NotFound, QuotaExceeded, Retry, item
 from duecall.domain.limits import SIGN_UP_LIMITS, Limits
 from duecall.store import migrations, open_database
 from duecall.store.accounts import users
@@ -164,6 +164,26 @@ def test_a_limited_project_keeps_only_its_newest_records(kit, client, limit, mon
         None,
         "d",
     ]
+
+
+def test_keys_and_policies_are_bounded_where_bytes_are(client, limit, monkeypatch):
+    monkeypatch.setattr("duecall.store.tables.limits.MOST_OF_A_KIND", 1)
+    client.set_tag_policy("a", paused=True)
+    limit(stored_bytes=10**6)
+    with pytest.raises(Conflict, match="at most 1 keys"):
+        client.create_api_key()
+    with pytest.raises(Conflict, match="at most 1 tag policies"):
+        client.set_tag_policy("b", paused=True)
+    client.set_tag_policy("a", paused=False)
+
+
+def test_instances_do_not_pile_up_in_a_project_over_its_limit(kit, client, limit):
+    kit.on(URL, 500)
+    patient = Retry("fixed", initial_delay_seconds=DAY, retry_on="non_2xx")
+    client.schedule(URL, at="cron(* * * * *)", retry=patient)
+    limit(waiting_triggers=3)
+    kit.advance(minutes=20)
+    assert statuses(client) == {"retrying": 3, "skipped": 17, "registered": 1}
 
 
 def test_a_replay_by_filter_waits_for_room(kit, client, limit):
