@@ -18,6 +18,7 @@ SHORTEST_MASKED = 6
 """A shorter value, such as a version, would also be found where it is no echo."""
 
 _WIDE_ENCODINGS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_CODING = b"content-encoding"
 _CODING_LINE = re.compile(rb"(?im)^content-encoding[ \t]*:.*\n(?:[ \t].*\n)*")
 _URL_WORD = re.compile(rb"""[^\s"<>]+""")
 
@@ -30,12 +31,14 @@ def mask_echoes(outcome: Outcome, sent: Headers, most_bytes: int) -> None:
 
     A compressed body is kept decompressed, up to `most_bytes`, since only that can be searched.
     """
+    if _is_plainly_clean(outcome, sent):
+        return
     masks = _masks(sent, "utf-8")
     if failure := outcome.failure:
         failure.message = _masked(failure.message.encode(), masks).decode(errors="replace")
     if not (lines := outcome.response_headers or b"") and not outcome.response_body:
         return
-    if outcome.response_body and b"content-encoding" in lines.lower():
+    if outcome.response_body and _CODING in lines.lower():
         _decompress(outcome, most_bytes)
         lines = _CODING_LINE.sub(b"", lines)
     outcome.response_headers = _masked(lines, masks)
@@ -44,6 +47,24 @@ def mask_echoes(outcome: Outcome, sent: Headers, most_bytes: int) -> None:
             masks += tuple(pair for name in _WIDE_ENCODINGS for pair in _masks(sent, name))
         body = _masked(body, masks)
         outcome.response_body = _without_cut(body, masks) if outcome.response_truncated else body
+
+
+def _is_plainly_clean(outcome: Outcome, sent: Headers) -> bool:
+    """Returns whether a quick look shows that there is nothing to mask, as for most responses."""
+    lines = outcome.response_headers or b""
+    if outcome.failure or outcome.response_truncated or lines.lower().find(_CODING) >= 0:
+        return False
+    return max(map((lines + (outcome.response_body or b"")).find, _signs(sent))) < 0
+
+
+@lru_cache(maxsize=1024)
+def _signs(sent: Headers) -> tuple[bytes, ...]:
+    """Returns a few texts, of which every uncompressed echo holds one.
+
+    A `%` is the sign of percent-encoding, and a zero byte that of UTF-16 and UTF-32.
+    """
+    texts = {b"%", b"\0", *(text for text, _ in _masks(sent, "utf-8"))}
+    return tuple(text for text in texts if not any(other in text for other in texts - {text}))
 
 
 def _masked(content: bytes, masks: _Masks) -> bytes:
