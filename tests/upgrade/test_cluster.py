@@ -59,8 +59,10 @@ def test_a_node_that_finds_a_newer_format_writes_no_more_and_exits(database, tar
                 db.rows("INSERT INTO duecall_format (version) VALUES (?)", 999)
                 db.rows("UPDATE projects SET operator_changes = operator_changes + 1")
             with suppress(httpx.TransportError):
+                assert server.api().post("/keys").status_code == 503
                 assert server.api().try_schedule(target.url()).status_code == 503
             assert server.process.wait(PATIENCE) != 0
             with db.reading():
                 assert db.value("SELECT count(*) FROM jobs") == 1
+                assert db.value("SELECT count(*) FROM api_keys") == 1
         assert "format 999" in server.stderr and "Traceback" not in server.stderr

@@ -23,6 +23,7 @@ from duecall.store.commands import Answer, Call, Command, Subject, Watch
 from duecall.store.drivers import connect
 from duecall.store.drivers.base import Database
 from duecall.store.ledger import Ledger
+from duecall.store.migrations import require_current
 from duecall.store.tables.projects import ACCOUNTS_LOCK
 from duecall.store.watching import watch
 
@@ -65,6 +66,7 @@ class Backend:
         def run() -> R:
             db = self._connection()
             with db.writing([ACCOUNTS_LOCK]):
+                require_current(db)
                 return write(db, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
