@@ -62,3 +62,8 @@ def test_the_refusal_of_a_header_names_it_in_the_forms_words(visitor, target):
     for path in ("/ui/schedule", "/ui/schedule/preview"):
         refusal = visitor.submit(path, url=target.url(), scheduledAt="now", headers="Host: x")
         assert "Header host: duecall decides" in refusal.text
+
+
+def test_a_timeout_that_is_no_number_is_told_one_range(visitor, target):
+    refusal = visitor.submit("/ui/schedule", url=target.url(), timeoutSeconds="soon")
+    assert "is not a number from 0.001 to 86400<" in refusal.text

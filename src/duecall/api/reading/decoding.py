@@ -149,7 +149,10 @@ def _fields(expected: Any) -> dict[str, Any]:
 
 
 def _accepted(expected: Any) -> str:
-    return " or ".join(dict.fromkeys(_describe(option) for option in options(expected)))
+    kinds = list(options(expected))
+    if any(isinstance(kind, inspect.FloatType) for kind in kinds):  # That covers whole numbers.
+        kinds = [kind for kind in kinds if not isinstance(kind, inspect.IntType)]
+    return " or ".join(dict.fromkeys(map(_describe, kinds)))
 
 
 def _describe(expected: Any) -> str:
