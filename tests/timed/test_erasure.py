@@ -27,6 +27,15 @@ def test_a_filter_takes_jobs_of_any_status_and_generators(kit, client):
     assert sum(client.stats().jobs.values()) == 1
 
 
+def test_an_erasure_rests_between_steps_and_lets_no_match_start_meanwhile(kit, client):
+    add(client, 350, tags=["gone"])
+    add(client, 5, at=at(0.01), tags=["gone"])
+    sweep_id = client.erase_matching(tag="gone").sweep_id
+    assert (kit.advance(seconds=0.02), client.sweep(sweep_id).status) == ([], "running")
+    assert (kit.advance(seconds=1), client.sweep(sweep_id).status) == ([], "finished")
+    assert (client.sweep(sweep_id).done, list(client.jobs())) == (355, [])
+
+
 def test_a_generator_outlives_one_instance_and_goes_by_its_id(kit, client):
     made = client.schedule(URL, at="cron(30 * * * *)").trigger_id
     client.erase(client.generator(made).pending_job_id)

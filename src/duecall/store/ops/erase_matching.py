@@ -10,6 +10,9 @@ from duecall.store.ops import erase
 from duecall.store.search.prefixes import tag_matches
 from duecall.store.tables.sweeps import Sweep
 
+REST_MS = 25
+"""The pause between steps at full speed. Without it SQLite's log grows, and emptying that, as an
+erasure must, holds every call up for long."""
 _GENERATORS_AT_ONCE = 20
 _WAIT_MS = 100
 
@@ -21,6 +24,8 @@ def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
     for number, stage in list(enumerate(_STAGES))[int(first) :]:
         if (reached := stage(ledger, sweep, place or None, most)) is not None:
             sweep.position = f"{number} {reached}"
+            if sweep.request.rate_per_second is None:
+                sweep.due_at = max(sweep.due_at or 0, ledger.now + REST_MS)
             return True
         place = ""
     return False

@@ -113,7 +113,7 @@ def intercept(ledger: Ledger, claimed: list[int]) -> set[int]:
     """
     db, project = ledger.db, ledger.project
     caught: set[int] = set()
-    if project.timers_at is not None and project.timers_at <= ledger.now:
+    if project.timers_at is not None and project.timers_at <= ledger.now + erase_matching.REST_MS:
         for sweep in sweeps.soonest(db, project.id, _MOST_RUNNING):
             catch = _ACTIONS[sweep.action].intercept
             if catch and sweep.request.rate_per_second is None:
