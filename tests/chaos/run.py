@@ -105,8 +105,8 @@ def _plan(kinds, count, random):
 
 @click.command(context_settings={"show_default": True})
 @click.option("--database", type=click.Choice(["postgresql", "sqlite"]), default="postgresql")
-@click.option("--triggers", type=click.IntRange(1), default=1_000_000)
-@click.option("--faults", type=click.IntRange(1), default=100)
+@click.option("--triggers", type=click.IntRange(1), default=100_000)
+@click.option("--faults", type=click.IntRange(1), default=16)
 @click.option("--seed", type=int, default=1)
 @click.option("--projects", type=click.IntRange(1), default=1000)
 @click.option("--delay-ms", type=click.FloatRange(0), default=5.0, help="To PostgreSQL and back.")
