@@ -7,9 +7,9 @@ import pytest
 
 from duecall.domain.admission import ROUND, Admission
 from duecall.domain.gate import Gate, Gatekeeper
-from duecall.domain.lane import UNPARKED, Entry, Lane
+from duecall.domain.lane import UNPARKED, Lane, QueueEntry
 from duecall.domain.policy import TagPolicies
-from duecall.domain.sender_room import Holding, SenderRoom
+from duecall.domain.sender_room import SenderRoom, SenderShare
 from duecall.shapes.policies import TagPolicy
 
 NOW = 1_893_456_000_000
@@ -30,12 +30,12 @@ class Round:
             for n, (tags, times) in enumerate(queues)
         ]
         entries = [
-            [Entry(n, at, at) for at in sorted(times)] for n, (_, times) in enumerate(queues)
+            [QueueEntry(n, at, at) for at in sorted(times)] for n, (_, times) in enumerate(queues)
         ]
         self.gates = {name: Gate(name) for lane in self.lanes for name in keeper.gates_of(lane)}
         admission = Admission(keeper, self.lanes, self.gates, [])
         heads = {lane.id: entries[lane.id][:count] for lane, count in admission.wanted()}
-        admitted = admission.admit(heads, SenderRoom(room), Holding())
+        admitted = admission.admit(heads, SenderRoom(room), SenderShare())
         self.started = [[e.due_at for e in admitted.get(lane.id, ())] for lane in self.lanes]
 
 

@@ -32,7 +32,7 @@ def create_handler(
     app = _create_app(backend, routes, session_auth)
     other = asgi_handler(app, backend.settings.max_bulk_bytes)
 
-    def handle(connection: Connection, request: parser.Request) -> None:
+    def handle(connection: Connection, request: parser.IncomingRequest) -> None:
         (schedule if request.target.path in _SCHEDULE else other)(connection, request)
 
     return handle

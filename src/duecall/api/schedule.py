@@ -7,7 +7,7 @@ import msgspec
 
 from duecall.api.backend.access import Backend
 from duecall.api.backend.link import WORTH_SENDING
-from duecall.api.connection.parser import Request
+from duecall.api.connection.parser import IncomingRequest
 from duecall.api.connection.protocol import Connection
 from duecall.api.reading.schedule_call import Head, ScheduleReader, UnfinishedCall
 from duecall.api.replies import for_caller
@@ -34,9 +34,10 @@ class ScheduleHandler:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._reader = ScheduleReader(backend.settings, backend.guard)
-        self._arrived: list[tuple[Connection, Request]] = []
+        self._arrived: list[tuple[Connection, IncomingRequest]] = []
 
-    def serve(self, connection: Connection, request: Request) -> None:
+    def serve(self, connection: Connection, request: IncomingRequest) -> None:
+        """Queues a request, to be read with the others of this turn of the event loop."""
         if not self._arrived:
             asyncio.get_running_loop().call_soon(self._read_heads)
         self._arrived.append((connection, request))

@@ -28,6 +28,7 @@ def _compressed(name: str) -> bytes:
 
 @cache
 def asset_url(name: str) -> str:
+    """Returns the URL of a static file, which changes whenever the file does."""
     return f"/ui/static/{name}?v={hashlib.sha256(_files()[name]).hexdigest()[:10]}"
 
 

@@ -35,6 +35,7 @@ def _normal(password: str) -> str:
 
 
 def hash_password(password: str) -> str:
+    """Returns the hash to store for a new password, or refuses one of the wrong length."""
     if not SHORTEST <= len(password) <= LONGEST:
         accepted = f"{SHORTEST} to {LONGEST:,} are accepted"
         raise BadRequest(f"password: it has {len(password):,} characters, and {accepted}")

@@ -30,6 +30,7 @@ PAGE_HEADERS = {
 
 
 async def session_of(backend: Backend, request: Request) -> Session | None:
+    """Returns the session that the request's cookie names, if it is still valid."""
     token = request.cookies.get(SESSION_COOKIE)
     return await backend.query(sessions.find, token, backend.clock.now()) if token else None
 

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from duecall.domain.gate import CAPACITY, RECHECK_MS, WIDE_OPEN, Gate, Gatekeeper
-from duecall.domain.lane import UNPARKED, Entry, Lane
-from duecall.domain.sender_room import SMALL_JOB_BYTES, Fit, Holding, SenderRoom, project_room
+from duecall.domain.lane import UNPARKED, Lane, QueueEntry
+from duecall.domain.sender_room import SMALL_JOB_BYTES, Fit, SenderRoom, SenderShare, project_room
 from duecall.domain.when import LAST_INSTANT
 
 ROUND = 128
@@ -26,7 +26,7 @@ ROUND = 128
 
 _EXPIRES_SOON_MS = 1000
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=QueueEntry)
 
 
 @dataclass(slots=True)
@@ -100,7 +100,7 @@ class Admission:
         self,
         heads: Mapping[int, Sequence[E]],
         sender: SenderRoom,
-        holding: Holding,
+        holding: SenderShare,
         skipped: Collection[int] = (),
     ) -> dict[int, Sequence[E]]:
         """Returns the jobs that start now, by lane, and takes their room out of `sender`.
@@ -120,7 +120,7 @@ class Admission:
         oldest_first = sorted(taken, key=lambda n: (heads[n][0].due_at, heads[n][0].job_id))
         return {lane_id: heads[lane_id][: taken[lane_id]] for lane_id in oldest_first}
 
-    def _line_up(self, heads: Mapping[int, Sequence[Entry]]) -> list[tuple[int, Entry]]:
+    def _line_up(self, heads: Mapping[int, Sequence[QueueEntry]]) -> list[tuple[int, QueueEntry]]:
         """Returns the due jobs in starting order, each with its position within its lane."""
         now, line = self._keeper.now, []
         for lane_id, entries in heads.items():
@@ -133,7 +133,7 @@ class Admission:
         return [(rank, heads[lane_id][rank]) for _, _, _, rank, lane_id in sorted(line)]
 
     def _take(
-        self, heads: Mapping[int, Sequence[Entry]], sender: SenderRoom, holding: Holding
+        self, heads: Mapping[int, Sequence[QueueEntry]], sender: SenderRoom, holding: SenderShare
     ) -> Counter[int]:
         """Lets jobs through their gates, and returns how many went from each lane."""
         taken = dict.fromkeys(heads, 0)
@@ -160,7 +160,7 @@ class Admission:
                     self._leave_waiting(entry, fit)
         return +Counter(taken)
 
-    def _fit(self, entry: Entry, sender: SenderRoom, large_bytes: Counter[str]) -> Fit:
+    def _fit(self, entry: QueueEntry, sender: SenderRoom, large_bytes: Counter[str]) -> Fit:
         """Says whether the sender can take a job that is large, or that cannot wait for a slot."""
         keeper, origin = self._keeper, self._lanes[entry.lane_id].origin
         large = entry.size > SMALL_JOB_BYTES
@@ -173,7 +173,7 @@ class Admission:
             large_bytes[origin] += entry.size
         return fit
 
-    def _leave_waiting(self, entry: Entry, fit: Fit) -> None:
+    def _leave_waiting(self, entry: QueueEntry, fit: Fit) -> None:
         """Notes that a job stays behind although its gates have room."""
         if fit == "no room":
             self._turned_away.add(entry.lane_id)

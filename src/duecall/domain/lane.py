@@ -71,7 +71,7 @@ def new_lane(key: LaneKey) -> Lane:
     return Lane(0, origin, tag_list, tries, hold, None, window_name=window, timeout_ms=timeout_ms)
 
 
-class Entry(Struct, gc=False):
+class QueueEntry(Struct, gc=False):
     """A waiting job's place in its lane, and what a round of claiming has to know of the job."""
 
     lane_id: int

@@ -47,7 +47,7 @@ class SenderRoom(Struct):
         return "now"
 
 
-class Holding(Struct):
+class SenderShare(Struct):
     """What one project has in this node's sender."""
 
     attempts: int = 0

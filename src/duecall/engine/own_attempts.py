@@ -8,8 +8,8 @@ from duecall.domain.sender_room import (
     BATCH_BYTES,
     MEMORY_BYTES,
     SMALL_JOB_BYTES,
-    Holding,
     SenderRoom,
+    SenderShare,
 )
 from duecall.store.ops.claim import Claimed
 from duecall.store.tables.running import AttemptKey, EndedAttempt, RunningAttempt
@@ -25,7 +25,7 @@ class OwnAttempts:
         self.running: dict[AttemptKey, RunningAttempt] = {}
         self.ended: deque[EndedAttempt] = deque()
         """Those whose outcomes are not in a batch yet."""
-        self.holdings: defaultdict[int, Holding] = defaultdict(Holding)
+        self.holdings: defaultdict[int, SenderShare] = defaultdict(SenderShare)
         """What each project has in the sender."""
         self._large_sizes: dict[AttemptKey, int] = {}
         self._ages: dict[AttemptKey, float] = {}

@@ -14,6 +14,11 @@ R = TypeVar("R")
 
 
 class Command(Struct, Generic[R], tag=True, array_like=True):
+    """A request to the writer. `answering.py` names the operation that does each kind.
+
+    `returns` is the type that its answer is decoded as. It repeats `R`, which only mypy sees.
+    """
+
     returns: ClassVar[Any] = None
 
 
@@ -30,6 +35,8 @@ class Result(Struct, array_like=True, gc=False):
 
 
 class Accepted(Struct, array_like=True, gc=False):
+    """What `/schedule` stored, and how much quota is left."""
+
     id: int
     kind: Kind
     status: Status
@@ -39,7 +46,7 @@ class Accepted(Struct, array_like=True, gc=False):
 
 
 class Named(Struct, array_like=True, gc=False):
-    """A trigger, by id if there is no key."""
+    """Names a trigger by its key, or by its id if the key is None."""
 
     custom_key: str | None
     id: int
@@ -64,7 +71,7 @@ class Cancel(Command[None]):
 
 
 class ReadRule(Struct, array_like=True, gc=False):
-    """When a rule first fires for a generator with that zone and start."""
+    """A rule that a web worker has read for the writer, with its first occurrence."""
 
     when: str
     timezone: str | None
@@ -146,6 +153,8 @@ class SetAlerts(Command[None]):
 
 
 class SendTestAlert(Command[int]):
+    """Makes a test alert, and returns the id of its job."""
+
     returns = int
 
 
@@ -156,6 +165,8 @@ class SetCallbacks(Command[None]):
 
 
 class AddSecret(Command[int]):
+    """Adds a signing secret, and returns its id."""
+
     returns = int
     secret: str
 
@@ -175,7 +186,7 @@ class DeleteCredential(Command[None]):
 
 
 class SweepStarted(Struct, array_like=True):
-    """What a sweep began with. It has the count so that a repeated call reports the first one's."""
+    """The answer to starting a sweep. It repeats the count, so that it is kept as a first reply."""
 
     count: int
     sweep_id: int | None
@@ -226,10 +237,12 @@ class Prune(Command[bool]):
 
 
 class NodeReport(Struct):
+    """How one node is doing, for `/readyz` and `/metrics`."""
+
     healthy: bool
     in_flight: int
     commits: list[int]
-    """How many took up to each of `COMMIT_BUCKETS`, then how many took longer."""
+    """How many commits took up to each of `COMMIT_BUCKETS` seconds, and last, any longer."""
     commit_seconds: float
 
 
@@ -264,10 +277,13 @@ class Watch(Struct, array_like=True):
 
 
 class Call(Struct, array_like=True, omit_defaults=True):
+    """A command for one project, with who sent it and its idempotency key."""
+
     project_id: int
     command: AnyCommand
     idempotency_key: str | None = None
     fingerprint: bytes = b""
+    """A digest of the request, which tells a repeat from another call with the same key."""
     actor: str = ""
     """Who made the call, as `Access.actor` has it. It is empty for duecall's own calls."""
     watches: tuple[Watch, ...] = ()
@@ -275,7 +291,7 @@ class Call(Struct, array_like=True, omit_defaults=True):
 
 
 Answer = tuple[int, bytes]
-"""An HTTP status, and in MessagePack what the command returns or, unless it is 200, a message."""
+"""An HTTP status, and in MessagePack the command's result or, unless it is 200, the refusal."""
 
 
 class Answers(Struct, array_like=True, gc=False):

@@ -49,7 +49,7 @@ class Backend:
     async def query(
         self, read: Callable[Concatenate[Database, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        """Runs `read` on one snapshot."""
+        """Runs `read` on one snapshot of the database, in a thread, and returns its result."""
 
         def run() -> R:
             db = self._connection()
@@ -117,6 +117,7 @@ class Caller:
     async def read(
         self, read: Callable[Concatenate[Ledger, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
+        """Runs `read` on a ledger of the caller's project, in a thread, and returns its result."""
         backend = self.backend
 
         def on_ledger(db: Database) -> R:

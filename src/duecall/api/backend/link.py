@@ -14,7 +14,7 @@ OnAnswer = Callable[[Answer], None]
 
 _MOST_UNSENT_BYTES = 128 * MIB
 WORTH_SENDING = 32
-"""The writer starts on this many calls while the rest of a long turn are still being read."""
+"""This many calls are sent without waiting for the turn's end, so that the writer can start."""
 
 
 class Link(asyncio.Protocol):

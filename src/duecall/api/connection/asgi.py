@@ -5,7 +5,7 @@ import re
 
 from starlette.types import ASGIApp, Message, Scope
 
-from duecall.api.connection.parser import Request
+from duecall.api.connection.parser import IncomingRequest
 from duecall.api.connection.protocol import Connection, Handler
 from duecall.errors import DuecallError
 
@@ -19,18 +19,20 @@ def asgi_handler(app: ASGIApp, most_body_bytes: int) -> Handler:
     """Returns a handler that runs `app` in a task for each request."""
     tasks: set[asyncio.Task[None]] = set()  # The event loop alone would not keep them alive.
 
-    def handle(connection: Connection, request: Request) -> None:
-        task = asyncio.create_task(_Call(connection, request, most_body_bytes).run(app))
+    def handle(connection: Connection, request: IncomingRequest) -> None:
+        task = asyncio.create_task(_AsgiCall(connection, request, most_body_bytes).run(app))
         tasks.add(task)
         task.add_done_callback(tasks.discard)
 
     return handle
 
 
-class _Call:
+class _AsgiCall:
     """One request, as an ASGI application sees it."""
 
-    def __init__(self, connection: Connection, request: Request, most_body_bytes: int) -> None:
+    def __init__(
+        self, connection: Connection, request: IncomingRequest, most_body_bytes: int
+    ) -> None:
         self._connection, self._request, self._most = connection, request, most_body_bytes
         self._start: Message = {}
         self._pieces: list[bytes] = []

@@ -8,7 +8,7 @@ from duecall.settings import KIB, MIB
 FREE_BYTES = 16 * KIB
 """What a connection may hold without counting against a budget. Most calls fit in it."""
 
-Callback = Callable[[], None]
+Reaction = Callable[[], None]
 
 
 class BodyBudget:
@@ -21,14 +21,14 @@ class BodyBudget:
     def __init__(self, most: int = 64 * MIB) -> None:
         self._most, self._total = most, 0
         self._held: Counter[int] = Counter()
-        self._waiting: dict[int, dict[Callback, int]] = {}
+        self._waiting: dict[int, dict[Reaction, int]] = {}
 
-    def reserve(self, project_id: int, size: int, on_room: Callback) -> None:
+    def reserve(self, project_id: int, size: int, on_room: Reaction) -> None:
         """Calls `on_room` once `size` bytes are reserved, which may be at once."""
         self._waiting.setdefault(project_id, {})[on_room] = size
         self._admit()
 
-    def release(self, project_id: int, size: int, on_room: Callback) -> None:
+    def release(self, project_id: int, size: int, on_room: Reaction) -> None:
         """Undoes `reserve`, whether or not the room had been given."""
         if self._waiting.get(project_id, {}).pop(on_room, None) is None:
             self._total -= size
@@ -60,9 +60,9 @@ class StallBudget:
 
     def __init__(self, most: int = 64 * MIB) -> None:
         self._most, self._total = most, 0
-        self._sizes: dict[Callback, int] = {}
+        self._sizes: dict[Reaction, int] = {}
 
-    def hold(self, drop: Callback, size: int) -> None:
+    def hold(self, drop: Reaction, size: int) -> None:
         """Records how much the connection that `drop` would end holds now."""
         self._total += size - self._sizes.get(drop, 0)
         self._sizes[drop] = size
@@ -70,5 +70,5 @@ class StallBudget:
             self.release(oldest := next(iter(self._sizes)))
             oldest()
 
-    def release(self, drop: Callback) -> None:
+    def release(self, drop: Reaction) -> None:
         self._total -= self._sizes.pop(drop, 0)

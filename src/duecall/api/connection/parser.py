@@ -14,12 +14,14 @@ _BYTES_TO_KEEP_A_HEADER = 128
 
 
 class Target(Struct, frozen=True, gc=False):
+    """The path and the query of a request line. `path` is percent-decoded."""
+
     path: str
     raw_path: bytes
     query: bytes
 
 
-class Request(Struct, gc=False):
+class IncomingRequest(Struct, gc=False):
     """A request whose head has arrived. Its body may still be growing."""
 
     method: str
@@ -45,8 +47,8 @@ class RequestParser:
     """Appends each request to `requests` as soon as its head has arrived."""
 
     def __init__(self, most_head_bytes: int) -> None:
-        self.requests: deque[Request] = deque()
-        self.unfinished: Request | None = None
+        self.requests: deque[IncomingRequest] = deque()
+        self.unfinished: IncomingRequest | None = None
         """The request whose body is arriving."""
         self.head_bytes = 0
         """How much has arrived of an unfinished head, or of trailers."""
@@ -111,7 +113,9 @@ class RequestParser:
         keep_alive = version == "1.1" and llhttp.should_keep_alive()
         target, headers = _read_target(self._url), self._headers
         memory = self.head_bytes + _BYTES_TO_KEEP_A_HEADER * len(headers)
-        self.unfinished = Request(method, target, version, headers, keep_alive, memory, bytearray())
+        self.unfinished = IncomingRequest(
+            method, target, version, headers, keep_alive, memory, bytearray()
+        )
         self.requests.append(self.unfinished)
         self._url, self._headers, self.head_bytes = b"", [], 0
 

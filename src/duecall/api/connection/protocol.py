@@ -7,14 +7,14 @@ from time import monotonic
 from typing import cast
 
 from duecall.api.connection.budgets import FREE_BYTES
-from duecall.api.connection.parser import Request, RequestParser
+from duecall.api.connection.parser import IncomingRequest, RequestParser
 from duecall.api.connection.shared import Shared
 from duecall.api.connection.upload import OnBody, Upload
 from duecall.api.replies import error_reply
 from duecall.errors import BadRequest, DuecallError
 from duecall.settings import MIB
 
-Handler = Callable[["Connection", Request], None]
+Handler = Callable[["Connection", IncomingRequest], None]
 """Starts to serve a request. It must not raise, and must lead to exactly one reply."""
 
 _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
@@ -24,12 +24,12 @@ _MOST_DISCARDED = 64 * MIB
 
 
 class Connection(asyncio.BufferedProtocol):
-    """A handler calls `read_body` if it wants the body, and then `reply` or `refuse`."""
+    """One caller's connection. A handler may call `read_body`, and then `reply` or `refuse`."""
 
     def __init__(self, shared: Shared) -> None:
         self._shared, self._small_buffer = shared, shared.buffer[:FREE_BYTES]
         self._parser = RequestParser(shared.most_head_bytes)
-        self._serving: Request | None = None
+        self._serving: IncomingRequest | None = None
         self._upload: Upload | None = None
         self._on_body: OnBody | None = None
         self._input_ended = self._closing = self._advancing = self._stalled = False
@@ -231,7 +231,7 @@ class Connection(asyncio.BufferedProtocol):
         self._advance()
 
 
-def _expects_continue(request: Request) -> bool:
+def _expects_continue(request: IncomingRequest) -> bool:
     return request.header(b"expect") == b"100-continue"
 
 

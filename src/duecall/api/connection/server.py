@@ -11,13 +11,18 @@ from duecall.api.connection.shared import Shared
 from duecall.settings import KIB, Settings
 
 _ACCEPTS_A_TURN = 16
-"""libuv accepts one connection a turn from each socket, so the server listens on copies. Under load
-turns are long, and new callers would otherwise wait for seconds, unseen."""
+"""How many copies of its socket the server listens on.
+
+libuv accepts one connection a turn from each. Under load turns are long, and with one socket new
+callers would wait for seconds.
+"""
 _BACKLOG = 4096
 _LAST_CALL_SECONDS = 0.25
 
 
 class Server:
+    """Accepts connections on one socket, and checks their deadlines."""
+
     def __init__(self, handle: Handler, settings: Settings) -> None:
         most_head_bytes = settings.max_header_bytes + settings.max_url_bytes + 64 * KIB
         self.shared = Shared(handle=handle, most_head_bytes=most_head_bytes)

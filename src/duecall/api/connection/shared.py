@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True, kw_only=True)
 class Shared:
+    """The handler, the limits and the buffer that all connections of one server use."""
+
     handle: "Handler"
     most_head_bytes: int
     idle_seconds: float = 75

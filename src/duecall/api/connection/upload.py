@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from duecall.api.connection.budgets import FREE_BYTES, BodyBudget
-from duecall.api.connection.parser import Request
+from duecall.api.connection.parser import IncomingRequest
 from duecall.errors import BadRequest, DuecallError, PayloadTooLarge, Unavailable
 
 OnBody = Callable[[bytes | DuecallError], None]
@@ -16,7 +16,7 @@ class Upload:
 
     def __init__(
         self,
-        request: Request,
+        request: IncomingRequest,
         *,
         most: int,
         project_id: int,

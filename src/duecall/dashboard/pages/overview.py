@@ -23,7 +23,7 @@ _RETRIES_BY_ANSWER = {
     "no": RetryPolicyPatch(retry_max_attempts=1),
     "keep": RetryPolicyPatch(),
 }
-"""The change that each answer makes, to whether receivers can take a request twice."""
+"""The change of retries for each answer to "can your receivers take a request twice?"."""
 
 
 @page("GET", "/", needs="read")

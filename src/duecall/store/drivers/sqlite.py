@@ -40,15 +40,17 @@ _PRAGMAS = """
     PRAGMA journal_size_limit = 80000000;
 """
 _WRITER_CACHE = "PRAGMA cache_size = -8000"
-"""More is slower, since SQLite walks all of it after a commit that reordered pages."""
+"""The writer's page cache. A larger one is slower, as SQLite walks it after some commits."""
 _STATEMENTS_KEPT = 512
-"""apsw forgets a statement after so many others have run, and counts each row of `executemany`."""
+"""The size of apsw's statement cache, in which each row of `executemany` counts as a use."""
 _GROUP_SIZES = (32, 8)
 _LOCK_TRIES = 5000
 _LOCK_PAUSE_SECONDS = 0.001
 
 
 class Sqlite(Database):
+    """A connection to a SQLite file, which one server has to itself."""
+
     shared = False
 
     def __init__(self, path: str, create: bool) -> None:

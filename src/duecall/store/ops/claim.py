@@ -10,7 +10,7 @@ from duecall.domain.attempt import Attempt, Claim
 from duecall.domain.gate import CAPACITY, Gate, Gatekeeper, limited_tags
 from duecall.domain.lane import UNPARKED, Lane
 from duecall.domain.project import earliest
-from duecall.domain.sender_room import Holding, SenderRoom, project_room
+from duecall.domain.sender_room import SenderRoom, SenderShare, project_room
 from duecall.domain.window import named_window
 from duecall.store.ledger import Ledger
 from duecall.store.ops import (
@@ -37,7 +37,7 @@ class Claimant:
     node_id: int
     sender: SenderRoom
     """Shared by all projects of the batch."""
-    holding: Holding
+    holding: SenderShare
     round_size: int = ROUND
     ahead: Mapping[str, int] = field(default_factory=dict)
     """By origin, how many jobs it would like beyond the free slots."""

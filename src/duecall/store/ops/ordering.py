@@ -10,7 +10,7 @@ All tags order their jobs by the same two values, so jobs with several cannot wa
 from collections.abc import Mapping, Sequence
 
 from duecall.domain.admission import ROUND
-from duecall.domain.lane import Entry, Lane
+from duecall.domain.lane import Lane, QueueEntry
 from duecall.store.ledger import Ledger
 
 _PLACES_AT_ONCE = 500
@@ -48,7 +48,7 @@ def undo_order(ledger: Ledger) -> int | None:
 
 
 def out_of_turn(
-    ledger: Ledger, lanes: Sequence[Lane], heads: Mapping[int, Sequence[Entry]]
+    ledger: Ledger, lanes: Sequence[Lane], heads: Mapping[int, Sequence[QueueEntry]]
 ) -> list[Lane]:
     """Returns the lanes whose first job has another before it under an ordered tag."""
     if not ledger.policies.any_ordered:

@@ -40,7 +40,7 @@ def plan(ledger: Ledger, generator: Generator, at: int | None, pending: Job | No
     """Makes or moves the generator's pending instance for the occurrence `at`.
 
     The generator expires instead if `at` is None or past its end, or if it has no runs left.
-    A paused one stays as it is: if an edit ended it, the next could bring it back unpaused.
+    A paused one is left alone: if one edit made it expire, a second could restart it unpaused.
     """
     if generator.paused_at is not None:
         return
@@ -129,7 +129,7 @@ def advance(ledger: Ledger, job: Job) -> None:
         generator.last_at = max(generator.last_at, job.scheduled_at)
     else:
         generator.take_out(job.scheduled_at, ledger.now)
-    # Such a job stood for none of the missed occurrences, so the latest may still be sent.
+    # An expired or a skipped job sent nothing, so the latest missed occurrence is still sent.
     catch_up = job.status in ("expired", "skipped")
     try:
         at = _following(generator, occurrence, ledger.now, catch_up)

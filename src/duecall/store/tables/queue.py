@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from duecall.domain.job import Job
-from duecall.domain.lane import UNPARKED, Entry, Lane, LaneKey, lane_key
+from duecall.domain.lane import UNPARKED, Lane, LaneKey, QueueEntry, lane_key
 from duecall.domain.sender_room import SMALL_JOB_BYTES
 from duecall.shapes.executions import TriggeredBy
 from duecall.store.drivers.base import Database
@@ -20,7 +20,7 @@ _FIRST_OF_A_LANE = """
 _SIZE = f"length(t.definition) + {BODY_SIZE}"
 
 
-class Candidate(Entry):
+class Candidate(QueueEntry):
     """A queue entry with all that starting its job needs. If it is not due, that is left out."""
 
     generator_id: int | None = None
@@ -44,14 +44,14 @@ class Queue:
 
     def exchange(self, leaving: Sequence[Job], entering: Sequence[Job], now: int) -> None:
         """Takes some jobs out of the queue, and puts others in, which sets their `lane_id`."""
-        left = [Entry(job.lane_id, job.due_at, job.id) for job in leaving]
+        left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
         self.remove(left)
         if entering:
             self._add(entering, now)
         if left:
             self._follow_departures(left, now)
 
-    def remove(self, entries: Sequence[Entry]) -> None:
+    def remove(self, entries: Sequence[QueueEntry]) -> None:
         """Deletes entries. The caller has to update their lanes' `due_at`."""
         rows = [(e.lane_id, self._project_id, e.due_at, e.job_id) for e in entries]
         self._db.delete("queue", _ENTRY, rows)
@@ -72,7 +72,7 @@ class Queue:
         self._db.insert("queue", _ENTRY, rows)
         self._tallies.count_due([job.due_at for job in jobs], 1)
 
-    def _follow_departures(self, left: list[Entry], now: int) -> None:
+    def _follow_departures(self, left: list[QueueEntry], now: int) -> None:
         """Finds the new time of each lane that lost its first job. One not due is unparked."""
         places = {(entry.lane_id, entry.due_at) for entry in left}
         lanes = self._lanes.load({entry.lane_id for entry in left})
@@ -83,16 +83,18 @@ class Queue:
             if lane.due_at is None or lane.due_at > now:
                 lane.parked_on = UNPARKED
 
-    def heads(self, wanted: Iterable[tuple[Lane, int]]) -> dict[int, list[Entry]]:
+    def heads(self, wanted: Iterable[tuple[Lane, int]]) -> dict[int, list[QueueEntry]]:
         """Returns the first entries of each lane, as many as are wanted, by the lane's id."""
         return self._heads(self._flushed_db, wanted)
 
-    def _heads(self, db: Database, wanted: Iterable[tuple[Lane, int]]) -> dict[int, list[Entry]]:
+    def _heads(
+        self, db: Database, wanted: Iterable[tuple[Lane, int]]
+    ) -> dict[int, list[QueueEntry]]:
         sql = f"SELECT q.lane_id, q.due_at, q.job_id FROM queue q {_FIRST_OF_A_LANE}"
         params = [(lane.id, self._project_id, lane.due_at, count) for lane, count in wanted]
-        heads: dict[int, list[Entry]] = {}
+        heads: dict[int, list[QueueEntry]] = {}
         for row in db.each(sql, params):
-            entry = Entry(*row)
+            entry = QueueEntry(*row)
             heads.setdefault(entry.lane_id, []).append(entry)
         return heads
 
