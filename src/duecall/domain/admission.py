@@ -100,14 +100,14 @@ class Admission:
         self,
         heads: Mapping[int, Sequence[E]],
         sender: SenderRoom,
-        holding: SenderShare,
+        share: SenderShare,
         skipped: Collection[int] = (),
     ) -> dict[int, Sequence[E]]:
         """Returns the jobs that start now, by lane, and takes their room out of `sender`.
 
         No job starts from the lanes whose ids are `skipped`.
         """
-        taken = self._take({n: heads[n] for n in heads if n not in skipped}, sender, holding)
+        taken = self._take({n: heads[n] for n in heads if n not in skipped}, sender, share)
         for lane in self._lanes.values():
             if lane.id in self._shares:
                 rest = heads.get(lane.id, ())[taken[lane.id] :]
@@ -133,12 +133,12 @@ class Admission:
         return [(rank, heads[lane_id][rank]) for _, _, _, rank, lane_id in sorted(line)]
 
     def _take(
-        self, heads: Mapping[int, Sequence[QueueEntry]], sender: SenderRoom, holding: SenderShare
+        self, heads: Mapping[int, Sequence[QueueEntry]], sender: SenderRoom, share: SenderShare
     ) -> Counter[int]:
         """Lets jobs through their gates, and returns how many went from each lane."""
         taken = dict.fromkeys(heads, 0)
-        room = (project_room(sender.slots, holding.attempts) + 1) // 2
-        large_bytes = Counter(holding.large_bytes)
+        room = (project_room(sender.slots, share.attempts) + 1) // 2
+        large_bytes = Counter(share.large_bytes)
         for rank, entry in self._line_up(heads):
             lane_id = entry.lane_id
             if rank != taken[lane_id] or not room:

@@ -59,7 +59,7 @@ def _is_plainly_clean(outcome: Outcome, sent: Headers) -> bool:
 
 @lru_cache(maxsize=1024)
 def _signs(sent: Headers) -> tuple[bytes, ...]:
-    """Returns a few texts, of which every uncompressed echo holds one.
+    """Returns a few short texts, at least one of which is in any uncompressed echo.
 
     A `%` is the sign of percent-encoding, and a zero byte that of UTF-16 and UTF-32.
     """

@@ -41,7 +41,7 @@ class Batch:
         room, sharers = attempts.room(), max(len(self.claiming), 1)
         size = min(max(ROUND * _ROUNDS_PER_BATCH // sharers, _LEAST_ROUND), ROUND)
         for number in self.claiming:
-            work[number].claimant = Claimant(node_id, room, attempts.holdings[number], size)
+            work[number].claimant = Claimant(node_id, room, attempts.shares[number], size)
         for ended in self.ended:
             work[ended.attempt.project_id].ended_attempts.append(ended)
         for group in self.groups:

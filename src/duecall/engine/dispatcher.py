@@ -132,7 +132,7 @@ class Dispatcher:
         batch = Batch(ended, self._calls.take_light(_MOST_PROJECTS))
         if self._is_claiming():
             ids = batch.project_ids().union(self.timetable.due(self.clock.now())[:_MOST_PROJECTS])
-            batch.claiming = sorted(ids, key=lambda number: self.attempts.holdings[number].attempts)
+            batch.claiming = sorted(ids, key=lambda number: self.attempts.shares[number].attempts)
         return batch
 
     def tick(self) -> None:

@@ -25,7 +25,7 @@ class OwnAttempts:
         self.running: dict[AttemptKey, RunningAttempt] = {}
         self.ended: deque[EndedAttempt] = deque()
         """Those whose outcomes are not in a batch yet."""
-        self.holdings: defaultdict[int, SenderShare] = defaultdict(SenderShare)
+        self.shares: defaultdict[int, SenderShare] = defaultdict(SenderShare)
         """What each project has in the sender."""
         self._large_sizes: dict[AttemptKey, int] = {}
         self._ages: dict[AttemptKey, float] = {}
@@ -43,12 +43,12 @@ class OwnAttempts:
         """Notes attempts that have been claimed for the sender."""
         project_id = claimed.claim.project_id
         self.running.update({(project_id, attempt.id): attempt for attempt in claimed.attempts})
-        holding = self.holdings[project_id]
-        holding.attempts += len(claimed.attempts)
+        share = self.shares[project_id]
+        share.attempts += len(claimed.attempts)
         for attempt in claimed.claim.attempts:
             if (size := len(attempt.definition) + len(attempt.body)) > SMALL_JOB_BYTES:
                 self._large_sizes[project_id, attempt.execution_id] = size
-                holding.large_bytes[attempt.origin] += size
+                share.large_bytes[attempt.origin] += size
 
     def take_back(self, claimed: Claimed) -> None:
         """Undoes `start`, for a batch that failed."""
@@ -63,12 +63,12 @@ class OwnAttempts:
 
     def _release(self, key: AttemptKey) -> RunningAttempt | None:
         if attempt := self.running.pop(key, None):
-            holding = self.holdings[attempt.project_id]
-            holding.attempts -= 1
+            share = self.shares[attempt.project_id]
+            share.attempts -= 1
             if self._large_sizes and (size := self._large_sizes.pop(key, 0)):
-                holding.large_bytes[attempt.origin] -= size
-            if not holding.attempts:
-                holding.large_bytes.clear()
+                share.large_bytes[attempt.origin] -= size
+            if not share.attempts:
+                share.large_bytes.clear()
         return attempt
 
     def take_ended(self, most_projects: int) -> list[EndedAttempt]:

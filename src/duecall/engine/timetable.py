@@ -39,15 +39,15 @@ class Timetable:
 
     def due(self, now: int) -> list[int]:
         """Returns the projects that have something to do, those with fewest attempts first."""
-        times, holdings = self._next_times(), self._attempts.holdings
+        times, shares = self._next_times(), self._attempts.shares
         due = [number for number, at in times.items() if at <= now]
-        return sorted(due, key=lambda number: (holdings[number].attempts, times[number]))
+        return sorted(due, key=lambda number: (shares[number].attempts, times[number]))
 
     def _next_times(self) -> dict[int, int]:
-        free, holdings, found = self._attempts.free_slots, self._attempts.holdings, {}
+        free, shares, found = self._attempts.free_slots, self._attempts.shares, {}
         for number, times in self._by_project.items():
             at, timers_at = times.due_at, times.timers_at
-            held = holdings[number].attempts
+            held = shares[number].attempts
             if at is None or not (project_room(free, held) if held else free):
                 at = timers_at
             if at is not None:

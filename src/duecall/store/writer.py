@@ -102,6 +102,6 @@ class Writer:
         ledger.now = max(ledger.now, self._clock.now())
         if ledger.has_due_timers():
             run_timers(ledger)
-        if project_room(node.sender.slots, node.holding.attempts) and ledger.has_due_jobs():
+        if project_room(node.sender.slots, node.share.attempts) and ledger.has_due_jobs():
             return claim(ledger, node)
         return None

@@ -37,7 +37,7 @@ class Claimant:
     node_id: int
     sender: SenderRoom
     """Shared by all projects of the batch."""
-    holding: SenderShare
+    share: SenderShare
     round_size: int = ROUND
     ahead: Mapping[str, int] = field(default_factory=dict)
     """By origin, how many jobs it would like beyond the free slots."""
@@ -76,7 +76,7 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     due = _find_due(ledger, node.round_size)
     if hold.tend(ledger, due.gates):
         due = _find_due(ledger, node.round_size)
-    keeper = ledger.gatekeeper(project_room(node.sender.slots, node.holding.attempts))
+    keeper = ledger.gatekeeper(project_room(node.sender.slots, node.share.attempts))
     if node.ahead:  # Only a node that has an origin to itself can keep its limit in the sender.
         shared = ledger.running.origins_of_other_nodes(node.node_id)
         keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
@@ -94,7 +94,7 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     admission = Admission(keeper, lanes, gates, woken, due.unseen_from)
     candidates = ledger.queue.candidates(admission.wanted(node.round_size), ledger.now)
     out_of_turn = ordering.out_of_turn(ledger, lanes, candidates)
-    admitted = admission.admit(candidates, node.sender, node.holding, {n.id for n in out_of_turn})
+    admitted = admission.admit(candidates, node.sender, node.share, {n.id for n in out_of_turn})
     capacity.after_round(keeper, gates.values())
     ledger.project.due_at = earliest(
         due.next_at,
