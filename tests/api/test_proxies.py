@@ -1,5 +1,7 @@
 """Calls that came through a proxy, a platform or an identity gateway."""
 
+from base64 import b64encode
+
 import pytest
 
 from tests.harness import Server, refusal
@@ -50,6 +52,15 @@ def test_the_calls_own_key_never_goes_to_the_target(api, url, header):
     assert header in message
     assert api.key not in message
     assert api.jobs() == []
+
+
+@pytest.mark.parametrize("pair", ["{}:", "user:{}"])
+def test_nor_does_it_go_as_basic_authentication(api, url, pair):
+    def basic(key):
+        return {"authorization": f"Basic {b64encode(pair.format(key).encode()).decode()}"}
+
+    assert "authorization" in refusal(api.try_schedule(url, headers=basic(api.key)), 400)
+    api.schedule(url, "2100-01-01", headers=basic("x" * len(api.key)))
 
 
 def test_a_job_keeps_its_callers_trace_and_a_generator_does_not(api, url):

@@ -1,5 +1,6 @@
 """Decides which headers of a `/schedule` call go on to the target."""
 
+from base64 import b64decode
 from collections.abc import Iterable
 
 from duecall.domain import proxies
@@ -53,6 +54,18 @@ def forwarded(headers: Iterable[tuple[bytes, bytes]], dropped: Names) -> Headers
         unwanted = set(named_by_connection)
         kept = [header for header in kept if header[0] not in unwanted]
     return tuple(kept)
+
+
+def holds_key(value: bytes, api_key: bytes) -> bool:
+    """Returns whether a header's value holds that key, as it is or as `curl --user` encodes it."""
+    if len(value) < len(api_key):
+        return False
+    if value[:6].lower() != b"basic ":
+        return api_key in value
+    try:
+        return api_key in value or api_key in b64decode(value[6:] + b"==")
+    except ValueError:
+        return False
 
 
 def without_tracing(headers: Headers) -> Headers:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from duecall.api.reading.decoding import field_from_text, from_text
 from duecall.api.reading.incoming import RawHeaders, fingerprint, read_query, split_headers
 from duecall.domain.access import Access
-from duecall.domain.forwarding import dropped_headers, forwarded, without_tracing
+from duecall.domain.forwarding import dropped_headers, forwarded, holds_key, without_tracing
 from duecall.domain.guard import Guard
 from duecall.domain.ids import private_id
 from duecall.domain.intake import METHODS_WITH_BODY, Intake
@@ -142,7 +142,7 @@ class ScheduleReader:
 def _refuse_api_key(headers: Headers, api_key: bytes) -> None:
     """Refuses a call whose own API key is also in a header that would go to the target."""
     for name, value in headers:
-        if len(value) >= len(api_key) and api_key in value:
+        if holds_key(value, api_key):
             why = "it holds this call's API key, and would go to the target; use ttr-api-key alone"
             raise BadRequest.at(f"headers.{name.decode('latin-1')}", why)
 
