@@ -25,7 +25,11 @@ _UNFINISHED = """
     FROM queue q JOIN lanes n ON n.id = q.lane_id AND n.project_id = q.project_id
     WHERE n.tag_list <> '#alert'
 """
-_DEAD_LETTERS = "SELECT count(*) FROM executions WHERE dead_at IS NOT NULL"
+_DEAD_LETTERS = """
+    SELECT count(*)
+    FROM execution_tags t JOIN executions e ON e.id = t.id AND e.project_id = t.project_id
+    WHERE e.dead_at IS NOT NULL AND substr(t.tag, 1, 5) = 'dead:'
+"""
 _PLAIN_STATUSES = """
     SELECT status, count(*) FROM jobs j
     WHERE (project_id, id) NOT IN (SELECT project_id, id FROM job_tags) GROUP BY status
