@@ -148,9 +148,10 @@ class Project(Struct):
 
     def run_timers_by(self, at: int | None) -> None:
         """Makes sure that the project's timers run no later than `at`."""
-        self.timers_at = earliest(self.timers_at, at)
+        if at is not None:
+            self.timers_at = earliest(self.timers_at, at)
 
 
 def earliest(*times: int | None) -> int | None:
     """Returns the earliest of the times that are not None, or None if there is none."""
-    return min((at for at in times if at is not None), default=None)
+    return min([at for at in times if at is not None], default=None)

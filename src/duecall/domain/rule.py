@@ -53,7 +53,7 @@ class Rule(Hashable, Protocol):
 
 def is_rule(text: str) -> bool:
     """Returns whether a trigger's time is meant as a recurring rule."""
-    return is_cron(text) or is_interval(text)
+    return not text[:1].isdigit() and (is_cron(text) or is_interval(text))
 
 
 def stored_rule(trigger: Trigger) -> Rule:

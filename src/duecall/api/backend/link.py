@@ -54,6 +54,7 @@ class Link(asyncio.Protocol):
         self._transport.set_write_buffer_limits(_MOST_UNSENT_BYTES)
 
     def data_received(self, data: bytes) -> None:
+        self._flush()  # The writer is free now, and replying takes a while.
         for some in self._unframer.feed(data):
             waiting = self._waiting[some.project_id]
             self._unanswered -= len(some.answers)

@@ -121,7 +121,8 @@ class Sqlite(Database):
         return self._cursor.executemany(sql, params).fetchall() if params else []
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
-        self._in_groups(rows, partial(_insert, table, columns, on_conflict))
+        if rows:
+            self._in_groups(rows, partial(_insert, table, columns, on_conflict))
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
         self._for_each(_update(table, keys, columns), rows)

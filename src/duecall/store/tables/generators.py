@@ -69,7 +69,7 @@ class Generators(IdentityMap[Generator]):
 
     def flush(self) -> None:
         """Writes the new and the changed generators. A definition is written only if it changed."""
-        changed = list(self._changed())
+        changed = self._changed()
         if not (changed or self._new):
             return
         redefined, advanced = [], []

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, Generic, Literal, TypeVar
+
+from msgspec.structs import replace
 
 from duecall.domain.generator import Generator
 from duecall.domain.job import Job
@@ -52,7 +53,9 @@ class IdentityMap(ABC, Generic[T]):
                 known.setdefault(number, None)
         items = [item for number in ids if (item := known[number]) is not None]
         if self.watching:
-            self.watched |= {item.id: copy(item) for item in items if item.id not in self.watched}
+            self.watched |= {
+                item.id: replace(item) for item in items if item.id not in self.watched
+            }
         return items
 
     def load_keys(self, keys: Iterable[str]) -> list[T]:
@@ -68,7 +71,7 @@ class IdentityMap(ABC, Generic[T]):
         for read in rows:
             if (item := self._known.get(read.id)) is None:
                 item = self._known[read.id] = read
-                self._stored[read.id] = copy(read)
+                self._stored[read.id] = replace(read)
                 self.file(read)
             items.append(item)
         return items
@@ -121,16 +124,19 @@ class IdentityMap(ABC, Generic[T]):
     def unwritten(self) -> list[tuple[T | None, T]]:
         """Returns what `flush` would write, as pairs of before and after. A new one has None."""
         new: list[tuple[T | None, T]] = [(None, item) for item in self._new]
-        return new + [(stored, item) for stored, item in self._changed()]
+        return [*new, *self._changed()]
 
-    def _changed(self) -> Iterator[tuple[T, T]]:
-        """Yields each changed one as it is stored and as it is now."""
-        for number, stored in self._stored.items():
-            if (item := self._known[number]) is not None and item != stored:
-                yield stored, item
+    def _changed(self) -> list[tuple[T, T]]:
+        """Returns each changed one as it is stored and as it is now."""
+        known = self._known
+        return [
+            (stored, item)
+            for number, stored in self._stored.items()
+            if (item := known[number]) != stored and item is not None
+        ]
 
     def _note_written(self, changed: Iterable[tuple[T, T]]) -> None:
-        """Notes that the new and the changed objects are now stored as they are."""
+        """Notes that the new and the changed ones are now stored as they are."""
         for item in self._new + [item for _, item in changed]:
-            self._stored[item.id] = copy(item)
+            self._stored[item.id] = replace(item)
         self._new = []

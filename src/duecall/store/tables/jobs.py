@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import Any
 
 from duecall.domain.job import FINISHED, UNFINISHED, Job
 from duecall.domain.notices import CALLBACK_TAG
@@ -25,6 +24,7 @@ _STATE = (
     " triggered_by, hold, cancelling, generator_id, lane_id, held_since"
 )
 _state = attrgetter(*names(_STATE))
+_TAG_COLUMNS = "project_id, tag, id"
 
 
 def is_running(job_id: str = "t.id") -> str:
@@ -172,14 +172,15 @@ class Jobs(IdentityMap[Job]):
             self._write(now)
 
     def _write(self, now: int) -> None:
-        changed = list(self._changed())
+        changed = self._changed()
         if changed or self._new:
             self._requeue(changed, now)
             self._insert(self._new)
-            self._update(changed)
-            self._retag(changed)
+            if changed:
+                self._update(changed)
+                self._retag(changed)
+                self._follow_status(changed, now)
             self.order.follow(self._new, changed)
-            self._follow_status(changed, now)
             self._note_ends(changed)
             for job in [*self._new, *(job for _, job in changed)]:
                 job.body = None
@@ -227,6 +228,7 @@ class Jobs(IdentityMap[Job]):
             "id, project_id, created_at, created_by, custom_key, definition, body, shared_body"
         )
         self._db.insert("jobs", f"{columns}, {_STATE}", rows)
+        self._db.insert("job_tags", _TAG_COLUMNS, self._tag_rows(jobs))
         self._tallies.count_new([job.status for job in jobs])
 
     def _update(self, changed: list[tuple[Job, Job]]) -> None:
@@ -247,15 +249,14 @@ class Jobs(IdentityMap[Job]):
             self._db.update("jobs", "id, project_id", columns, alike)
 
     def _retag(self, changed: list[tuple[Job, Job]]) -> None:
-        def rows(jobs: Iterable[Job]) -> list[Any]:
-            return [(self._project_id, tag, job.id) for job in jobs for tag in job.trigger.tags]
-
         retagged = [pair for pair in changed if pair[0].trigger.tags != pair[1].trigger.tags]
-        self._db.delete("job_tags", "project_id, tag, id", rows(old for old, _ in retagged))
-        self._db.insert("job_tags", "project_id, tag, id", rows(self._new))
+        self._db.delete("job_tags", _TAG_COLUMNS, self._tag_rows(old for old, _ in retagged))
         # A definition that could not be decoded has left its old rows behind.
-        edited = rows(job for _, job in retagged)
-        self._db.insert("job_tags", "project_id, tag, id", edited, "ON CONFLICT DO NOTHING")
+        edited = self._tag_rows(job for _, job in retagged)
+        self._db.insert("job_tags", _TAG_COLUMNS, edited, "ON CONFLICT DO NOTHING")
+
+    def _tag_rows(self, jobs: Iterable[Job]) -> list[Row]:
+        return [(self._project_id, tag, job.id) for job in jobs for tag in job.trigger.tags]
 
     def _follow_status(self, changed: list[tuple[Job, Job]], now: int) -> None:
         """Carries changes of status into the tallies and into the jobs' executions."""

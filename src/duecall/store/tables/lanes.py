@@ -41,7 +41,9 @@ class Lanes:
 
     def load_keys(self, keys: Iterable[LaneKey]) -> None:
         """Reads the lanes with those keys, unless they are known already."""
-        digests = {new_lane(key).digest() for key in keys}
+        self._load_digests({new_lane(key).digest() for key in keys})
+
+    def _load_digests(self, digests: Iterable[str]) -> None:
         if missing := [digest for digest in digests if digest not in self._by_digest]:
             sql = f"SELECT {_COLUMNS} FROM lanes WHERE digest IN ? AND project_id = ?"
             self._adopt([] if self._has_all else self._db.rows(sql, missing, self._project.id))
@@ -51,10 +53,11 @@ class Lanes:
     def find_or_make(self, keys: Iterable[LaneKey], now: int) -> dict[LaneKey, Lane]:
         """Returns the lane for each key. One that did not exist is empty."""
         blanks = {key: new_lane(key) for key in keys}
-        self.load_keys(blanks)
+        digests = [blank.digest() for blank in blanks.values()]
+        self._load_digests(digests)
         lanes = {}
-        for key, blank in blanks.items():
-            if (lane := self._by_digest[digest := blank.digest()]) is None:
+        for (key, blank), digest in zip(blanks.items(), digests, strict=True):
+            if (lane := self._by_digest[digest]) is None:
                 blank.id = self._project.next_id(now)
                 lane = self._by_digest[digest] = self._by_id[blank.id] = blank
             lanes[key] = self._watch(lane)

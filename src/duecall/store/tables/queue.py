@@ -45,7 +45,8 @@ class Queue:
     def exchange(self, leaving: Sequence[Job], entering: Sequence[Job], now: int) -> None:
         """Takes some jobs out of the queue, and puts others in, which sets their `lane_id`."""
         left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
-        self.remove(left)
+        if left:
+            self.remove(left)
         if entering:
             self._add(entering, now)
         if left:
