@@ -53,9 +53,7 @@ class IdentityMap(ABC, Generic[T]):
                 known.setdefault(number, None)
         items = [item for number in ids if (item := known[number]) is not None]
         if self.watching:
-            self.watched |= {
-                item.id: replace(item) for item in items if item.id not in self.watched
-            }
+            self.watched |= {one.id: replace(one) for one in items if one.id not in self.watched}
         return items
 
     def load_keys(self, keys: Iterable[str]) -> list[T]:
@@ -124,7 +122,7 @@ class IdentityMap(ABC, Generic[T]):
     def unwritten(self) -> list[tuple[T | None, T]]:
         """Returns what `flush` would write, as pairs of before and after. A new one has None."""
         new: list[tuple[T | None, T]] = [(None, item) for item in self._new]
-        return [*new, *self._changed()]
+        return new + [(stored, item) for stored, item in self._changed()]
 
     def _changed(self) -> list[tuple[T, T]]:
         """Returns each changed one as it is stored and as it is now."""
