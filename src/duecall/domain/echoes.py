@@ -31,12 +31,13 @@ def mask_echoes(outcome: Outcome, sent: Headers, most_bytes: int) -> None:
 
     A compressed body is kept decompressed, up to `most_bytes`, since only that can be searched.
     """
-    if _is_plainly_clean(outcome, sent):
+    lines, whole = outcome.response_headers or b"", not outcome.response_truncated
+    if whole and not outcome.failure and _is_plainly_clean(lines, outcome.response_body, sent):
         return
     masks = _masks(sent, "utf-8")
     if failure := outcome.failure:
         failure.message = _masked(failure.message.encode(), masks).decode(errors="replace")
-    if not (lines := outcome.response_headers or b"") and not outcome.response_body:
+    if not lines and not outcome.response_body:
         return
     if outcome.response_body and _CODING in lines.lower():
         _decompress(outcome, most_bytes)
@@ -49,12 +50,14 @@ def mask_echoes(outcome: Outcome, sent: Headers, most_bytes: int) -> None:
         outcome.response_body = _without_cut(body, masks) if outcome.response_truncated else body
 
 
-def _is_plainly_clean(outcome: Outcome, sent: Headers) -> bool:
-    """Returns whether a quick look shows that there is nothing to mask, as for most responses."""
-    lines = outcome.response_headers or b""
-    if outcome.failure or outcome.response_truncated or lines.lower().find(_CODING) >= 0:
-        return False
-    return max(map((lines + (outcome.response_body or b"")).find, _signs(sent))) < 0
+@lru_cache(maxsize=8)
+def _is_plainly_clean(lines: bytes, body: bytes | None, sent: Headers) -> bool:
+    """Returns whether a quick look shows that there is nothing to mask, as for most responses.
+
+    It is cached because a target mostly answers the requests of a burst alike.
+    """
+    text = lines + (body or b"")
+    return lines.lower().find(_CODING) < 0 and max(map(text.find, _signs(sent))) < 0
 
 
 @lru_cache(maxsize=1024)
