@@ -2,8 +2,9 @@
 
 from duecall.domain.attempt import Outcome
 from duecall.domain.capacity import START
+from duecall.domain.gate import Gate
 from duecall.store import commands as c
-from tests.store.rig import Node
+from tests.store.rig import Node, outcome
 
 ORIGIN = "https://one.example"
 
@@ -30,3 +31,20 @@ def test_light_traffic_stores_nothing(rig):
         rig.schedule()
     with rig.ledger() as ledger:
         assert (len(rig.sent), ledger.gates.starting_with("")) == (START, [])
+
+
+def test_most_lanes_of_a_burst_start_without_being_parked_first(rig, monkeypatch):
+    parked, park = set(), Gate.park
+    monkeypatch.setattr(Gate, "park", lambda *args: (parked.add(args[1].id), park(*args)))
+    drafts = [rig.draft(tags=[f"tenant:{n}"], scheduled_at="now | add 1s") for n in range(3000)]
+    rig.do(c.ApplyBulk(drafts, [], [], False))
+    rig.clock.ms += 1000
+    starts = [0, 0]
+    while len(rig.sent) < len(drafts) and len(starts) < 200:
+        rig.step()
+        starts.append(len(rig.sent))
+        # The answers to one round come while the next is under way.
+        answered = rig.sent[starts[-3] : starts[-2]]
+        rig.node.note_outcomes(outcome(rig.project_id, a.execution_id, 200) for a in answered)
+    assert len(rig.sent) == len(drafts)
+    assert 0 < len(parked) < len(drafts) / 3

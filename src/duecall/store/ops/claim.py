@@ -62,6 +62,13 @@ class _Due:
     next_at: int | None
     """When a lane or a gate that was not read is due."""
 
+    def keep_lanes(self, count: int) -> None:
+        """Leaves all but the oldest lanes for a later round, as if they had not been read."""
+        if len(self.lanes) > count:
+            self.unseen_from = self.lanes[count].due_at or 0
+            self.next_at = earliest(self.next_at, self.unseen_from)
+            del self.lanes[count:]
+
 
 class _Terms(NamedTuple):
     """The retry and timeout settings that all jobs of a lane are sent with."""
@@ -81,7 +88,10 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
         shared = ledger.running.origins_of_other_nodes(node.node_id)
         keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
     capacity.before_round(keeper, due.gates)
-    lanes = _unpark(ledger, keeper, due, node.round_size) + due.lanes + _newest(ledger, keeper, due)
+    lanes = _unpark(ledger, keeper, due, node.round_size)
+    # With a full round of each kind, every lane of a burst would be parked once before it starts.
+    due.keep_lanes(max(node.round_size - len(lanes), node.round_size // 4))
+    lanes += due.lanes + _newest(ledger, keeper, due)
     terms = _terms(ledger, lanes)
     for lane in lanes:
         if lane.origin in keeper.ahead and (terms[lane.id].once or keeper.must_start_at_once(lane)):
