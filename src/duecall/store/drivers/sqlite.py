@@ -176,20 +176,24 @@ class Sqlite(Database):
             os.close(lock)
 
     def upkeep(self) -> float:
-        """Copies the log into the database, and syncs that, while the writer goes on.
-
-        SQLite syncs the database only after copying the very last page. Under a steady load only
-        the writer gets to do that, and it would then wait for all that was copied here.
-        """
+        """Keeps the log short, and free of erased rows, while the writer goes on."""
         with self._reporting_outages(), suppress(apsw.BusyError):
-            connection = self.connection()
+            self.connection()
             ((_, logged, copied),) = self.rows("PRAGMA wal_checkpoint(NOOP)")
             if logged - copied >= 1000:
-                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-                os.fsync(_descriptor(self.path))
+                self._copy_log()
             if self._clear_log_after_erasures(logged):
                 return 0.01
         return 0.05
+
+    def _copy_log(self) -> None:
+        """Copies the log into the database and syncs that, without holding up the writer.
+
+        SQLite syncs the database only after copying the very last page. Under a steady load that
+        happens with the writer locked out, which would then wait for all that was copied here.
+        """
+        self.connection().wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+        os.fsync(_descriptor(self.path))
 
     def note_erasure(self) -> None:
         """Counts the erasure in the file's header, which `upkeep` watches."""
@@ -205,8 +209,8 @@ class Sqlite(Database):
         erasures, seen = self.value("PRAGMA user_version"), self._erasures_seen
         self._erasures_seen = erasures
         if erasures != self._erasures_cleared and (erasures == seen or logged_pages >= 1000):
+            self._copy_log()
             connection = self.connection()
-            connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
             connection.set_busy_handler(partial(_wait_for_lock, most_tries=10))
             try:
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
