@@ -13,6 +13,8 @@ from duecall.store.tables.sweeps import Sweep
 REST_MS = 25
 """The pause between steps at full speed. Without it SQLite's log grows, and emptying that, as an
 erasure must, holds every call up for long."""
+_MOST_AT_FULL_SPEED = 40
+"""In a large database each erased job touches pages of its own, so its steps are small."""
 _GENERATORS_AT_ONCE = 20
 _WAIT_MS = 100
 
@@ -20,11 +22,13 @@ _WAIT_MS = 100
 def step(ledger: Ledger, sweep: Sweep, most: int) -> bool:
     """Erases the next few matches. Returns whether there may be more."""
     erase.finish(ledger)
+    full_speed = sweep.request.rate_per_second is None
+    most = min(most, _MOST_AT_FULL_SPEED) if full_speed else most
     first, _, place = (sweep.position or "0 ").partition(" ")
     for number, stage in list(enumerate(_STAGES))[int(first) :]:
         if (reached := stage(ledger, sweep, place or None, most)) is not None:
             sweep.position = f"{number} {reached}"
-            if sweep.request.rate_per_second is None:
+            if full_speed:
                 sweep.due_at = max(sweep.due_at or 0, ledger.now + REST_MS)
             return True
         place = ""
