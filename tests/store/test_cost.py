@@ -5,6 +5,7 @@ it runs on one connection, whose statements were first prepared while the tables
 """
 
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import get_args
 
 from duecall.domain.ids import public_id
@@ -15,6 +16,7 @@ from duecall.shapes.queries import ExecutionFilter, GeneratorFilter, JobFilter, 
 from duecall.shapes.triggers import JobStatus
 from duecall.store import commands as c
 from duecall.store import open_database
+from duecall.store.ledger import Ledger
 from duecall.store.reads.executions import list_executions
 from duecall.store.reads.generators import list_generators
 from duecall.store.reads.jobs import list_jobs
@@ -178,6 +180,23 @@ def test_work_does_not_grow_with_the_tables(rig, monkeypatch):
         with rig.db.writing():
             rig.db.define("ANALYZE")
         assert not (found := grown(small, measure())), str(found)
+
+
+def test_keys_are_looked_up_directly_in_tables_that_grew_without_statistics(
+    rig, database, monkeypatch
+):
+    keys = [f"g-{n}" for n in range(6000)]
+    for start, end in pairwise([0, 200, 1000, 3000, 6000]):  # A plan can change with the size.
+        drafts = [rig.draft(custom_key=k, scheduled_at="cron(@yearly)") for k in keys[start:end]]
+        rig.do(c.ApplyBulk(drafts, [], [], False))
+        with open_database(database) as db:  # Its statements are first prepared now.
+            meter = Meter(db, monkeypatch)
+            with db.reading():
+                ledger = Ledger(db, rig.project_id, START, rig.node.settings)
+                for table in (ledger.jobs, ledger.generators):
+                    assert len(table.load_keys(keys[:20])) == 20
+                    assert len(table.newest_under(keys[:20])) == 20
+        assert meter.work < 2000
 
 
 def test_sqlite_compiles_nothing_anew_in_a_burst(sqlite_database):

@@ -1,22 +1,38 @@
-"""Finds the triggers that last had a key, whether or not they have finished."""
+"""Finds triggers by their custom keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from duecall.domain.job import FINISHED, UNFINISHED
 from duecall.shapes.triggers import GeneratorStatus
-from duecall.store.drivers.base import Database
+from duecall.store.drivers.base import Database, Row
 
 _STATUSES = {"jobs": (*UNFINISHED, *FINISHED), "generators": get_args(GeneratorStatus)}
+
+# With `status = ?` the index by status would fit too. On a table that has grown since its last
+# statistics PostgreSQL rates the two alike, and may then read the whole project for each key.
+_UNDER_KEY = f"""
+    custom_key = ? AND project_id = ?
+    AND (status, id + 0) >= (?, 0) AND (status, id + 0) <= (?, {2**63 - 1})
+"""
+
+
+def rows_under(
+    db: Database,
+    select: str,
+    project_id: int,
+    keys: Iterable[str],
+    statuses: Sequence[str],
+    order: str = "",
+) -> list[Row]:
+    """Returns what `select` finds for each key in each status. `order` ends each such query."""
+    wanted = [(key, project_id, status, status) for key in keys for status in statuses]
+    return db.each(f"{select} WHERE {_UNDER_KEY} {order}", wanted)
 
 
 def newest_ids(
     db: Database, project_id: int, table: Literal["jobs", "generators"], keys: Sequence[str]
 ) -> list[int]:
     """Returns each key's newest row of each status, since the index is ordered by status first."""
-    sql = f"""
-        SELECT id + 0 FROM {table} WHERE custom_key = ? AND project_id = ? AND status = ?
-        ORDER BY id + 0 DESC LIMIT 1
-    """
-    wanted = [(key, project_id, status) for key in keys for status in _STATUSES[table]]
-    return [number for (number,) in db.each(sql, wanted)]
+    select, newest = f"SELECT id + 0 FROM {table}", "ORDER BY status DESC, id + 0 DESC LIMIT 1"
+    return [n for (n,) in rows_under(db, select, project_id, keys, _STATUSES[table], newest)]

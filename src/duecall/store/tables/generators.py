@@ -10,6 +10,7 @@ from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import generator_tags
 from duecall.store.tables.bodies import Bodies
+from duecall.store.tables.custom_keys import rows_under
 from duecall.store.tables.identity_map import IdentityMap
 
 _KEY = "id, project_id"
@@ -64,8 +65,8 @@ class Generators(IdentityMap[Generator]):
         return fetch(self._db, self._project_id, ids)
 
     def _fetch_unfinished(self, keys: list[str]) -> list[Generator]:
-        sql = f"{_select(bodies=True)} WHERE custom_key = ? AND project_id = ? AND status = ?"
-        return _generators(self._db.each(sql, [(key, self._project_id, "active") for key in keys]))
+        select = _select(bodies=True)
+        return _generators(rows_under(self._db, select, self._project_id, keys, ["active"]))
 
     def flush(self) -> None:
         """Writes the new and the changed generators. A definition is written only if it changed."""

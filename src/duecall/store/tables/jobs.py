@@ -12,6 +12,7 @@ from duecall.domain.unreadable import read_trigger
 from duecall.store.drivers.base import Database, Row, names
 from duecall.store.tables import executions
 from duecall.store.tables.bodies import Bodies
+from duecall.store.tables.custom_keys import rows_under
 from duecall.store.tables.identity_map import IdentityMap
 from duecall.store.tables.order import Order
 from duecall.store.tables.queue import Candidate, Queue
@@ -90,9 +91,7 @@ class Jobs(IdentityMap[Job]):
         return fetch(self._db, self._project_id, ids)
 
     def _fetch_unfinished(self, keys: list[str]) -> list[Job]:
-        sql = f"{_SELECT} WHERE custom_key = ? AND project_id = ? AND status = ?"
-        wanted = [(key, self._project_id, status) for key in keys for status in UNFINISHED]
-        return _jobs(self._db.each(sql, wanted))
+        return _jobs(rows_under(self._db, _SELECT, self._project_id, keys, UNFINISHED))
 
     def unfinished_of(self, generator_ids: list[int]) -> list[Job]:
         """Returns those generators' unfinished instances, oldest first."""
