@@ -1,5 +1,7 @@
 """A node keeps a project in memory between batches, and is never misled by that."""
 
+import math
+
 import pytest
 
 from duecall.shapes.policies import TagPolicyPatch
@@ -7,7 +9,7 @@ from duecall.store import commands as c
 from duecall.store import open_database
 from duecall.store.tables import projects
 from tests.store.consistency import check_tables, read_tables
-from tests.store.rig import Node, outcome
+from tests.store.rig import Node, Rig, StillClock, outcome
 
 LATER = "now | add 1h"
 
@@ -45,6 +47,27 @@ def test_quota_stays_exact_when_batches_under_way_meet_a_peers_change(rig, peer,
     check_tables(tables := read_tables(rig.db, rig.project_id))
     assert len(tables.jobs) == 5
     assert not caplog.records
+
+
+def test_calls_wait_until_they_make_as_large_a_batch_as_the_one_under_way(postgres_database):
+    def add(count):
+        calls = [call(rig, scheduled_at=LATER) for _ in range(count)]
+        node.note_calls(calls, lambda _, some: statuses.extend(status for status, _ in some))
+
+    with open_database(postgres_database) as db, open_database(postgres_database) as other:
+        rig, statuses = Rig(node := Node(db, StillClock())), []
+        rig.schedule(scheduled_at=LATER)
+        with other.writing([rig.project_id]):  # Its lock keeps the next commit from ending.
+            add(3)
+            node.advance()
+            add(2)
+            assert node.seconds_to_wait() == math.inf
+            add(1)
+            assert node.seconds_to_wait() == 0
+            node.advance()
+            add(1)
+        node.step()
+    assert statuses == [200] * 7
 
 
 def test_the_operators_change_is_seen_at_once(rig):

@@ -58,6 +58,10 @@ class Commits:
     def __bool__(self) -> bool:
         return bool(self._under_way)
 
+    def cost_of_last(self) -> int:
+        """Returns how much the calls of the newest batch under way cost, or 0 if there is none."""
+        return sum(group.cost for group in self._under_way[-1].groups) if self._under_way else 0
+
     def has_room(self) -> bool:
         return len(self._under_way) < _MOST_UNDER_WAY
 

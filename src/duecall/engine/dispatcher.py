@@ -16,7 +16,7 @@ from duecall.engine.health import Health
 from duecall.engine.heartbeat import LOOK_AHEAD_MS, Beat, Heartbeat
 from duecall.engine.own_attempts import OwnAttempts
 from duecall.engine.timetable import Timetable
-from duecall.engine.waiting_calls import ReplyTo, WaitingCalls
+from duecall.engine.waiting_calls import BATCH_COST, ReplyTo, WaitingCalls
 from duecall.errors import Unavailable
 from duecall.settings import Settings
 from duecall.store.answering import answer
@@ -78,7 +78,7 @@ class Dispatcher:
     def advance(self) -> None:
         """Settles the batches whose commits have ended, and starts another if there is room."""
         self.commits.settle(wait=False)
-        if self.commits.has_room() and (batch := self._gather()):
+        if self._may_start() and (batch := self._gather()):
             self.commits.start(batch)
 
     def step(self, calls: Sequence[Call] = ()) -> tuple[list[Answer], list[Claim]]:
@@ -103,7 +103,7 @@ class Dispatcher:
 
     def seconds_to_wait(self) -> float:
         """Returns how long `advance` has nothing to start, if nothing arrives."""
-        if not self.commits.has_room():
+        if not self._may_start():
             return math.inf
         if self._calls:
             return 0
@@ -114,6 +114,17 @@ class Dispatcher:
     def has_unfinished_work(self) -> bool:
         """Returns whether a call or an outcome has yet to be committed."""
         return bool(self._calls or self.attempts.ended or self.commits)
+
+    def _may_start(self) -> bool:
+        """Returns whether a batch may start now, behind those that are under way.
+
+        The database syncs them one by one. So calls wait until they make as large a batch as the
+        last one, or a slow disk would be kept busy with many small ones.
+        """
+        if not self.commits.has_room():
+            return False
+        last = min(self.commits.cost_of_last(), BATCH_COST // 2)
+        return not (last and self._calls) or self._calls.cost_at_least(last)
 
     def _is_claiming(self) -> bool:
         return not self.draining and time.monotonic() < self.heartbeat.lease

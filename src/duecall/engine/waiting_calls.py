@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import attrgetter
 
 from duecall.store import commands as c
@@ -36,6 +36,11 @@ class WaitingCalls:
 
     def __bool__(self) -> bool:
         return bool(self._by_project)
+
+    def cost_at_least(self, cost: int) -> bool:
+        """Returns whether the waiting calls together cost that much."""
+        costs = (group.cost for groups in self._by_project.values() for group in groups)
+        return any(total >= cost for total in accumulate(costs))
 
     def add(self, calls: Sequence[Call], reply_to: ReplyTo) -> None:
         """Queues calls behind their projects' earlier ones, in groups that each fit a batch."""
