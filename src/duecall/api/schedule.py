@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 
 from duecall.api.backend.access import Backend
-from duecall.api.backend.link import WORTH_SENDING
+from duecall.api.backend.link import CALLS_PER_HAND_OVER
 from duecall.api.connection.parser import IncomingRequest
 from duecall.api.connection.protocol import Connection
 from duecall.api.reading.schedule_call import Head, ScheduleReader, UnfinishedCall
@@ -41,7 +41,7 @@ class ScheduleHandler:
         if not self._arrived:
             asyncio.get_running_loop().call_soon(self._read_heads)
         self._arrived.append((connection, request))
-        if len(self._arrived) == WORTH_SENDING:
+        if len(self._arrived) == CALLS_PER_HAND_OVER:
             self._read_heads()
 
     def _read_heads(self) -> None:

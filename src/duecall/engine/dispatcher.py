@@ -119,7 +119,8 @@ class Dispatcher:
         """Returns whether a batch may start now, behind those that are under way.
 
         The database syncs them one by one. So calls wait until they make as large a batch as the
-        last one, or a slow disk would be kept busy with many small ones.
+        last one, or a slow disk would be kept busy with many small ones. Half of what a batch may
+        hold is always enough.
         """
         if not self.commits.has_room():
             return False

@@ -13,7 +13,7 @@ from duecall.store.commands import Answer, Answers, Call
 OnAnswer = Callable[[Answer], None]
 
 _MOST_UNSENT_BYTES = 128 * MIB
-WORTH_SENDING = 32
+CALLS_PER_HAND_OVER = 32
 """This many calls are sent without waiting for the turn's end, so that the writer can start."""
 
 
@@ -41,7 +41,7 @@ class Link(asyncio.Protocol):
         self._outbox.append(call)
         self._waiting[call.project_id].append(then)
         self._unanswered += 1
-        if len(self._outbox) == WORTH_SENDING:
+        if len(self._outbox) == CALLS_PER_HAND_OVER:
             self._flush()
 
     def _flush(self) -> None:

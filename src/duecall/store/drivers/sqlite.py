@@ -193,7 +193,7 @@ class Sqlite(Database):
         happens with the writer locked out, which would then wait for all that was copied here.
         """
         self.connection().wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-        os.fsync(_descriptor(self.path))
+        os.fsync(_lasting_descriptor(self.path))
 
     def note_erasure(self) -> None:
         """Counts the erasure in the file's header, which `upkeep` watches."""
@@ -250,8 +250,8 @@ def _configure(connection: apsw.Connection) -> None:
 
 
 @cache
-def _descriptor(path: Path) -> int:
-    """Opens a file for good, since closing it would drop the locks that SQLite holds on it."""
+def _lasting_descriptor(path: Path) -> int:
+    """Returns a file descriptor that is never closed, since that would drop SQLite's locks."""
     return os.open(path, os.O_RDWR)
 
 
