@@ -113,6 +113,18 @@ def test_an_upload_has_a_deadline():
     assert b"s to arrive" in said
 
 
+def test_100_continue_does_not_overtake_the_reply_before_it():
+    def handle(connection, request):
+        connection.read_body(9, 1, lambda body: connection.reply(204, b"", b""))
+
+    async def conversation(server, connect):
+        waiting = b"POST / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
+        reader, _ = await connect(CALL + waiting)
+        return await reader.readuntil(b"100 Continue")
+
+    assert talk(None, conversation, handle=handle).startswith(b"HTTP/1.1 204")
+
+
 def test_a_reply_cannot_be_split_by_a_header():
     said = converse(Response("done", headers={"location": "/\r\nset-cookie: a"}), CALL)
     assert said.startswith(b"HTTP/1.1 500")
