@@ -3,14 +3,14 @@ import time
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from duecall.domain.signing import new_secret, signature_headers
+from duecall.domain.signing import new_secret, signature_lines
 
 BODY = '{"name": "é"}'.encode()
 
 
 def signed(*secrets):
-    headers = signature_headers(secrets, b"job-1", int(time.time()), BODY)
-    return {name.decode(): value.decode() for name, value in headers}
+    lines = signature_lines(secrets, b"job-1", int(time.time()), BODY)
+    return dict(line.decode().split(": ") for line in lines)
 
 
 def test_each_live_secret_verifies_every_time():

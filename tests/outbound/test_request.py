@@ -28,6 +28,15 @@ def test_nothing_is_added_but_what_the_contract_lists(rig, target):
     ]
 
 
+@pytest.mark.parametrize("size", [0, 1024, 1025, 2**20, 2**20 + 1])
+@pytest.mark.parametrize("given", [[], [(b"accept", b""), (b"content-type", b"")]])
+def test_libcurl_adds_no_header_of_its_own_at_any_size(rig, target, size, given):
+    rig.send(target.url(), headers=given, body=b"x" * size)
+    libcurls = ("accept", "content-type", "expect")
+    arrived = [header for header in target.first().headers if header[0].lower() in libcurls]
+    assert arrived == [(name.decode(), "") for name, _ in given]
+
+
 def test_headers_keep_their_order_repeats_and_bytes(rig, target):
     headers = [
         (b"x-a", b"1"),

@@ -9,7 +9,8 @@ from msgspec import Struct
 from duecall.domain.attempt import Attempt, Claim
 from duecall.domain.credentials import Credential, credential_for
 from duecall.domain.ids import public_id
-from duecall.domain.signing import signature_headers
+from duecall.domain.masking import parse_header_lines
+from duecall.domain.signing import signature_lines
 from duecall.domain.target import Authority, parse_authority, request_target, split_url
 from duecall.domain.trigger import Headers
 from duecall.domain.unreadable import check_readable, read_trigger
@@ -33,8 +34,8 @@ class OutgoingRequest(Struct, gc=False):
     """The path and query, as the request line has them."""
     fixed_headers: Headers
     """The trigger's headers and their defaults, which are the same for every attempt."""
-    attempt_headers: Headers
-    """The headers that identify and sign this attempt. Each has a value that is not empty."""
+    attempt_lines: list[bytes]
+    """The headers that identify and sign this attempt, each as `name: value`."""
     body: bytes | None
     """None if the request has no body, and so no `Content-Length`."""
     credential: Credential | None = None
@@ -43,7 +44,7 @@ class OutgoingRequest(Struct, gc=False):
     @property
     def headers(self) -> Headers:
         """All headers but `Host` and `Content-Length`, in order, with lowercase names."""
-        return self.fixed_headers + self.attempt_headers
+        return (*self.fixed_headers, *parse_header_lines(b"\n".join(self.attempt_lines)))
 
     @property
     def url(self) -> str:
@@ -69,13 +70,9 @@ def outgoing_request(claim: Claim, attempt: Attempt) -> OutgoingRequest:
     added = credential.headers if credential else ()
     fixed = _fixed_headers(trigger.headers, added, authority.basic_auth, bool(claim.secrets))
     job_id = public_id(claim.project_id, attempt.job_id).encode()
-    ours: Headers = (
-        (b"duecall-trigger-id", job_id),
-        (b"duecall-attempt", b"%d" % attempt.number),
-        (b"duecall-scheduled-at", _instant_text(attempt.scheduled_at)),
-    )
+    ours = [b"duecall-trigger-id: " + job_id, *_timing_lines(attempt.number, attempt.scheduled_at)]
     if claim.secrets:
-        ours += tuple(signature_headers(claim.secrets, job_id, int(time.time()), body or b""))
+        ours += signature_lines(claim.secrets, job_id, int(time.time()), body or b"")
     return OutgoingRequest(method, authority, target, fixed, ours, body, credential)
 
 
@@ -99,5 +96,9 @@ def _fixed_headers(
 
 
 @lru_cache(maxsize=64)
-def _instant_text(ms: int) -> bytes:
-    return str(written(ms)).encode()
+def _timing_lines(number: int, scheduled_at: int) -> tuple[bytes, bytes]:
+    """Returns the header lines that say which attempt it is, and for when it was scheduled."""
+    return (
+        b"duecall-attempt: %d" % number,
+        f"duecall-scheduled-at: {written(scheduled_at)}".encode(),
+    )

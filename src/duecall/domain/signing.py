@@ -12,10 +12,10 @@ def new_secret() -> str:
     return _PREFIX + b64encode(token_bytes(32)).decode()
 
 
-def signature_headers(
+def signature_lines(
     secrets: tuple[str, ...], message_id: bytes, unix_seconds: int, body: bytes
-) -> list[tuple[bytes, bytes]]:
-    """Returns the `webhook-*` headers, with a signature by each secret, so that any one will do."""
+) -> list[bytes]:
+    """Returns the `webhook-*` header lines. Each secret signs, so that any one of them will do."""
     timestamp = b"%d" % unix_seconds
     signatures = []
     for secret in secrets:
@@ -24,9 +24,9 @@ def signature_headers(
         mac.update(body)
         signatures.append(b"v1," + b64encode(mac.digest()))
     return [
-        (b"webhook-id", message_id),
-        (b"webhook-timestamp", timestamp),
-        (b"webhook-signature", b" ".join(signatures)),
+        b"webhook-id: " + message_id,
+        b"webhook-timestamp: " + timestamp,
+        b"webhook-signature: " + b" ".join(signatures),
     ]
 
 

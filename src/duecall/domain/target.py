@@ -48,7 +48,8 @@ def split_url(url: str) -> tuple[str, str]:
     """Returns `scheme://authority`, and the path with its query. The fragment is dropped."""
     parts = _PARTS.match(url)
     assert parts is not None  # both groups may be empty
-    return parts[1], parts[2]
+    start, rest = parts.groups()
+    return start, rest
 
 
 def request_target(path_and_query: str) -> str:

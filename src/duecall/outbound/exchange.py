@@ -32,7 +32,7 @@ _ROUTES_PER_DNS_PRUNE = 64
 _SMALL_BODY = KIB
 _LF, _CR, _NUL = b"\n\r\0"
 _ENDED_EARLY = CurlError(pycurl.E_GOT_NOTHING, "the response ended inside its headers")
-_NO_DEFAULT_HEADERS = (b"Accept:", b"Content-Type:", b"Expect:")
+_LIBCURLS_DEFAULTS = (b"accept", b"content-type")
 _FIXED_OPTIONS = {
     pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
     # Over HTTP/2 libcurl sends a refused stream again, and one reset fails many attempts.
@@ -71,7 +71,7 @@ class Exchange:
 
     def __init__(self, egress: Egress) -> None:
         self._egress = egress
-        self._head = bytearray()
+        self._head: list[bytes] = []
         self._body = b""
         self._most_body_bytes = egress.settings.max_response_bytes
         self._sends = 0
@@ -96,7 +96,7 @@ class Exchange:
         handle.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
         handle.setopt(pycurl.SOCKOPTFUNCTION, egress.on_new_socket)
         handle.setopt(pycurl.PREREQFUNCTION, self._before_send)
-        handle.setopt(pycurl.HEADERFUNCTION, self._head.extend)
+        handle.setopt(pycurl.HEADERFUNCTION, self._head.append)
         handle.setopt(pycurl.WRITEFUNCTION, self._keep)
 
     def prepare(
@@ -120,16 +120,19 @@ class Exchange:
             self._set_method_and_limits(request.method, fresh, attempt, lookup_ms)
             self._method_and_limits = wanted
         setopt(pycurl.REQUEST_TARGET, self._forwarded_origin + request.target)
-        setopt(pycurl.HTTPHEADER, [*self._fixed_lines, *map(b": ".join, request.attempt_headers)])
+        lines = self._fixed_lines + request.attempt_lines
         if body is not None:
             setopt(pycurl.POSTFIELDS, body)
+            if len(body) > _SMALL_BODY:
+                lines.append(b"Expect:")  # or libcurl would ask the target before it sends that
+        setopt(pycurl.HTTPHEADER, lines)
 
     def finish(
         self, request: OutgoingRequest, attempt: Attempt, error: CurlError | None, outcome: Outcome
     ) -> None:
         """Fills `outcome` with the response or the failure, and lets go of both bodies."""
         status = self.handle.getinfo(pycurl.RESPONSE_CODE)
-        lines = responses.header_lines(self._head, error) if self._sends else None
+        lines = responses.header_lines(b"".join(self._head), error) if self._sends else None
         if lines is None:
             outcome.failure = self._cause(error or _ENDED_EARLY, attempt).failure(request)
         elif status == 407 and self._forwarded_origin:
@@ -156,7 +159,7 @@ class Exchange:
             curl_code=error.code,
             text=error.text or pycurl.easy_strerror(error.code),
             sends=self._sends,
-            has_headers=responses.has_whole_headers(self._head),
+            has_headers=responses.has_whole_headers(b"".join(self._head)),
             os_errno=getinfo(pycurl.OS_ERRNO),
             verify_result=getinfo(pycurl.SSL_VERIFYRESULT),
             tunnel_status=getinfo(pycurl.HTTP_CONNECTCODE) if self._proxied else None,
@@ -192,7 +195,7 @@ class Exchange:
             setopt(pycurl.HTTPPROXYTUNNEL, tunnel := needs_tunnel(request))
             self._proxied = proxied
             self._forwarded_origin = origin if proxied and not tunnel else ""
-        setopt(pycurl.URL, origin)
+        setopt(pycurl.CURLU, pycurl.CurlUrl(origin))  # Parsed here, and not for each request.
         if resolved and resolved.addresses:
             addresses = ",".join(map(host_text, resolved.addresses))
             setopt(pycurl.RESOLVE, [f"+{host}:{authority.port}:{addresses}"])
@@ -242,5 +245,5 @@ def _header_lines(headers: Headers) -> list[bytes]:
     joined = b"".join(lines)
     if _LF in joined or _CR in joined or _NUL in joined:
         raise ValueError("a header holds a line break or a NUL")
-    lines += _NO_DEFAULT_HEADERS
-    return lines
+    given = dict(headers)
+    return lines + [name + b":" for name in _LIBCURLS_DEFAULTS if name not in given]

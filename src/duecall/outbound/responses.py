@@ -17,13 +17,13 @@ _STATED_LENGTH = re.compile(rb"(?im)^(content-length|transfer-encoding):")
 _WEIRD_SERVER_REPLY, _TOO_LARGE = 8, 100  # pycurl has no names for these codes
 
 
-def header_lines(head: bytearray, error: CurlError | None) -> bytes | None:
+def header_lines(head: bytes, error: CurlError | None) -> bytes | None:
     """Returns the final response's header lines, or None if the target has not answered.
 
     A final status line is an answer even if libcurl rejects a header after it, such as a second
     `Location`: the target has done its work, and a failure would send the request again.
     """
-    if not (final := _FINAL_RESPONSE.match(bytes(head))):
+    if not (final := _FINAL_RESPONSE.match(head)):
         return None
     lines: bytes
     lines, ended = final.groups()
@@ -37,7 +37,7 @@ def header_lines(head: bytearray, error: CurlError | None) -> bytes | None:
     return lines
 
 
-def has_whole_headers(head: bytearray) -> bool:
+def has_whole_headers(head: bytes) -> bool:
     """Returns whether the final response's headers arrived to their end."""
     final = _FINAL_RESPONSE.match(head)
     return bool(final and final["end"])

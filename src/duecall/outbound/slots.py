@@ -7,7 +7,7 @@ slot take turns, so a long line delays no other.
 
 from collections import deque
 from heapq import heappop, heappush
-from itertools import count, groupby
+from itertools import count, groupby, repeat
 from math import inf
 from operator import attrgetter
 
@@ -82,24 +82,26 @@ class Slots:
         """Returns up to `most` attempts to start. Each holds a slot until `release`."""
         taken: list[tuple[Arrival, Attempt]] = []
         turns = self._turns
-        while turns and len(taken) < most:
+        while turns and (left := most - len(taken)):
             line = turns[0]
             if line.waiting and line.open < line.most_open:
                 arrival = line.waiting[0]
-                taken.append((arrival, arrival.unstarted.pop()))
-                line.open += 1
+                share = int(min(max(left // len(turns), 1), line.most_open - line.open))
+                starting = arrival.unstarted[: -share - 1 : -1]
+                del arrival.unstarted[-share:]
+                taken += zip(repeat(arrival), starting)
+                line.open += len(starting)
                 if not arrival.unstarted:
                     line.waiting.popleft()
-            if line.waiting and line.open < line.most_open:
-                turns.rotate(-1)
-            else:
-                turns.popleft().has_turn = False
+            turns.popleft().has_turn = False
+            self._review(line)
         return taken
 
     def release(self, line: Line) -> None:
         """Frees the slot of an attempt that has ended."""
         line.open -= 1
-        self._review(line)
+        if not line.has_turn:
+            self._review(line)
 
     def next_deadline(self) -> float:
         """Returns when the next waiting attempt runs out of time."""
@@ -128,9 +130,11 @@ class Slots:
 
     def _review(self, line: Line) -> None:
         """Gives a line a turn if it can start an attempt, and forgets it if it is unused."""
+        if line.has_turn:
+            return
         if not line.waiting:
             if not line.open:
                 del self._lines[line.project_id, line.origin]
-        elif line.open < line.most_open and not line.has_turn:
+        elif line.open < line.most_open:
             line.has_turn = True
             self._turns.append(line)
