@@ -160,6 +160,13 @@ class Database(ABC):
         conflict = f"ON CONFLICT ({keys}) DO UPDATE SET {changes}"
         self.insert(table, f"{keys}, {columns}", rows, conflict)
 
+    def update_changed(self, table: str, keys: str, columns: str, stored: Rows, rows: Rows) -> None:
+        """Updates rows like `update`, given how they are `stored`. Those may lack the last columns.
+
+        A driver can then leave out the columns that change in no row.
+        """
+        self.update(table, keys, columns, rows)
+
     def add_up(self, table: str, keys: str, column: str, rows: Rows) -> None:
         """Adds each row's last value to a column, which is zero where there is no row yet."""
         added = f"{column} = {table}.{column} + excluded.{column}"

@@ -2,11 +2,10 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache, partial
-from itertools import chain
+from functools import partial
+from itertools import chain, compress, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,10 @@ import apsw
 import msgspec
 
 from duecall.errors import Conflict, Unavailable
+from duecall.store.drivers import sqlite_sql
 from duecall.store.drivers.base import Database, Row, Rows, names, require_portable
+from duecall.store.drivers.sqlite_files import open_file
+from duecall.store.drivers.sqlite_log import LogKeeper, count_erasure
 
 _OUTAGES = (
     apsw.BusyError,
@@ -27,25 +29,9 @@ _OUTAGES = (
     OSError,
 )
 
-# `upkeep` checkpoints long before the writer would. The writer's own checkpoint then has little
-# left to copy, and is what lets the log start over under a load that never pauses.
-_PRAGMAS = """
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA fullfsync = ON;
-    PRAGMA foreign_keys = ON;
-    PRAGMA secure_delete = ON;
-    PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 16000;
-    PRAGMA journal_size_limit = 80000000;
-"""
 _WRITER_CACHE = "PRAGMA cache_size = -8000"
 """The writer's page cache. A larger one is slower, as SQLite walks it after some commits."""
-_STATEMENTS_KEPT = 512
-"""The size of apsw's statement cache, in which each row of `executemany` counts as a use."""
 _GROUP_SIZES = (32, 8)
-_LOCK_TRIES = 5000
-_LOCK_PAUSE_SECONDS = 0.001
 
 
 class Sqlite(Database):
@@ -59,17 +45,13 @@ class Sqlite(Database):
         self._connection: apsw.Connection | None = None
         self._cursor: apsw.Cursor
         self._durable: bool | None = None
-        self._erasures_seen = self._erasures_cleared = 0
+        self._log_keeper = LogKeeper(self.path)
 
     def connection(self) -> apsw.Connection:
         if self._connection is None:
             if self._create and not self.path.exists():
                 self.path.touch(mode=0o600)
-            connection = apsw.Connection(
-                str(self.path), apsw.SQLITE_OPEN_READWRITE, statementcachesize=_STATEMENTS_KEPT
-            )
-            connection.set_busy_handler(_wait_for_lock)
-            _configure(connection)
+            connection = open_file(self.path)
             self._connection, self._cursor, self._durable = connection, connection.cursor(), None
         return self._connection
 
@@ -111,24 +93,35 @@ class Sqlite(Database):
 
     def rows(self, sql: str, *params: object) -> list[Row]:
         bindings: list[Any] = [_as_json(p) if type(p) is list else p for p in params]
-        return self._cursor.execute(_dialect(sql), bindings).fetchall()
+        return self._cursor.execute(sqlite_sql.dialect(sql), bindings).fetchall()
 
     def each(self, select: str, params: Rows) -> list[Row]:
         require_portable(select, lists=False)
-        return self._for_each(_dialect(select), params)
+        return self._for_each(sqlite_sql.dialect(select), params)
 
     def _for_each(self, sql: str, params: Rows) -> list[Row]:
         return self._cursor.executemany(sql, params).fetchall() if params else []
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
         if rows:
-            self._in_groups(rows, partial(_insert, table, columns, on_conflict))
+            self._in_groups(rows, partial(sqlite_sql.insert, table, columns, on_conflict))
 
     def update(self, table: str, keys: str, columns: str, rows: Rows) -> None:
-        self._for_each(_update(table, keys, columns), rows)
+        self._for_each(sqlite_sql.update(table, keys, columns), rows)
+
+    def update_changed(self, table: str, keys: str, columns: str, stored: Rows, rows: Rows) -> None:
+        """Names only the columns that change, as SQLite rewrites the indexes of all it is given."""
+        if not rows:
+            return
+        start, after = len(names(keys)), list(zip(*rows, strict=True))
+        before = list(zip(*stored, strict=True))
+        changing = [old != new for old, new in zip_longest(before[start:], after[start:])]
+        if any(changing):
+            values = list(zip(*after[:start], *compress(after[start:], changing), strict=True))
+            self.update(table, keys, ", ".join(compress(names(columns), changing)), values)
 
     def delete(self, table: str, keys: str, rows: Rows) -> None:
-        self._in_groups(rows, partial(_delete, table, keys))
+        self._in_groups(rows, partial(sqlite_sql.delete, table, keys))
 
     def _in_groups(self, rows: Rows, sql_for: Callable[[int], str]) -> None:
         """Runs a statement for whole groups of rows, then for each of the rest.
@@ -176,48 +169,13 @@ class Sqlite(Database):
             os.close(lock)
 
     def upkeep(self) -> float:
-        """Keeps the log short, and free of erased rows, while the writer goes on."""
         with self._reporting_outages(), suppress(apsw.BusyError):
-            self.connection()
-            ((_, logged, copied),) = self.rows("PRAGMA wal_checkpoint(NOOP)")
-            if logged - copied >= 1000:
-                self._copy_log()
-            if self._clear_log_after_erasures(logged):
+            if self._log_keeper.tend(self.connection()):
                 return 0.01
         return 0.05
 
-    def _copy_log(self) -> None:
-        """Copies the log into the database and syncs that, without holding up the writer.
-
-        SQLite syncs the database only after copying the very last page. Under a steady load that
-        happens with the writer locked out, which would then wait for all that was copied here.
-        """
-        self.connection().wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-        os.fsync(_lasting_descriptor(self.path))
-
     def note_erasure(self) -> None:
-        """Counts the erasure in the file's header, which `upkeep` watches."""
-        self.connection().pragma("user_version", self.value("PRAGMA user_version") % 2**30 + 1)
-
-    def _clear_log_after_erasures(self, logged_pages: int) -> bool:
-        """Empties the log, which still holds erased rows. Returns whether erasing is going on.
-
-        That locks the writer out while the file is synced, which takes long after many scattered
-        pages. So it is done often during an erasure, and it waits only briefly for readers. If it
-        raises `BusyError`, the next `upkeep` tries again.
-        """
-        erasures, seen = self.value("PRAGMA user_version"), self._erasures_seen
-        self._erasures_seen = erasures
-        if erasures != self._erasures_cleared and (erasures == seen or logged_pages >= 1000):
-            self._copy_log()
-            connection = self.connection()
-            connection.set_busy_handler(partial(_wait_for_lock, most_tries=10))
-            try:
-                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-            finally:
-                connection.set_busy_handler(_wait_for_lock)
-            self._erasures_cleared = erasures
-        return bool(erasures != seen)
+        count_erasure(self.connection())
 
     def release_space(self) -> None:
         """Frees some pages. A few thousand stay, since steady load soon uses them again."""
@@ -230,71 +188,5 @@ class Sqlite(Database):
             self._connection = None
 
 
-def _configure(connection: apsw.Connection) -> None:
-    """Sets the pragmas, and waits for another program that is setting up the same file.
-
-    The switch to WAL turns a read lock into a write lock. SQLite never calls the busy handler for
-    that, since two programs could wait for each other, so the switch is tried again here.
-    """
-    deadline = time.monotonic() + _LOCK_TRIES * _LOCK_PAUSE_SECONDS
-    while True:
-        try:
-            if not connection.pragma("page_count"):
-                connection.pragma("auto_vacuum", "incremental")
-            connection.execute(_PRAGMAS).fetchall()
-            return
-        except apsw.BusyError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(_LOCK_PAUSE_SECONDS)
-
-
-@cache
-def _lasting_descriptor(path: Path) -> int:
-    """Returns a file descriptor that is never closed, since that would drop SQLite's locks."""
-    return os.open(path, os.O_RDWR)
-
-
-def _wait_for_lock(tries: int, most_tries: int = _LOCK_TRIES) -> bool:
-    """Pauses, and returns whether to try again. A busy server leaves only short gaps."""
-    time.sleep(_LOCK_PAUSE_SECONDS)
-    return tries < most_tries
-
-
 def _as_json(values: object) -> str:
     return msgspec.json.encode(values).decode()
-
-
-@lru_cache(maxsize=512)
-def _dialect(sql: str) -> str:
-    """Returns the statement in SQLite's dialect.
-
-    LIMIT gets `+ 0` because SQLite compiles a statement anew for each value of a bare parameter.
-    """
-    require_portable(sql)
-    sql = sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
-    return sql.replace(" LIMIT ?", " LIMIT ? + 0")
-
-
-def _values(columns: str, count: int) -> str:
-    row = f"({', '.join('?' for _ in names(columns))})"
-    return f"VALUES {', '.join([row] * count)}"
-
-
-@lru_cache(maxsize=128)
-def _insert(table: str, columns: str, on_conflict: str, count: int) -> str:
-    return f"INSERT INTO {table} ({columns}) {_values(columns, count)} {on_conflict}"
-
-
-@lru_cache(maxsize=128)
-def _update(table: str, keys: str, columns: str) -> str:
-    pairs = [f"{name} = ?{n}" for n, name in enumerate(names(f"{keys}, {columns}"), 1)]
-    split = len(names(keys))
-    return f"UPDATE {table} SET {', '.join(pairs[split:])} WHERE {' AND '.join(pairs[:split])}"
-
-
-@lru_cache(maxsize=128)
-def _delete(table: str, keys: str, count: int) -> str:
-    given = _values(keys, count)
-    wanted = f"= ({given})" if count == 1 else f"IN (SELECT * FROM ({given}))"
-    return f"DELETE FROM {table} WHERE ({keys}) {wanted}"

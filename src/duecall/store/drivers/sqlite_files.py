@@ -1,0 +1,58 @@
+"""Opening a SQLite file, and waiting for whoever else has it locked."""
+
+import time
+from pathlib import Path
+
+import apsw
+
+# `LogKeeper` checkpoints long before the writer would. The writer's own checkpoint then has little
+# left to copy, and is what lets the log start over under a load that never pauses.
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = 16000;
+    PRAGMA journal_size_limit = 80000000;
+"""
+_STATEMENTS_KEPT = 512
+"""The size of apsw's statement cache, in which each row of `executemany` counts as a use."""
+_LOCK_TRIES = 5000
+_LOCK_PAUSE_SECONDS = 0.001
+
+
+def open_file(path: Path) -> apsw.Connection:
+    """Returns a connection to a file that exists, with duecall's settings."""
+    connection = apsw.Connection(
+        str(path), apsw.SQLITE_OPEN_READWRITE, statementcachesize=_STATEMENTS_KEPT
+    )
+    connection.set_busy_handler(wait_for_lock)
+    _configure(connection)
+    return connection
+
+
+def _configure(connection: apsw.Connection) -> None:
+    """Sets the pragmas, and waits for another program that is setting up the same file.
+
+    The switch to WAL turns a read lock into a write lock. SQLite never calls the busy handler for
+    that, since two programs could wait for each other, so the switch is tried again here.
+    """
+    deadline = time.monotonic() + _LOCK_TRIES * _LOCK_PAUSE_SECONDS
+    while True:
+        try:
+            if not connection.pragma("page_count"):
+                connection.pragma("auto_vacuum", "incremental")
+            connection.execute(_PRAGMAS).fetchall()
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_LOCK_PAUSE_SECONDS)
+
+
+def wait_for_lock(tries: int, most_tries: int = _LOCK_TRIES) -> bool:
+    """Pauses, and returns whether to try again. A busy server leaves only short gaps."""
+    time.sleep(_LOCK_PAUSE_SECONDS)
+    return tries < most_tries

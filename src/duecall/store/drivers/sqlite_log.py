@@ -1,0 +1,68 @@
+"""Keeps SQLite's write-ahead log short, and free of erased rows, while the writer goes on."""
+
+import os
+from functools import cache, partial
+from pathlib import Path
+
+import apsw
+
+from duecall.store.drivers.sqlite_files import wait_for_lock
+
+_PAGES_WORTH_COPYING = 1000
+
+
+def count_erasure(connection: apsw.Connection) -> None:
+    """Counts an erasure in the file's header, which a `LogKeeper` watches."""
+    connection.pragma("user_version", connection.pragma("user_version") % 2**30 + 1)
+
+
+class LogKeeper:
+    """Looks after the log of one file, on a connection that does nothing else."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._erasures_seen = self._erasures_cleared = 0
+
+    def tend(self, connection: apsw.Connection) -> bool:
+        """Copies or empties the log if it is time to. Returns whether erasing is going on."""
+        _, logged, copied = connection.pragma("wal_checkpoint", "NOOP")
+        if logged - copied >= _PAGES_WORTH_COPYING:
+            self._copy(connection)
+        erasures, seen = connection.pragma("user_version"), self._erasures_seen
+        self._erasures_seen = erasures
+        is_erasing = bool(erasures != seen)
+        if erasures != self._erasures_cleared and (
+            not is_erasing or logged >= _PAGES_WORTH_COPYING
+        ):
+            self._empty(connection)
+            self._erasures_cleared = erasures
+        return is_erasing
+
+    def _copy(self, connection: apsw.Connection) -> None:
+        """Copies the log into the database and syncs that, without holding up the writer.
+
+        SQLite syncs the database only after copying the very last page. Under a steady load that
+        happens with the writer locked out, which would then wait for all that was copied here.
+        """
+        connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+        os.fsync(_lasting_descriptor(self._path))
+
+    def _empty(self, connection: apsw.Connection) -> None:
+        """Empties the log, which still holds erased rows.
+
+        That locks the writer out while the file is synced, which takes long after many scattered
+        pages. So it is done often during an erasure, and it waits only briefly for readers. If it
+        raises `BusyError`, the next `tend` tries again.
+        """
+        self._copy(connection)
+        connection.set_busy_handler(partial(wait_for_lock, most_tries=10))
+        try:
+            connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        finally:
+            connection.set_busy_handler(wait_for_lock)
+
+
+@cache
+def _lasting_descriptor(path: Path) -> int:
+    """Returns a file descriptor that is never closed, since that would drop SQLite's locks."""
+    return os.open(path, os.O_RDWR)
