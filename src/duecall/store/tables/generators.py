@@ -15,7 +15,7 @@ from duecall.store.tables.identity_map import IdentityMap
 
 _KEY = "id, project_id"
 _STATE = "status, finished_at, pending_id, last_at, taken_out, planned, runs, paused_at"
-_WHOLE = f"created_at, custom_key, definition, body, shared_body, {_STATE}"
+_WHOLE = f"{_STATE}, custom_key, definition, body, shared_body, created_at"
 _state = attrgetter(*names(_STATE))
 
 
@@ -73,27 +73,36 @@ class Generators(IdentityMap[Generator]):
         changed = self._changed()
         if not (changed or self._new):
             return
-        redefined, advanced = [], []
-        for stored, generator in changed:
-            if generator.trigger != stored.trigger:
-                redefined.append(self._whole(generator))
-                self._bodies.release([stored.trigger.body_digest.hex()])
-            else:
-                advanced.append((generator.id, self._project_id, *_state(generator)))
         self._db.insert("generators", f"{_KEY}, {_WHOLE}", [self._whole(g) for g in self._new])
-        self._db.update("generators", _KEY, _WHOLE, redefined)
-        self._db.update("generators", _KEY, _STATE, advanced)
+        redefined = [(old, new) for old, new in changed if new.trigger != old.trigger]
+        self._db.update_changed(
+            "generators",
+            _KEY,
+            _WHOLE,
+            [(*self._key_and_state(old), old.trigger.custom_key) for old, _ in redefined],
+            [self._whole(new) for _, new in redefined],
+        )
+        self._bodies.release(old.trigger.body_digest.hex() for old, _ in redefined)
+        advanced = [(old, new) for old, new in changed if new.trigger == old.trigger]
+        self._db.update_changed(
+            "generators",
+            _KEY,
+            _STATE,
+            [self._key_and_state(old) for old, _ in advanced],
+            [self._key_and_state(new) for _, new in advanced],
+        )
         generator_tags.follow(self._db, self._project_id, self._new, changed)
         self._note_written(changed)
+
+    def _key_and_state(self, generator: Generator) -> Row:
+        return (generator.id, self._project_id, *_state(generator))
 
     def _whole(self, generator: Generator) -> Row:
         trigger = generator.trigger
         return (
-            generator.id,
-            self._project_id,
-            generator.created_at,
+            *self._key_and_state(generator),
             trigger.custom_key,
             pack_trigger(trigger),
             *self._bodies.place(trigger, generator.body),
-            *_state(generator),
+            generator.created_at,
         )

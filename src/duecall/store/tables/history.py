@@ -107,7 +107,7 @@ class History:
         """Writes the new entries, and returns how many of them are triggers'."""
         if not (rows := self._unwritten):
             return 0
-        self._db.insert("history", _COLUMNS, rows)
+        self._db.insert("history", _COLUMNS, sorted(rows))
         self.forget()
         return sum(owner_id != PROJECT for _, owner_id, *_ in rows)
 

@@ -58,7 +58,7 @@ class IdentityMap(ABC, Generic[T]):
 
     def load_keys(self, keys: Iterable[str]) -> list[T]:
         """Reads and returns the unfinished objects under the keys that it has not read yet."""
-        missing = list(set(keys) - self._keys_loaded)
+        missing = sorted(set(keys) - self._keys_loaded)  # Neighbours in the index are read in turn.
         found = self._adopt(self._fetch_unfinished(missing)) if missing else []
         self._keys_loaded.update(missing)
         return found

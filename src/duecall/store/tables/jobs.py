@@ -231,21 +231,23 @@ class Jobs(IdentityMap[Job]):
         self._tallies.count_new([job.status for job in jobs])
 
     def _update(self, changed: list[tuple[Job, Job]]) -> None:
-        rows: defaultdict[str, list[Row]] = defaultdict(list)
+        pairs: defaultdict[str, list[tuple[Row, Row]]] = defaultdict(list)
         for stored, job in changed:
-            columns, row = _STATE, (job.id, self._project_id, *_state(job))
+            key, columns = (job.id, self._project_id), _STATE
+            old, row = key + _state(stored), key + _state(job)
             if job.trigger != stored.trigger:
                 columns += ", custom_key, definition"
+                old += (stored.trigger.custom_key,)
                 row += (job.trigger.custom_key, pack_trigger(job.trigger))
             if job.body is not None:
                 columns += ", body, shared_body"
                 row += self._bodies.place(job.trigger, job.body)
                 if stored.generator_id:
                     self._bodies.release([stored.trigger.body_digest.hex()])
-            if columns != _STATE or _state(job) != _state(stored):
-                rows[columns].append(row)
-        for columns, alike in rows.items():
-            self._db.update("jobs", "id, project_id", columns, alike)
+            if row != old:
+                pairs[columns].append((old, row))
+        for columns, alike in pairs.items():
+            self._db.update_changed("jobs", "id, project_id", columns, *zip(*alike, strict=True))
 
     def _retag(self, changed: list[tuple[Job, Job]]) -> None:
         retagged = [pair for pair in changed if pair[0].trigger.tags != pair[1].trigger.tags]
