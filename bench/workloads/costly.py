@@ -49,7 +49,7 @@ def recurring_bodies(rig):
 
 
 def rare_rules(rig):
-    """Another project's wait while `/bulk` gives 10,000 generators rare rules."""
+    """Another project's wait while `/bulk` gives 10,000 generators rare rules, or cancels them."""
     numbers = range(rig.count(10_000))
     with rig.node(most_seconds=300) as node:
         [other_key] = create_projects(node.database, 1)
@@ -63,7 +63,11 @@ def rare_rules(rig):
         def moves(rule):
             return [{"customKey": f"g-{n}", "scheduledAt": rule(n)} for n in numbers]
 
-        for turn, (dry_run, entries) in enumerate(product((True, False), (moves, upserts))):
+        def cancels(_rule):
+            return [{"customKey": f"g-{n}"} for n in numbers]
+
+        turns = [*product((True, False), (moves, upserts)), (False, cancels)]
+        for turn, (dry_run, entries) in enumerate(turns):
             name = f"{entries.__name__} of a dry run" if dry_run else f"stored {entries.__name__}"
             body = {entries.__name__: entries(partial(_rare_rule, turn)), "dryRun": dry_run}
             with bystander(node, other_key) as other:

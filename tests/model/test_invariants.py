@@ -31,16 +31,24 @@ def _drain(project, random):
             project.clock.ms = due
 
 
-def test_random_histories_keep_the_invariants(database, database_kind):
+def _play_histories(db, usual_count):
     first = int(os.environ.get("MODEL_SEED", 0)) * 100_000
-    count = int(os.environ.get("MODEL_EXAMPLES", _EXAMPLES[database_kind]))
+    for seed in range(first, first + int(os.environ.get("MODEL_EXAMPLES", usual_count))):
+        print(f"Seed {seed}")
+        random = Random(seed)
+        project = CheckedProject(actions.boot(db, StillClock()), f"p{seed}")
+        for action in [*_OPENING, *random.choices(actions.ACTIONS, k=_STEPS)]:
+            action(project, random)
+            project.settle()
+        _drain(project, random)
+        project.check_at_the_end()
+
+
+def test_random_histories_keep_the_invariants(database, database_kind):
     with open_database(database) as db:
-        for seed in range(first, first + count):
-            print(f"Seed {seed}")
-            random = Random(seed)
-            project = CheckedProject(actions.boot(db, StillClock()), f"p{seed}")
-            for action in [*_OPENING, *random.choices(actions.ACTIONS, k=_STEPS)]:
-                action(project, random)
-                project.settle()
-            _drain(project, random)
-            project.check_at_the_end()
+        _play_histories(db, _EXAMPLES[database_kind])
+
+
+def test_so_they_do_on_a_connection_that_puts_its_writes_off(sqlite_database):
+    with open_database(sqlite_database) as db, db.side_connection() as side:
+        _play_histories(side, 5)

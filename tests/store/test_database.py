@@ -1,6 +1,7 @@
 """The `Database` interface means the same on both drivers."""
 
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import pytest
 
@@ -50,6 +51,18 @@ def store(db, rows):
 def stored(db):
     with db.reading():
         return db.rows(f"SELECT {COLUMNS} FROM things ORDER BY name, number")
+
+
+def test_an_update_of_what_changed_stores_what_a_plain_one_would(db):
+    rows, random = [(f"row {n}", n, None, b"") for n in range(3)], Random(12)
+    store(db, rows)
+    for _ in range(50):
+        known = random.randrange(2, 5)
+        before = [row[:known] for row in rows]
+        rows = [(*row[:2], random.choice([None, "a"]), random.choice([b"", b"b"])) for row in rows]
+        with db.writing():
+            db.update_changed("things", "name, number", "note, data", before, rows)
+        assert stored(db) == rows
 
 
 def test_odd_text_is_kept_found_and_sorted_by_code_point(db):

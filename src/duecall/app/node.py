@@ -6,9 +6,10 @@ import os
 import resource
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NoReturn
 
@@ -24,6 +25,7 @@ from duecall.engine.dispatcher import Dispatcher
 from duecall.engine.janitor import upkeep
 from duecall.engine.loop import Loop
 from duecall.engine.sender import run_sender
+from duecall.engine.side_writer import SideWriter
 from duecall.outbound.proxy import configured_proxy
 from duecall.outbound.trust import check_trust
 from duecall.settings import Settings
@@ -38,6 +40,8 @@ log = logging.getLogger(__name__)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _GRACE_AFTER_A_CRASH = 1.0
 _SECONDS_FOR_LAST_CALLS = 1.0
+_THREAD_TURN_SECONDS = 0.0001
+"""How long the side writer may keep the loop from running, after each of its many statements."""
 _MOST_FILES = 10_240
 """What macOS grants when it claims to have no limit."""
 
@@ -78,6 +82,8 @@ def run_node(
         signals = _Signals()
         db = stack.enter_context(connect(settings.database))
         dispatcher = Dispatcher(db, settings, clock)
+        dispatcher.side_writer = stack.enter_context(closing(SideWriter(db, settings, clock)))
+        sys.setswitchinterval(_THREAD_TURN_SECONDS)
         loop = Loop(dispatcher, webs, sender)
         stack.enter_context(upkeep(settings.database))
         log.info("Started", extra={"url": url, "database": type(db).__name__.lower()})

@@ -85,6 +85,15 @@ class Commits:
             for batch in batches:
                 self._finish(batch)
 
+    def take_over(self, batch: Batch) -> None:
+        """Deals with a batch that the side writer has ended."""
+        self._writer.ledgers.forget(batch.project_ids())
+        if batch.commit.error:
+            self.settle(wait=True)
+        else:
+            self._timetable.update(done.due_times for done in batch.done.values())
+        self._finish(batch)
+
     def _write(self, batch: Batch) -> None:
         """Has the writer do a batch. Later ones count on its claims before it has committed."""
         batch.began, batch.done = time.perf_counter(), {}

@@ -15,6 +15,7 @@ from duecall.engine.commits import Commits
 from duecall.engine.health import Health
 from duecall.engine.heartbeat import LOOK_AHEAD_MS, Beat, Heartbeat
 from duecall.engine.own_attempts import OwnAttempts
+from duecall.engine.side_writer import SideWriter
 from duecall.engine.timetable import Timetable
 from duecall.engine.waiting_calls import BATCH_COST, ReplyTo, WaitingCalls
 from duecall.errors import Unavailable
@@ -49,8 +50,14 @@ class Dispatcher:
         self.commits = Commits(
             db, self.writer, self.node_id, self.attempts, self.timetable, self.health
         )
+        self.side_writer: SideWriter | None = None
+        """Without one, all projects wait while a heavy call is written."""
         self._calls = WaitingCalls()
         self._last_was_heavy = False
+
+    @property
+    def _busy_project(self) -> int | None:
+        return self.side_writer.busy_project if self.side_writer else None
 
     def deliver_to(self, send: Callable[[list[Claim]], None]) -> None:
         """Has `send` called after each batch is answered, with the attempts that may start now."""
@@ -78,6 +85,7 @@ class Dispatcher:
     def advance(self) -> None:
         """Settles the batches whose commits have ended, and starts another if there is room."""
         self.commits.settle(wait=False)
+        self._settle_heavy_call(patient=False)
         if self._may_start() and (batch := self._gather()):
             self.commits.start(batch)
 
@@ -99,13 +107,13 @@ class Dispatcher:
 
     def next_due(self) -> int | None:
         """Returns when there is something to do, if no call or outcome comes first."""
-        return self.timetable.next_due() if self._is_claiming() else None
+        return self.timetable.next_due(self._busy_project) if self._is_claiming() else None
 
     def seconds_to_wait(self) -> float:
         """Returns how long `advance` has nothing to start, if nothing arrives."""
         if not self._may_start():
             return math.inf
-        if self._calls:
+        if self._calls.any_ready(self._busy_project):
             return 0
         due = 0 if self.attempts.ended else self.next_due()
         wait = math.inf if due is None else due / 1000 - self.clock.seconds()
@@ -113,7 +121,8 @@ class Dispatcher:
 
     def has_unfinished_work(self) -> bool:
         """Returns whether a call or an outcome has yet to be committed."""
-        return bool(self._calls or self.attempts.ended or self.commits)
+        waiting = self._calls or self.attempts.ended or self.commits
+        return bool(waiting) or self._busy_project is not None
 
     def _may_start(self) -> bool:
         """Returns whether a batch may start now, behind those that are under way.
@@ -131,19 +140,36 @@ class Dispatcher:
         return not self.draining and time.monotonic() < self.heartbeat.lease
 
     def _gather(self) -> Batch:
-        """Returns the next batch. Heavy calls take turns with everything else."""
+        """Returns the next batch. Heavy calls take turns with everything else.
+
+        If there is a side writer, they go to that instead.
+        """
         if self._last_was_heavy and (batch := self._gather_light()):
             self._last_was_heavy = False
             return batch
-        heavy = self._calls.take_heavy()
+        heavy = self._calls.take_heavy() if self._busy_project is None else None
         self._last_was_heavy = heavy is not None
-        return Batch(groups=[heavy]) if heavy else self._gather_light()
+        if heavy and self.side_writer:
+            self.commits.settle(wait=True)
+            self.side_writer.start(heavy)
+        elif heavy:
+            return Batch(groups=[heavy])
+        return self._gather_light()
+
+    def _settle_heavy_call(self, *, patient: bool) -> None:
+        """Answers the side writer's call if that has ended, and lets its project go on."""
+        if self.side_writer and (batch := self.side_writer.take_ended(patient=patient)):
+            self.commits.take_over(batch)
+            self.attempts.resume()
+            self._last_was_heavy = True
 
     def _gather_light(self) -> Batch:
-        ended = self.attempts.take_ended(_MOST_PROJECTS)
-        batch = Batch(ended, self._calls.take_light(_MOST_PROJECTS))
+        busy = self._busy_project
+        ended = self.attempts.take_ended(_MOST_PROJECTS, busy)
+        batch = Batch(ended, self._calls.take_light(_MOST_PROJECTS, busy))
         if self._is_claiming():
-            ids = batch.project_ids().union(self.timetable.due(self.clock.now())[:_MOST_PROJECTS])
+            due = self.timetable.due(self.clock.now(), busy)
+            ids = batch.project_ids().union(due[:_MOST_PROJECTS])
             batch.claiming = sorted(ids, key=lambda number: self.attempts.shares[number].attempts)
         return batch
 
@@ -198,6 +224,8 @@ class Dispatcher:
         """Records this node's attempts in flight as interrupted, and claims no more."""
         self.draining = True
         self.commits.settle(wait=True)
+        self._settle_heavy_call(patient=True)
+        self.side_writer = None
         self.attempts.interrupt(self.attempts.running.values(), self.clock.now())
         while self.attempts.ended and not self.health.is_resting():
             self.step()

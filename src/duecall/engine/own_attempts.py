@@ -25,6 +25,8 @@ class OwnAttempts:
         self.running: dict[AttemptKey, RunningAttempt] = {}
         self.ended: deque[EndedAttempt] = deque()
         """Those whose outcomes are not in a batch yet."""
+        self._put_off: list[EndedAttempt] = []
+        """Those that `take_ended` has passed over, because their project was busy."""
         self.shares: defaultdict[int, SenderShare] = defaultdict(SenderShare)
         """What each project has in the sender."""
         self._large_sizes: dict[AttemptKey, int] = {}
@@ -71,8 +73,14 @@ class OwnAttempts:
                 share.large_bytes.clear()
         return attempt
 
-    def take_ended(self, most_projects: int) -> list[EndedAttempt]:
-        """Returns the attempts that ended first, as many as one batch may record."""
+    def take_ended(self, most_projects: int, busy_project: int | None) -> list[EndedAttempt]:
+        """Returns the attempts that ended first, as many as one batch may record.
+
+        Those of the busy project are put off until `resume`.
+        """
+        if busy_project is not None:
+            self._put_off += [e for e in self.ended if e.attempt.project_id == busy_project]
+            self.ended = deque(e for e in self.ended if e.attempt.project_id != busy_project)
         taken: list[EndedAttempt] = []
         projects, room = set(), BATCH_BYTES
         while self.ended and room > 0 and len(taken) < _MOST_PER_BATCH:
@@ -82,6 +90,11 @@ class OwnAttempts:
             taken.append(ended := self.ended.popleft())
             room -= len(ended.outcome.response_body or b"")
         return taken
+
+    def resume(self) -> None:
+        """Puts the outcomes that were put off first in line."""
+        self.ended.extendleft(reversed(self._put_off))
+        self._put_off.clear()
 
     def interrupt(self, attempts: Iterable[RunningAttempt], now: int) -> None:
         """Ends attempts that nobody will finish, whether they are this node's or a dead one's."""
@@ -97,7 +110,7 @@ class OwnAttempts:
 
     def known(self) -> set[AttemptKey]:
         """Returns all attempts that this node knows of. Call it when no batch is under way."""
-        ended = [(ended.attempt.project_id, ended.attempt.id) for ended in self.ended]
+        ended = [(e.attempt.project_id, e.attempt.id) for e in (*self.ended, *self._put_off)]
         return {*self.running, *ended, *self._abandoned}
 
     def return_unsent(self, strays: Iterable[RunningAttempt], now: int) -> None:

@@ -33,23 +33,23 @@ class Timetable:
             if (earliest(times.due_at, times.timers_at) or 0) <= until
         }
 
-    def next_due(self) -> int | None:
-        """Returns the first time at which any project has something to do."""
-        return min(self._next_times().values(), default=None)
+    def next_due(self, busy_project: int | None) -> int | None:
+        """Returns the first time at which any other project has something to do."""
+        return min(self._next_times(busy_project).values(), default=None)
 
-    def due(self, now: int) -> list[int]:
-        """Returns the projects that have something to do, those with fewest attempts first."""
-        times, shares = self._next_times(), self._attempts.shares
+    def due(self, now: int, busy_project: int | None) -> list[int]:
+        """Returns the other projects that have something to do, fewest attempts first."""
+        times, shares = self._next_times(busy_project), self._attempts.shares
         due = [number for number, at in times.items() if at <= now]
         return sorted(due, key=lambda number: (shares[number].attempts, times[number]))
 
-    def _next_times(self) -> dict[int, int]:
+    def _next_times(self, busy_project: int | None) -> dict[int, int]:
         free, shares, found = self._attempts.free_slots, self._attempts.shares, {}
         for number, times in self._by_project.items():
             at, timers_at = times.due_at, times.timers_at
             held = shares[number].attempts
             if at is None or not (project_room(free, held) if held else free):
                 at = timers_at
-            if at is not None:
+            if at is not None and number != busy_project:
                 found[number] = at if timers_at is None else min(at, timers_at)
         return found

@@ -37,6 +37,13 @@ class WaitingCalls:
     def __bool__(self) -> bool:
         return bool(self._by_project)
 
+    def any_ready(self, busy_project: int | None) -> bool:
+        """Returns whether a call can be taken, if a heavy one of that project is being written."""
+        if busy_project is None:
+            return bool(self._by_project)
+        waiting = self._by_project.items()
+        return any(n != busy_project and groups[0].cost <= BATCH_COST for n, groups in waiting)
+
     def cost_at_least(self, cost: int) -> bool:
         """Returns whether the waiting calls together cost that much."""
         costs = (group.cost for groups in self._by_project.values() for group in groups)
@@ -54,13 +61,13 @@ class WaitingCalls:
                 last.calls.append(call)
                 last.cost += cost
 
-    def take_light(self, most_projects: int) -> list[CallGroup]:
-        """Returns the calls for an ordinary batch."""
+    def take_light(self, most_projects: int, busy_project: int | None) -> list[CallGroup]:
+        """Returns the calls for an ordinary batch, with none of the busy project's."""
         taken: list[CallGroup] = []
         room = BATCH_COST
         for project_id, groups in list(self._by_project.items()):
             before = len(taken)
-            while groups and groups[0].cost <= room:
+            while groups and groups[0].cost <= room and project_id != busy_project:
                 room -= groups[0].cost
                 taken.append(groups.popleft())
             if len(taken) > before:

@@ -201,15 +201,18 @@ class Ledger:
         self.history.forget()
 
     def _flush(self) -> None:
-        """Writes what has changed. Jobs go first, since their changes move lanes."""
+        """Writes what has changed. Jobs go before lanes, which their changes move.
+
+        What needs no query goes first, for a database that puts writes off until then.
+        """
         if self._undoable:
             raise RuntimeError("Changes that may be dropped cannot be written for a query to see")
         if self.project.limits:
             self.holdings.count_unwritten()
-        self.jobs.flush(self.now)
         self.generators.flush()
-        self.holdings.add_bytes(self.declarations.flush())
         self.holdings.count_history(self.history.flush())
+        self.jobs.flush(self.now)
+        self.holdings.add_bytes(self.declarations.flush())
         if self.lanes.flush() | self.gates.flush() | self.running.take_changed():
             self.row.note_change()
 

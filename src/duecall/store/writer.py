@@ -19,7 +19,7 @@ from duecall.store.ops import erase, record, rezone
 from duecall.store.ops.callbacks import make_callbacks
 from duecall.store.ops.claim import Claimant, Claimed, claim
 from duecall.store.ops.timers import run_timers
-from duecall.store.tables import nodes
+from duecall.store.tables import nodes, projects
 from duecall.store.tables.projects import DueTimes
 from duecall.store.tables.running import EndedAttempt
 
@@ -82,6 +82,8 @@ class Writer:
         if reads:
             ledger.together(*reads)
             ledger.now = max(ledger.now, self._clock.now())  # The lock may have taken a while.
+        if self._db.locks_late:
+            projects.require_unchanged(self._db, [ledger.row])
         rezone.compare_versions(ledger)
         if work.ended_attempts:
             record.record(ledger, work.ended_attempts, self._random)

@@ -48,6 +48,12 @@ class Database(ABC):
 
     shared: bool
     """Whether several nodes can use it at once."""
+    locks_late = False
+    """Whether `writing` takes its locks only to write. `require_rows` must guard what it read."""
+
+    @abstractmethod
+    def side_connection(self) -> "Database":
+        """Returns another connection, whose long transactions hold up no other project's."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:

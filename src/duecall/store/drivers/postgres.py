@@ -80,7 +80,7 @@ class Postgres(Database):
     shared = True
 
     def __init__(self, url: str) -> None:
-        self._address = read_url(url)
+        self._url, self._address = url, read_url(url)
         self._schema = ""
         self._open: Pipeline | None = None
         self._types: dict[str, dict[str, int]] = {}
@@ -102,6 +102,9 @@ class Postgres(Database):
             raise
         self._open = pipeline
         return pipeline
+
+    def side_connection(self) -> Database:
+        return Postgres(self._url)
 
     @contextmanager
     def reading(self) -> Iterator[None]:

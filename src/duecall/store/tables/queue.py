@@ -7,7 +7,7 @@ from duecall.domain.job import Job
 from duecall.domain.lane import UNPARKED, Lane, LaneKey, QueueEntry, lane_key
 from duecall.domain.sender_room import SMALL_JOB_BYTES
 from duecall.shapes.executions import TriggeredBy
-from duecall.store.drivers.base import Database
+from duecall.store.drivers.base import Database, Row
 from duecall.store.tables.bodies import BODY, BODY_SIZE, JOIN_SHARED
 from duecall.store.tables.lanes import Lanes
 from duecall.store.tables.tallies import Tallies
@@ -41,16 +41,18 @@ class Queue:
     ) -> None:
         self._db, self._flushed_db, self._project_id = db, flushed_db, project_id
         self._lanes, self._tallies = lanes, tallies
+        self._left: list[QueueEntry] = []
 
     def exchange(self, leaving: Sequence[Job], entering: Sequence[Job], now: int) -> None:
-        """Takes some jobs out of the queue, and puts others in, which sets their `lane_id`."""
-        left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
-        if left:
-            self.remove(left)
-        if entering:
-            self._add(entering, now)
-        if left:
-            self._follow_departures(left, now)
+        """Takes some jobs out of the queue, and puts others in, which sets their `lane_id`.
+
+        Call `follow_departures` before any lane is used.
+        """
+        rows = self._place(entering, now) if entering else []
+        if leaving:
+            self._left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
+            self.remove(self._left)
+        self._db.insert("queue", _ENTRY, rows)
 
     def remove(self, entries: Sequence[QueueEntry]) -> None:
         """Deletes entries. The caller has to update their lanes' `due_at`."""
@@ -58,7 +60,8 @@ class Queue:
         self._db.delete("queue", _ENTRY, rows)
         self._tallies.count_due([entry.due_at for entry in entries], -1)
 
-    def _add(self, jobs: Sequence[Job], now: int) -> None:
+    def _place(self, jobs: Sequence[Job], now: int) -> list[Row]:
+        """Gives each job its lane, and returns the rows to insert."""
         by_key: defaultdict[LaneKey, list[Job]] = defaultdict(list)
         for job in jobs:
             by_key[lane_key(job)].append(job)
@@ -70,11 +73,14 @@ class Queue:
             for job in by_key[key]:
                 job.lane_id = lane.id
                 rows.append((lane.id, project_id, job.due_at, job.id))
-        self._db.insert("queue", _ENTRY, rows)
         self._tallies.count_due([job.due_at for job in jobs], 1)
+        return rows
 
-    def _follow_departures(self, left: list[QueueEntry], now: int) -> None:
+    def follow_departures(self, now: int) -> None:
         """Finds the new time of each lane that lost its first job. One not due is unparked."""
+        if not (left := self._left):
+            return
+        self._left = []
         places = {(entry.lane_id, entry.due_at) for entry in left}
         lanes = self._lanes.load({entry.lane_id for entry in left})
         lanes = [lane for lane in lanes if (lane.id, lane.due_at) in places]
