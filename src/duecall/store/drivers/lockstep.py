@@ -6,7 +6,7 @@ one that needs most, and the store's logic need not know.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 
 from greenlet import getcurrent, greenlet
@@ -45,23 +45,34 @@ class Lockstep:
         """Runs the functions to their ends, and returns their results. Calls of it may nest."""
         if len(tasks) == 1:
             return [tasks[0]()]
-        unfinished = {position: greenlet(task) for position, task in enumerate(tasks)}
+        unstarted, queues = deque(enumerate(tasks)), []
         results: dict[int, T] = {}
+
+        def run_tasks() -> None:
+            """Runs one after another. Most need no rows, and so no greenlet of their own."""
+            while unstarted:
+                position, task = unstarted.popleft()
+                results[position] = task()
+                queues.append(self.take())
+
+        runners: deque[greenlet] = deque()
         while True:
-            own, leader, queues = self._queued, self._leader, []
+            own, leader = self._queued, self._leader
+            waiting: deque[greenlet] = deque()
             try:
-                for position, runner in list(unfinished.items()):
+                while runners or unstarted:
+                    runner = runners.popleft() if runners else greenlet(run_tasks)
                     self._queued, self._leader = [], getcurrent()
-                    returned = runner.switch()
-                    queues.append(self._queued)
-                    if runner.dead:
-                        results[position] = returned
-                        del unfinished[position]
+                    runner.switch()
+                    if not runner.dead:
+                        queues.append(self._queued)
+                        waiting.append(runner)
             finally:
                 self._queued, self._leader = own, leader
             own += merged(queues)
-            if not unfinished:
+            if not (runners := waiting):
                 return [results[position] for position in range(len(tasks))]
+            queues.clear()
             self.wait()
 
 
