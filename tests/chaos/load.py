@@ -14,11 +14,13 @@ from typing import NamedTuple
 import httpx
 import msgspec
 
+from duecall.engine.waiting_calls import BATCH_COST
 from tests.harness import Api, ok
 
 _BULK_CALLERS, _SINGLE_CALLERS = 3, 1
 # Small calls spread the load over many projects, and large ones make up its volume.
-_BULK_SIZES = (1, 10, 250)
+# The last is for the side writer.
+_BULK_SIZES = (1, 10, 250) * 10 + (BATCH_COST + 1,)
 _SINGLE_PAUSE, _FEATURES_PAUSE = 0.02, 0.2
 _MOST_UNSENT = 20_000
 _MOST_SECONDS_AHEAD = 1.5
@@ -84,7 +86,8 @@ class Load:
         if self._asked >= self.allowed or unsent > _MOST_UNSENT:
             self._finishing.wait(0.01)
             return
-        numbers, asked_at = self._take(random.choice(_BULK_SIZES)), time.time()
+        size = min(random.choice(_BULK_SIZES), max(math.ceil(self.allowed - self._asked), 1))
+        numbers, asked_at = self._take(size), time.time()
         times = random.choices([self._due(random) for _ in range(10)], k=len(numbers))
         bodies = {number: self._body_of(number) for number in numbers}
         items = [
