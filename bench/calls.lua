@@ -1,8 +1,9 @@
 -- For wrk: sends one request over and over, filling in {n}, {random} and {due}.
+-- Given several, with a form feed between them, it picks one at random each time.
 -- Arguments: a file with the request, a count (0: until time is up), the first due time in Unix
 -- milliseconds, the milliseconds between due times, and "statuses" to tell 503s from other errors.
 
-local template, count, first_due, step
+local templates, count, first_due, step = {}
 local granted, sent, answered, failed = 0, 0, 0, 0
 local threads = {}
 unavailable = 0
@@ -21,7 +22,7 @@ local fields = {
 local function fill(name) return fields[name]() end
 
 local function next_request()
-  local text = template:gsub("{(%l+)}", fill)
+  local text = templates[math.random(#templates)]:gsub("{(%l+)}", fill)
   -- wrk asks for one request before it starts, and does not send it.
   if count == 0 or granted > 0 then sent = sent + 1 end
   return text
@@ -46,7 +47,8 @@ end
 function setup(thread) table.insert(threads, thread) end
 
 function init(args)
-  template = io.open(args[1], "rb"):read("*a")
+  local text = io.open(args[1], "rb"):read("*a")
+  for template in text:gmatch("[^\f]+") do table.insert(templates, template) end
   count, first_due, step = tonumber(args[2]), tonumber(args[3]), tonumber(args[4])
   math.randomseed(first_due)
   if count > 0 then
@@ -56,7 +58,8 @@ function init(args)
       if status == 503 then unavailable = unavailable + 1 end
     end
   end
-  request = (count > 0 or template:find("{%l+}")) and next_request or function() return template end
+  local varies = count > 0 or #templates > 1 or text:find("{%l+}")
+  request = varies and next_request or function() return text end
 end
 
 function done(summary, latency)

@@ -2,7 +2,7 @@
 
 import psycopg
 
-from bench import firing
+from bench import calls, firing
 from bench.timing import spread
 from tests.harness.projects import create_projects
 
@@ -10,11 +10,13 @@ _PERIODS = 5
 
 
 def projects(rig):
-    """1,000 projects with one due job each, on a PostgreSQL that is 8 ms away."""
+    """1,000 projects on a PostgreSQL that is 8 ms away: one due job each, and calls from all."""
     count = rig.count(1000)
     with rig.node(kind="postgresql", delay_ms=8, most_seconds=180) as node:
-        store = firing.through_calls(keys=create_projects(node.database, count))
-        yield "one job each", firing.burst(node, count, store)
+        keys = create_projects(node.database, count)
+        yield "one job each", firing.burst(node, count, firing.through_calls(keys=keys))
+        any_project = "\f".join(calls.scheduling(node, api_key=key) for key in keys)
+        yield "calls from all", calls.ingest(node, rig.seconds(5), any_project)
 
 
 def snapshot(rig):

@@ -59,7 +59,8 @@ def on_database(request, database_kind):
     def run(kit, change, *arguments):
         with open_database(request.getfixturevalue(f"_kits_{database_kind}")) as db:
             with db.reading():
-                number = keys.find(db, kit.api_key.encode()).access.project_id
+                [key] = keys.find(db, [kit.api_key.encode()]).values()
+                number = key.access.project_id
             with db.writing([projects.ACCOUNTS_LOCK, number]):
                 change(db, number, *arguments)
 

@@ -48,7 +48,7 @@ def greet(database: str, supplied: str | None, db: Database, url: str) -> None:
             lines.append(f"API key: {shown_key}")
         elif created and supplied:
             lines.append(f"Created the project {project.name!r}, with the key in {FIRST_KEY}.")
-        elif supplied and keys.find(db, supplied.encode()) is None:
+        elif supplied and not keys.find(db, [supplied.encode()]):
             lines.append(f"{FIRST_KEY} is not a key here: it applies only to an empty database.")
         if not keys.listed(db, project.id):
             commands.append(("make an API key", f"project key {name}"))

@@ -11,11 +11,13 @@ from duecall.domain.access import Access
 from duecall.domain.units import MINUTE_MS
 from duecall.errors import Unauthorized, Unavailable
 from duecall.store.accounts import keys
+from duecall.store.accounts.keys import StoredKey
 from duecall.store.drivers.base import Database
 from duecall.store.tables.projects import ACCOUNTS_LOCK
 
 _TRUSTED_SECONDS = 0.5
 _MOST_REMEMBERED = 10_000
+_LONGEST_REMEMBERED = 256
 _GATHER_SECONDS = 1.0
 """How long a use waits for those of other keys, to be written with them."""
 
@@ -23,6 +25,7 @@ _GATHER_SECONDS = 1.0
 class KeyLookups:
     """Looks keys up on a thread of its own, so that slow pages cannot hold up `/schedule`.
 
+    Keys share queries, or a distant database would limit how many projects can call at once.
     A key's last use is written by a thread of `others`, once the stored one is a minute old.
     """
 
@@ -32,6 +35,8 @@ class KeyLookups:
         self._connection, self._others, self._clock = connection, others, clock
         self._thread = ThreadPoolExecutor(1)
         self._recent: dict[bytes, tuple[float, asyncio.Future[Access]]] = {}
+        self._asked: dict[bytes, asyncio.Future[Access]] = {}
+        self._looking_up: asyncio.Task[None] | None = None
         self._unwritten_uses: dict[str, int] = {}
 
     def access_of(self, key: bytes) -> asyncio.Future[Access]:
@@ -44,23 +49,47 @@ class KeyLookups:
         if lookup is None or now >= until:
             if len(self._recent) > _MOST_REMEMBERED:
                 self._recent.clear()
-            loop = asyncio.get_running_loop()
-            lookup = loop.run_in_executor(self._thread, self._find, loop, key)
-            self._recent[key[:256]] = (now + _TRUSTED_SECONDS, lookup)
+            lookup = self._ask(key)
+            if len(key) <= _LONGEST_REMEMBERED:
+                self._recent[key] = (now + _TRUSTED_SECONDS, lookup)
         return lookup
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _find(self, loop: asyncio.AbstractEventLoop, key: bytes) -> Access:
-        db, now = self._connection(), self._clock.now()
+    def _ask(self, key: bytes) -> asyncio.Future[Access]:
+        """Returns a future that the next query will settle."""
+        loop = asyncio.get_running_loop()
+        if self._looking_up is None:
+            self._looking_up = loop.create_task(self._look_up_asked())
+        return self._asked.setdefault(key, loop.create_future())
+
+    async def _look_up_asked(self) -> None:
+        """Looks up all the keys that wait in one query, and then those that came meanwhile."""
+        while asked := self._asked:
+            self._asked = {}
+            try:
+                found = await asyncio.wrap_future(self._thread.submit(self._find, list(asked)))
+            except Exception as error:
+                for lookup in asked.values():
+                    lookup.set_exception(error)
+            else:
+                for key, lookup in asked.items():
+                    self._settle(lookup, found.get(key))
+        self._looking_up = None
+
+    def _find(self, wanted: list[bytes]) -> dict[bytes, StoredKey]:
+        db = self._connection()
         with db.reading():
-            found = keys.find(db, key)
+            return keys.find(db, wanted)
+
+    def _settle(self, lookup: asyncio.Future[Access], found: StoredKey | None) -> None:
         if found is None:
-            raise Unauthorized("Invalid API key")
-        if now - (found.last_used_at or 0) >= MINUTE_MS:
-            loop.call_soon_threadsafe(self._note_use, found.digest, now)
-        return found.access
+            lookup.set_exception(Unauthorized("Invalid API key"))
+            return
+        lookup.set_result(found.access)
+        if (now := self._clock.now()) - (found.last_used_at or 0) >= MINUTE_MS:
+            self._note_use(found.digest, now)
 
     def _note_use(self, digest: str, at: int) -> None:
         if not self._unwritten_uses:

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from duecall.domain.access import Access
@@ -29,13 +29,16 @@ def _digest(key: bytes) -> str:
     return hashlib.sha256(key).hexdigest()
 
 
-def find(db: Database, key: bytes) -> StoredKey | None:
-    """Returns what is stored for a key, or None if the key is unknown."""
-    digest = _digest(key)
-    sql = "SELECT project_id, role, name, prefix, last_used_at FROM api_keys WHERE digest = ?"
-    for project_id, role, name, prefix, last_used_at in db.rows(sql, digest):
-        return StoredKey(digest, Access(project_id, role, f"key:{name or prefix}"), last_used_at)
-    return None
+def find(db: Database, keys: Iterable[bytes]) -> dict[bytes, StoredKey]:
+    """Returns what is stored for each of the keys that is known."""
+    by_digest = {_digest(key): key for key in keys}
+    sql = """
+        SELECT digest, project_id, role, name, prefix, last_used_at FROM api_keys WHERE digest IN ?
+    """
+    return {
+        by_digest[digest]: StoredKey(digest, Access(project, role, f"key:{name or prefix}"), used)
+        for digest, project, role, name, prefix, used in db.rows(sql, list(by_digest))
+    }
 
 
 def mark_used(db: Database, times: Mapping[str, int]) -> None:
