@@ -132,7 +132,7 @@ class Exchange:
     ) -> None:
         """Fills `outcome` with the response or the failure, and lets go of both bodies."""
         status = self.handle.getinfo(pycurl.RESPONSE_CODE)
-        lines = responses.header_lines(b"".join(self._head), error) if self._sends else None
+        lines = responses.header_lines(self._head, error) if self._sends else None
         if lines is None:
             outcome.failure = self._cause(error or _ENDED_EARLY, attempt).failure(request)
         elif status == 407 and self._forwarded_origin:
@@ -159,7 +159,7 @@ class Exchange:
             curl_code=error.code,
             text=error.text or pycurl.easy_strerror(error.code),
             sends=self._sends,
-            has_headers=responses.has_whole_headers(b"".join(self._head)),
+            has_headers=responses.has_whole_headers(self._head),
             os_errno=getinfo(pycurl.OS_ERRNO),
             verify_result=getinfo(pycurl.SSL_VERIFYRESULT),
             tunnel_status=getinfo(pycurl.HTTP_CONNECTCODE) if self._proxied else None,

@@ -1,4 +1,4 @@
-"""Finding the final response in the header bytes that libcurl passed on."""
+"""Finding the final response in the header lines that libcurl passed on."""
 
 import re
 
@@ -17,8 +17,19 @@ _STATED_LENGTH = re.compile(rb"(?im)^(content-length|transfer-encoding):")
 _WEIRD_SERVER_REPLY, _TOO_LARGE = 8, 100  # pycurl has no names for these codes
 
 
-def header_lines(head: bytes, error: CurlError | None) -> bytes | None:
-    """Returns the final response's header lines, or None if the target has not answered.
+def header_lines(head: list[bytes], error: CurlError | None) -> bytes | None:
+    """Returns the final response's header lines, or None if the target has not answered."""
+    if not error and head and head[0].startswith(b"HTTP/1.1 2") and head[-1] == b"\r\n":
+        lines: bytes | None = b"".join(head[1:-1])  # No 1xx came before it, and no trailer after.
+    else:
+        lines = _final_lines(b"".join(head), error)
+    if lines and len(lines) > MAX_HEADER_BYTES:
+        return lines[: lines.rfind(b"\n", 0, MAX_HEADER_BYTES) + 1]
+    return lines
+
+
+def _final_lines(head: bytes, error: CurlError | None) -> bytes | None:
+    """Finds the final response's header lines among whatever else came.
 
     A final status line is an answer even if libcurl rejects a header after it, such as a second
     `Location`: the target has done its work, and a failure would send the request again.
@@ -32,14 +43,12 @@ def header_lines(head: bytes, error: CurlError | None) -> bytes | None:
             return None
     elif not error or not is_rejection(error):
         return None
-    if len(lines) > MAX_HEADER_BYTES:
-        return lines[: lines.rfind(b"\n", 0, MAX_HEADER_BYTES) + 1]
     return lines
 
 
-def has_whole_headers(head: bytes) -> bool:
+def has_whole_headers(head: list[bytes]) -> bool:
     """Returns whether the final response's headers arrived to their end."""
-    final = _FINAL_RESPONSE.match(head)
+    final = _FINAL_RESPONSE.match(b"".join(head))
     return bool(final and final["end"])
 
 

@@ -46,7 +46,7 @@ class _Sending(Struct, gc=False):
     arrival: Arrival
     attempt: Attempt
     started_at: float
-    request: OutgoingRequest | None = None
+    request: OutgoingRequest
 
 
 class Sender:
@@ -136,20 +136,31 @@ class Sender:
     def _start_some(self, now: float) -> None:
         """Hands back the attempts that waited too long, and starts a few that have a slot."""
         self._outcomes += self._slots.expire(now)
-        for arrival, attempt in self._slots.take(_STARTS_PER_TURN):
-            sending = _Sending(arrival, attempt, now)
+        for sending in self._build_requests(now):
             try:
-                sending.request = outgoing_request(arrival.claim, attempt)
                 host = sending.request.authority.host
                 if not isinstance(host, str):
                     self._launch(sending, None, 0)
                 elif resolved := self._resolver.resolve(host, now):
                     self._launch(sending, resolved, 0)
                 else:
-                    deadline = now + connect_limit_ms(self._settings, attempt) / 1000
+                    deadline = now + connect_limit_ms(self._settings, sending.attempt) / 1000
                     self._lookups.add(host, sending, deadline)
             except Exception as error:
                 self._fail(sending, cause_of_exception(error))
+
+    def _build_requests(self, now: float) -> list[_Sending]:
+        """Returns the next attempts that have a slot. One whose request cannot be built fails."""
+        built = []
+        for arrival, attempt in self._slots.take(_STARTS_PER_TURN):
+            try:
+                request = outgoing_request(arrival.claim, attempt)
+            except Exception as error:
+                outcome = self._end(arrival, attempt, now, monotonic())
+                outcome.failure = cause_of_exception(error).failure(None)
+            else:
+                built.append(_Sending(arrival, attempt, now, request))
+        return built
 
     def _launch_resolved(self) -> None:
         """Launches, or fails, the attempts whose name has had its answer."""
@@ -165,7 +176,6 @@ class Sender:
 
     def _launch(self, sending: _Sending, resolved: Resolved | None, lookup_ms: int) -> None:
         """Gives the attempt's request to libcurl."""
-        assert sending.request
         exchange = self._spare.pop() if self._spare else Exchange(self._egress)
         exchange.prepare(sending.request, sending.attempt, resolved, lookup_ms)
         self._transfers.add(exchange.handle)
@@ -173,28 +183,32 @@ class Sender:
 
     def _collect(self) -> None:
         """Ends the attempts whose transfers libcurl has finished."""
-        for handle, error in self._transfers.finished():
+        finished, now = self._transfers.finished(), monotonic()
+        for handle, error in finished:
             exchange, sending = self._open.pop(handle)
-            assert sending.request
-            outcome = self._end(sending)
+            outcome = self._end(sending.arrival, sending.attempt, sending.started_at, now)
             exchange.finish(sending.request, sending.attempt, error, outcome)
+            self._spare.append(exchange)
             if credential := sending.request.credential:
+                outcome.credential = credential.name
                 mask_echoes(outcome, credential.headers, self._settings.max_response_bytes)
             if hold_ms(outcome, now=0):  # The store decides which of those claimed ahead must wait.
                 self._outcomes += self._slots.hand_back(sending.arrival.line)
-            self._spare.append(exchange)
 
     def _fail(self, sending: _Sending, cause: Cause) -> None:
-        self._end(sending).failure = cause.failure(sending.request)
+        outcome = self._end(sending.arrival, sending.attempt, sending.started_at, monotonic())
+        outcome.failure = cause.failure(sending.request)
+        if credential := sending.request.credential:
+            outcome.credential = credential.name
 
-    def _end(self, sending: _Sending) -> Outcome:
+    def _end(self, arrival: Arrival, attempt: Attempt, started_at: float, now: float) -> Outcome:
         """Frees the attempt's slot, and returns its outcome for the caller to fill in."""
-        arrival, started_at = sending.arrival, sending.started_at
         self._slots.release(arrival.line)
-        duration_ms = ceil((monotonic() - started_at) * 1000)
-        outcome = Outcome(arrival.claim.project_id, sending.attempt.execution_id, duration_ms)
-        outcome.waited_ms = int((started_at - arrival.at) * 1000)
-        if sending.request and sending.request.credential:
-            outcome.credential = sending.request.credential.name
+        outcome = Outcome(
+            arrival.claim.project_id,
+            attempt.execution_id,
+            duration_ms=ceil((now - started_at) * 1000),
+            waited_ms=int((started_at - arrival.at) * 1000),
+        )
         self._outcomes.append(outcome)
         return outcome
