@@ -69,6 +69,10 @@ _BLOATED = """
       concat(?, '.', bare) name, to_regclass(name) found
     WHERE pg_stat_get_dead_tuples(found) > 5000 + pg_stat_get_live_tuples(found) / 20
 """
+_OLDEST_SNAPSHOT = """
+    SELECT min(backend_xmin::text::bigint) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+"""
 
 
 class Postgres(Database):
@@ -85,6 +89,8 @@ class Postgres(Database):
         self._open: Pipeline | None = None
         self._types: dict[str, dict[str, int]] = {}
         self._queue = Lockstep(self._send_and_wait)
+        self._vacuumed_at: dict[str, int] = {}
+        """For each table, the oldest snapshot that was open when it was last vacuumed."""
         self._failure: Exception | None = None
         """The error of a commit that nobody waited for. The connection has yet to recover."""
 
@@ -280,11 +286,14 @@ class Postgres(Database):
 
         Autovacuum comes only once a minute, and by then a claim reads a million dead rows. VACUUM
         runs outside a transaction, where no search path is set, so the names carry their schema.
+        It is not repeated while the same old snapshot keeps all those rows.
         """
         with self._reporting_errors():
             pipeline = self._pipeline
             for (table,) in self.rows(_BLOATED, quoted(self._schema)):
-                pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
+                if (oldest := self.value(_OLDEST_SNAPSHOT)) != self._vacuumed_at.get(table):
+                    pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
+                    self._vacuumed_at[table] = oldest
         return 2
 
     def release_space(self) -> None:
