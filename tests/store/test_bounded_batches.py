@@ -1,6 +1,7 @@
 """A batch is bounded in work and in bytes, and so is what a node hands to its sender."""
 
 from collections import Counter
+from random import Random
 
 import pytest
 
@@ -8,13 +9,15 @@ from duecall.domain import sender_room
 from duecall.domain.attempt import Outcome
 from duecall.engine import own_attempts
 from duecall.engine.waiting_calls import BATCH_COST
+from duecall.outbound.slots import AHEAD_SECONDS, Slots
 from duecall.shapes.policies import Retry, TagPolicyPatch
 from duecall.store import commands as c
 from tests.store.consistency import check_tables, read_tables
-from tests.store.rig import Node, Rig, StillClock
+from tests.store.rig import Node, Rig, StillClock, outcome
 
 LARGE = "x" * 100_000
 MEMORY = 1_000_000
+ORIGIN = "https://one.example"
 
 
 def add(rig, count, **fields):
@@ -102,9 +105,36 @@ class TestClaimingAhead:
         add(rig, 100, **fields)
         assert [attempt.ahead for attempt in self.answer_all(rig, 1)] == [False] * 4
 
-    def test_a_node_that_shares_the_origin_keeps_to_the_slots(self, rig):
+    def test_a_node_that_shares_the_origin_gets_the_slots_that_the_other_leaves(self, rig):
         peer = Node(rig.db, rig.clock, max_per_origin=4)
         add(rig, 3)
         drafts = [rig.draft() for _ in range(100)]
         _, (claim,) = peer.step([c.Call(rig.project_id, c.ApplyBulk(drafts, [], [], False))])
-        assert (len(claim.attempts), len(self.answer_all(rig, 1))) == (1, 3)
+        assert claim.most_open == {ORIGIN: 1}
+        rig.node.note_outcomes([outcome(*key, 200) for key in rig.node.attempts.running])
+        _, (claim,) = rig.node.step()
+        assert (claim.most_open, len(claim.attempts)) == ({ORIGIN: 3}, 3 + 6)
+
+    @pytest.mark.parametrize("database_kind", ["postgresql"])
+    @pytest.mark.parametrize("seed", range(5))
+    def test_the_senders_of_several_nodes_together_keep_to_the_limit(self, rig, seed):
+        nodes = [rig.node, *(Node(rig.db, rig.clock, max_per_origin=4) for _ in range(2))]
+        senders, random, most_seen = {node: (Slots(4), []) for node in nodes}, Random(seed), 0
+        for _ in range(300):
+            slots, started = senders[node := random.choice(nodes)]
+            node.commits.claims_ahead = True
+            for _ in range(random.randint(0, len(started))):
+                arrival, attempt = started.pop()
+                slots.release(arrival.line)
+                ms = random.choice([1, 1, 200])
+                node.note_outcomes([Outcome(rig.project_id, attempt.execution_id, ms, 200)])
+            if random.random() < 0.7:
+                node.note_outcomes(slots.expire(random.choice([0, AHEAD_SECONDS])))
+                node.beat()
+                drafts = [rig.draft() for _ in range(random.choice([0, 0, 0, 1, 1, 2, 8]))]
+                new_jobs = c.Call(rig.project_id, c.ApplyBulk(drafts, [], [], dry_run=False))
+                for claim in node.step([new_jobs])[1]:
+                    slots.add(claim, 0)
+            started += slots.take(random.choice([1, 100]))
+            most_seen = max(most_seen, sum(len(started) for _, started in senders.values()))
+        assert most_seen == 4

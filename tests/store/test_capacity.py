@@ -21,7 +21,7 @@ def test_what_one_node_has_learnt_holds_for_another(rig):
 
     _, (claim,) = Node(rig.db, rig.clock).step([c.Call(rig.project_id, add(100))])
 
-    assert claim.most_open == {ORIGIN: 2 * START}
+    assert claim.most_open == {ORIGIN: len(claim.attempts)}
     with rig.ledger() as ledger:
         assert ledger.running.load_counts().total() == 2 * START
 

@@ -84,9 +84,7 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     if hold.tend(ledger, due.gates):
         due = _find_due(ledger, node.round_size)
     keeper = ledger.gatekeeper(project_room(node.sender.slots, node.share.attempts))
-    if node.ahead:  # Only a node that has an origin to itself can keep its limit in the sender.
-        shared = ledger.running.origins_of_other_nodes(node.node_id)
-        keeper.ahead = {origin: n for origin, n in node.ahead.items() if origin not in shared}
+    keeper.ahead = dict(node.ahead)
     capacity.before_round(keeper, due.gates)
     lanes = _unpark(ledger, keeper, due, node.round_size)
     # With a full round of each kind, every lane of a burst would be parked once before it starts.
@@ -101,6 +99,8 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     gates = ledger.gates.load([*woken, *(name for n in lanes for name in keeper.gates_of(n))])
     origins = {lane.origin: gates[CAPACITY + lane.origin] for lane in lanes}
     free_slots = {origin: keeper.free_slots(gate) for origin, gate in origins.items()}
+    own_slots = _own_slots(ledger, keeper, node.node_id, origins)
+    keeper.ahead = {origin: n for origin, n in keeper.ahead.items() if origin in own_slots}
     admission = Admission(keeper, lanes, gates, woken, due.unseen_from)
     candidates = ledger.queue.candidates(admission.wanted(node.round_size), ledger.now)
     out_of_turn = ordering.out_of_turn(ledger, lanes, candidates)
@@ -114,10 +114,22 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     by_id = {lane.id: lane for lane in lanes}
     claimed = _start(ledger, node.node_id, by_id, terms, admitted, free_slots) if admitted else None
     if claimed:
-        claimed.claim.most_open = {o: keeper.most_open(gate) for o, gate in origins.items()}
+        claimed.claim.most_open = own_slots
         claimed.claim.window_closes_at = _first_closing([by_id[n] for n in admitted], ledger.now)
     ordering.put_behind(ledger, out_of_turn)
     return claimed
+
+
+def _own_slots(
+    ledger: Ledger, keeper: Gatekeeper, node_id: int, origins: Mapping[str, Gate]
+) -> dict[str, int]:
+    """Returns how many requests this node's sender may have open, for each origin where it may.
+
+    That is what other nodes' attempts leave of the limit, even those that are only claimed ahead.
+    """
+    taken = ledger.running.of_other_nodes(node_id)
+    left = {origin: keeper.most_open(gate) - taken[origin] for origin, gate in origins.items()}
+    return {origin: slots for origin, slots in left.items() if slots > 0}
 
 
 def _terms(ledger: Ledger, lanes: Sequence[Lane]) -> dict[int, _Terms]:

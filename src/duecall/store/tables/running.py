@@ -102,9 +102,13 @@ class Running:
                 counts[tag] += count
         return counts
 
-    def origins_of_other_nodes(self, node_id: int) -> set[str]:
-        """Returns the origins at which any other node has an attempt."""
-        return {origin for node, origin, _ in self.load_counts() if node != node_id}
+    def of_other_nodes(self, node_id: int) -> Counter[str]:
+        """Returns how many attempts the other nodes have at each origin."""
+        counts: Counter[str] = Counter()
+        for (node, origin, _), count in self.load_counts().items():
+            if node != node_id:
+                counts[origin] += count
+        return counts
 
     def load_counts(self) -> Counter[tuple[int, str, str]]:
         """Returns the number of attempts by node, origin and tags, counted at the first call."""
