@@ -10,6 +10,7 @@ from duecall.settings import Settings
 from duecall.store import open_database
 from duecall.store.accounts import keys
 from duecall.store.tables.projects import create_project
+from tests.harness.waiting import PATIENCE
 
 
 def look_up(database, *rounds):
@@ -45,6 +46,17 @@ def test_the_start_of_a_long_key_is_not_that_key(database):
         with db.writing():
             keys.add(db, project.number, None, "k" * 300)
     assert look_up(database, ["k" * 300], ["k" * 256]) == [project.number, Unauthorized]
+
+
+def test_a_waiter_that_gives_up_spoils_no_other_look_up(sqlite_database):
+    async def run():
+        with closing(Backend(Settings(database=sqlite_database), Clock(), submit=None)) as backend:
+            backend.keys.access_of(b"unwanted").cancel()
+            return await asyncio.wait_for(backend.keys.access_of(key), PATIENCE)
+
+    with open_database(sqlite_database) as db:
+        key = (project := create_project(db, "one")).api_key.encode()
+    assert asyncio.run(run()).project_id == project.number
 
 
 def test_an_outage_is_reported_to_all_who_wait(tmp_path):

@@ -36,7 +36,7 @@ def test_a_newer_database_is_refused(database):
 
 
 @contextmanager
-def pgbouncer(postgres, mode):
+def pgbouncer(postgres, mode, pool_size=None):
     """Yields its port. In transaction mode it has fewer connections than the nodes open."""
     port = free_port()
     settings = postgres.folder / f"pgbouncer-{port}.ini"
@@ -49,7 +49,7 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = any
 pool_mode = {mode}
-default_pool_size = {3 if mode == "transaction" else 30}
+default_pool_size = {pool_size or (3 if mode == "transaction" else 30)}
 server_round_robin = 1
 """)
 

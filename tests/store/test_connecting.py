@@ -158,6 +158,18 @@ def test_through_a_pooler_upkeep_vacuums_and_no_setting_reaches_other_clients(po
             assert other.execute("SELECT current_schema()").fetchone() == ("public",)
 
 
+def test_a_pooler_with_no_connection_to_spare_is_an_outage_and_no_hang(postgres, url):
+    with pgbouncer(postgres, "session", pool_size=1) as port:
+        pooled = url.replace(f":{postgres.port}/", f":{port}/") + "?connect_timeout=2"
+        with (
+            open_database(pooled) as db,
+            db.side_connection() as second,
+            pytest.raises(Unavailable, match="does not answer"),
+            second.reading(),
+        ):
+            pass
+
+
 def test_an_encoding_that_cannot_hold_all_text_is_refused(postgres):
     postgres.execute("CREATE DATABASE western ENCODING LATIN1 TEMPLATE template0")
     with pytest.raises(Conflict, match=r"LATIN1.*UTF8"):

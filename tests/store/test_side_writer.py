@@ -1,20 +1,26 @@
 """While a heavy call is written, other projects go on, and its own keeps its order."""
 
+import asyncio
 import math
 import select
 import threading
 from contextlib import closing
+from copy import copy
+from dataclasses import replace
 
 import pytest
 
+from duecall.api.backend.access import Backend, Caller
+from duecall.api.endpoints import bulk
 from duecall.engine import waiting_calls
 from duecall.engine.side_writer import SideWriter
-from duecall.store import answering
+from duecall.settings import Settings
+from duecall.store import answering, open_ledgers
 from duecall.store import commands as c
 from duecall.store.drivers import connect
 from tests.harness.waiting import PATIENCE, eventually
 from tests.store.consistency import check_tables, read_tables
-from tests.store.rig import Rig, outcome, value_of
+from tests.store.rig import Node, Rig, outcome, value_of
 
 LATER = "now | add 1d"
 HEAVY = 6
@@ -65,7 +71,7 @@ class Scene:
 
     def finish(self):
         self.go_on.release()
-        assert select.select([self.node.side_writer], [], [], PATIENCE)[0]
+        assert select.select([self.node.commits.side_writer], [], [], PATIENCE)[0]
         self.work()
 
     def names(self):
@@ -78,7 +84,8 @@ class Scene:
 
 @pytest.fixture
 def scene(rig, monkeypatch):
-    with closing(SideWriter(rig.db, rig.node.settings, rig.clock)) as rig.node.side_writer:
+    with closing(SideWriter(rig.db, rig.node.settings, rig.clock)) as side_writer:
+        rig.node.commits.side_writer = side_writer
         yield Scene(rig, monkeypatch)
 
 
@@ -149,6 +156,25 @@ def test_a_change_before_it_has_the_lock_is_not_overwritten(scene, database):
     assert len(scene.jobs()) == HEAVY
 
 
+def test_a_short_declare_that_cancels_many_is_heavy(scene, database):
+    async def declare_nothing():
+        settings = Settings(database=database)
+        with closing(Backend(settings, scene.rig.clock, submit)) as backend:
+            caller = Caller(backend, scene.rig.project_id, "schedule")
+            await bulk.declare(caller, b'{"items": []}')
+
+    def submit(call, then):
+        waiting.add([call], reply_to=None)
+        then(answering.answer([]))
+
+    drafts = [scene.rig.draft(scheduled_at=LATER, custom_key=f"k{n}") for n in range(HEAVY)]
+    scene.call(scene.rig, "declare", c.DeclareScope("default", drafts, dry_run=False))
+    eventually(lambda: scene.work() or scene.answers, "the answer")
+    waiting = waiting_calls.WaitingCalls()
+    asyncio.run(declare_nothing())
+    assert waiting.take_heavy()
+
+
 def test_a_node_that_stops_waits_for_it(scene):
     scene.rig.schedule()
     scene.call_heavy(scene.rig, "heavy")
@@ -157,6 +183,81 @@ def test_a_node_that_stops_waits_for_it(scene):
     scene.node.interrupt_all()
     assert scene.names() == ["heavy"]
     assert "retrying" in [job.status for job in scene.jobs()]
+
+
+def test_a_call_that_never_ends_is_reported(scene, monkeypatch):
+    obstacles = []
+    monkeypatch.setattr(scene.node.health, "note_obstacle", obstacles.append)
+    scene.call_heavy(scene.rig, "heavy")
+    scene.begin()
+    scene.node.beat()
+    assert not obstacles
+    scene.node.settings = replace(scene.node.settings, rescue_seconds=1e-9)
+    scene.node.beat()
+    assert obstacles == ["the writing of a large call does not end"]
+    scene.finish()
+
+
+@pytest.mark.parametrize("database_kind", ["postgresql"])
+class TestBesideAnotherNodesHeavyCall:
+    @pytest.fixture
+    def peer(self, scene, database):
+        with connect(database) as db:
+            node = Node(db, scene.rig.clock)
+            with closing(SideWriter(db, node.settings, node.clock)) as node.commits.side_writer:
+                peer = copy(scene)
+                peer.node, peer.answers, peer.claimed = node, [], []
+                yield peer
+
+    def edit(self, peer, name, when):
+        draft = peer.rig.draft(scheduled_at=when, custom_key="k0")
+        peer.call(peer.rig, name, c.Schedule(draft, None))
+
+    def test_other_projects_go_on_and_the_occupied_one_keeps_its_order(self, scene, peer):
+        scene.call_heavy(scene.rig, "heavy")
+        scene.begin()
+        self.edit(peer, "first", "2100-01-01")
+        peer.call(scene.other, "other", c.Schedule(scene.other.draft(), None))
+        peer.work()
+        self.edit(peer, "second", "2101-01-01")
+        peer.work()
+        assert (peer.names(), peer.claimed) == (["other"], [scene.other.project_id])
+
+        scene.finish()
+        eventually(lambda: peer.work() or len(peer.answers) == 3, "the answers")
+        assert peer.names() == ["other", "first", "second"]
+        assert [accepted.edited for _, accepted in peer.answers] == [False, True, True]
+
+    def test_so_it_does_in_batches_that_were_under_way(self, scene, peer, monkeypatch):
+        self.edit(peer, "before", "2099-01-01")
+        peer.work()
+        monkeypatch.setattr(open_ledgers, "_UNDISTURBED_TO_TRUST", 0)
+        scene.call_heavy(scene.rig, "heavy")
+        scene.begin()
+        with monkeypatch.context() as unheard:
+            unheard.setattr(peer.node.db, "receive_commits", lambda wait: None)
+            for name in ("first", "second"):
+                peer.call(peer.rig, name, c.Schedule(peer.rig.draft(scheduled_at=LATER), None))
+                peer.node.advance()
+        peer.work()
+        assert peer.names() == ["before"]
+        scene.finish()
+        eventually(lambda: peer.work() or len(peer.answers) == 3, "the answers")
+        assert peer.names() == ["before", "first", "second"]
+        assert len(scene.jobs()) == HEAVY + 2
+
+    def test_an_outcome_waits_and_is_not_taken_for_a_stray(self, scene, peer):
+        peer.call(peer.rig, "job", c.Schedule(peer.rig.draft(), None))
+        peer.work()
+        scene.call_heavy(scene.rig, "heavy")
+        scene.begin()
+        peer.node.note_outcomes([outcome(*key, 200) for key in peer.node.attempts.running])
+        peer.work()
+        peer.node.beat()
+        assert not peer.node.attempts.ended
+        scene.finish()
+        eventually(lambda: peer.work() or not peer.node.has_unfinished_work(), "the outcome")
+        assert "completed" in [job.status for job in scene.jobs()]
 
 
 @pytest.mark.parametrize("database_kind", ["postgresql"])

@@ -1,5 +1,6 @@
 """Endpoints are plain typed functions. Their signatures say how to call and to document them."""
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -111,7 +112,7 @@ class Dispatch:
         """Returns the access of the request's key or, if it has none, of its session."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if key := key or (token.strip() if scheme.lower() == "bearer" else ""):
-            return await self._backend.keys.access_of(key.encode())
+            return await asyncio.shield(self._backend.keys.access_of(key.encode()))
         if access := await self._session_auth(request):
             return access
         raise Unauthorized("Send an API key, as ttr-api-key or as Authorization: Bearer")

@@ -82,7 +82,8 @@ def run_node(
         signals = _Signals()
         db = stack.enter_context(connect(settings.database))
         dispatcher = Dispatcher(db, settings, clock)
-        dispatcher.side_writer = stack.enter_context(closing(SideWriter(db, settings, clock)))
+        side_writer = stack.enter_context(closing(SideWriter(db, settings, clock)))
+        dispatcher.commits.side_writer = side_writer
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
         loop = Loop(dispatcher, webs, sender)
         stack.enter_context(upkeep(settings.database))

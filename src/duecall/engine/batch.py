@@ -52,6 +52,17 @@ class Batch:
                 one.claimant.ahead = {origin: jobs_ahead(n, most) for origin, n in quick.items()}
         return work
 
+    def take_out(self, project_id: int) -> "Batch":
+        """Removes a project's work, and returns its outcomes and calls."""
+        own = Batch(
+            [ended for ended in self.ended if ended.attempt.project_id == project_id],
+            [group for group in self.groups if group.project_id == project_id],
+        )
+        self.ended = [ended for ended in self.ended if ended.attempt.project_id != project_id]
+        self.groups = [group for group in self.groups if group.project_id != project_id]
+        self.claiming = [number for number in self.claiming if number != project_id]
+        return own
+
     def split(self) -> list["Batch"]:
         """Returns smaller batches with the same work in order, or none if it is one piece."""
         kinds = [Batch(ended=self.ended), Batch(groups=self.groups), Batch(claiming=self.claiming)]

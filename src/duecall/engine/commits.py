@@ -11,9 +11,10 @@ from duecall.engine.batch import Batch
 from duecall.engine.event_log import EventLog
 from duecall.engine.health import Health
 from duecall.engine.own_attempts import OwnAttempts
+from duecall.engine.side_writer import SideWriter
 from duecall.engine.timetable import Timetable
 from duecall.errors import DuecallError, InternalError, Unavailable
-from duecall.store.drivers.base import Commit, Database, Stale
+from duecall.store.drivers.base import Commit, Database, Locking, Occupied, Stale
 from duecall.store.tables.running import EndedAttempt
 from duecall.store.writer import Writer
 
@@ -32,6 +33,7 @@ class Commits:
     dealt with when all have ended:
 
     - If it was `Stale`, it is done again.
+    - If a project was `Occupied`, the side writer waits for that, and the rest is done again.
     - If the database was unavailable, it may have committed. Its calls get a 503, and are not
       repeated. Its outcomes wait for the next try, since recording twice is harmless. Its
       claims are not sent, and if they were stored, a heartbeat returns them to the queue.
@@ -52,6 +54,8 @@ class Commits:
         self._under_way: deque[Batch] = deque()
         self.on_settled: Callable[[list[Claim]], None] = lambda claims: None
         self.event_log = EventLog()
+        self.side_writer: SideWriter | None = None
+        """Without one, all projects wait while any node writes a heavy call."""
         self.claims_ahead = False
         """The sender can hold jobs until a slot is free, so more than those may be claimed."""
 
@@ -67,7 +71,7 @@ class Commits:
 
     def start(self, batch: Batch) -> None:
         """Writes a batch, and does not wait for its commit."""
-        self._write(batch)
+        self._write(batch, self._locking)
         self._under_way.append(batch)
         batch.commit.on_end = self._deliver_committed
         self.settle(wait=False)
@@ -83,18 +87,29 @@ class Commits:
                 if batch.commit.error:
                     self._undo(batch)
             for batch in batches:
-                self._finish(batch)
+                if batch.commit.error:
+                    self._move_aside(batch)
+                self._finish(batch, self._locking)
 
-    def take_over(self, batch: Batch) -> None:
-        """Deals with a batch that the side writer has ended."""
-        self._writer.ledgers.forget(batch.project_ids())
+    def settle_aside(self, *, wait: bool) -> bool:
+        """Deals with the side writer's batch if that has ended, and returns whether it has."""
+        if not self.side_writer or not (ended := self.side_writer.take_ended(wait=wait)):
+            return False
+        project_id, batch = ended
+        self._writer.ledgers.forget([project_id])
         if batch.commit.error:
             self.settle(wait=True)
         else:
             self._timetable.update(done.due_times for done in batch.done.values())
-        self._finish(batch)
+        self._finish(batch, "plain")
+        return True
 
-    def _write(self, batch: Batch) -> None:
+    @property
+    def _locking(self) -> Locking:
+        """How a batch takes its locks. It gives way if it can, and if another node may be heavy."""
+        return "giving way" if self.side_writer and self._writer.ledgers.has_peers else "plain"
+
+    def _write(self, batch: Batch, locking: Locking) -> None:
         """Has the writer do a batch. Later ones count on its claims before it has committed."""
         batch.began, batch.done = time.perf_counter(), {}
         if self._health.is_resting():
@@ -102,7 +117,7 @@ class Commits:
             return
         work = batch.work(self._node_id, self._attempts, self.claims_ahead)
         try:
-            batch.done, batch.commit = self._writer.write(work)
+            batch.done, batch.commit = self._writer.write(work, locking)
         except Exception as error:
             batch.commit = Commit(ended=True, error=error)
         for done in batch.done.values():
@@ -133,7 +148,7 @@ class Commits:
             self.event_log.note(done.project_name, done.events)
         self.on_settled([done.claimed.claim for done in batch.done.values() if done.claimed])
 
-    def _finish(self, batch: Batch) -> None:
+    def _finish(self, batch: Batch, locking: Locking) -> None:
         """Answers a batch that has ended, or repeats it if it failed. No other may be under way."""
         error = batch.commit.error
         if error is None:
@@ -143,16 +158,32 @@ class Commits:
                 self._health.note_outage(error)
             self._attempts.ended += batch.ended
             self._refuse(batch, error)
+        elif isinstance(error, Occupied) and self.side_writer:
+            self.side_writer.add(error.project_id, batch.take_out(error.project_id), "plain")
+            self._repeat(batch, locking)
         elif pieces := [batch] if isinstance(error, Stale) else batch.split():
             for piece in pieces:
-                self._write(piece)
-                self._db.receive_commits(wait=True)
-                if piece.commit.error:
-                    self._undo(piece)
-                self._finish(piece)
+                self._repeat(piece, locking)
         else:
             log.error("A change could not be made", exc_info=error)
             self._give_up(batch)
+
+    def _repeat(self, batch: Batch, locking: Locking) -> None:
+        """Does a batch again, and waits for it."""
+        if locking == "giving way":
+            self._move_aside(batch)
+        if batch:
+            self._write(batch, locking)
+            self._db.receive_commits(wait=True)
+            if batch.commit.error:
+                self._undo(batch)
+            self._finish(batch, locking)
+
+    def _move_aside(self, batch: Batch) -> None:
+        """Has the work of projects that were just set aside follow their earlier work."""
+        if self.side_writer:
+            for project_id in batch.project_ids() & self.side_writer.project_ids():
+                self.side_writer.add(project_id, batch.take_out(project_id), "plain")
 
     def _give_up(self, piece: Batch) -> None:
         """Gives up a batch of one piece that keeps failing.

@@ -5,7 +5,7 @@ import math
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from random import Random
 
 from duecall.clock import Clock
@@ -15,7 +15,6 @@ from duecall.engine.commits import Commits
 from duecall.engine.health import Health
 from duecall.engine.heartbeat import LOOK_AHEAD_MS, Beat, Heartbeat
 from duecall.engine.own_attempts import OwnAttempts
-from duecall.engine.side_writer import SideWriter
 from duecall.engine.timetable import Timetable
 from duecall.engine.waiting_calls import BATCH_COST, ReplyTo, WaitingCalls
 from duecall.errors import Unavailable
@@ -50,14 +49,12 @@ class Dispatcher:
         self.commits = Commits(
             db, self.writer, self.node_id, self.attempts, self.timetable, self.health
         )
-        self.side_writer: SideWriter | None = None
-        """Without one, all projects wait while a heavy call is written."""
         self._calls = WaitingCalls()
         self._last_was_heavy = False
 
-    @property
-    def _busy_project(self) -> int | None:
-        return self.side_writer.busy_project if self.side_writer else None
+    def _set_aside(self) -> Collection[int]:
+        """Returns the projects that wait for the side writer."""
+        return side.project_ids() if (side := self.commits.side_writer) else ()
 
     def deliver_to(self, send: Callable[[list[Claim]], None]) -> None:
         """Has `send` called after each batch is answered, with the attempts that may start now."""
@@ -85,9 +82,13 @@ class Dispatcher:
     def advance(self) -> None:
         """Settles the batches whose commits have ended, and starts another if there is room."""
         self.commits.settle(wait=False)
-        self._settle_heavy_call(patient=False)
+        if self.commits.settle_aside(wait=False):
+            self.attempts.resume()
+            self._last_was_heavy = True
         if self._may_start() and (batch := self._gather()):
             self.commits.start(batch)
+        if side := self.commits.side_writer:
+            side.start_next()
 
     def step(self, calls: Sequence[Call] = ()) -> tuple[list[Answer], list[Claim]]:
         """Does one batch, or as many as the calls need, and waits for it.
@@ -107,13 +108,13 @@ class Dispatcher:
 
     def next_due(self) -> int | None:
         """Returns when there is something to do, if no call or outcome comes first."""
-        return self.timetable.next_due(self._busy_project) if self._is_claiming() else None
+        return self.timetable.next_due(self._set_aside()) if self._is_claiming() else None
 
     def seconds_to_wait(self) -> float:
         """Returns how long `advance` has nothing to start, if nothing arrives."""
         if not self._may_start():
             return math.inf
-        if self._calls.any_ready(self._busy_project):
+        if self._calls.any_ready(self._set_aside()):
             return 0
         due = 0 if self.attempts.ended else self.next_due()
         wait = math.inf if due is None else due / 1000 - self.clock.seconds()
@@ -121,8 +122,7 @@ class Dispatcher:
 
     def has_unfinished_work(self) -> bool:
         """Returns whether a call or an outcome has yet to be committed."""
-        waiting = self._calls or self.attempts.ended or self.commits
-        return bool(waiting) or self._busy_project is not None
+        return bool(self._calls or self.attempts.ended or self.commits or self._set_aside())
 
     def _may_start(self) -> bool:
         """Returns whether a batch may start now, behind those that are under way.
@@ -147,28 +147,21 @@ class Dispatcher:
         if self._last_was_heavy and (batch := self._gather_light()):
             self._last_was_heavy = False
             return batch
-        heavy = self._calls.take_heavy() if self._busy_project is None else None
+        heavy = None if self._set_aside() else self._calls.take_heavy()
         self._last_was_heavy = heavy is not None
-        if heavy and self.side_writer:
+        if heavy and (side := self.commits.side_writer):
             self.commits.settle(wait=True)
-            self.side_writer.start(heavy)
+            side.add(heavy.project_id, Batch(groups=[heavy]), "heavy")
         elif heavy:
             return Batch(groups=[heavy])
         return self._gather_light()
 
-    def _settle_heavy_call(self, *, patient: bool) -> None:
-        """Answers the side writer's call if that has ended, and lets its project go on."""
-        if self.side_writer and (batch := self.side_writer.take_ended(patient=patient)):
-            self.commits.take_over(batch)
-            self.attempts.resume()
-            self._last_was_heavy = True
-
     def _gather_light(self) -> Batch:
-        busy = self._busy_project
-        ended = self.attempts.take_ended(_MOST_PROJECTS, busy)
-        batch = Batch(ended, self._calls.take_light(_MOST_PROJECTS, busy))
+        set_aside = self._set_aside()
+        ended = self.attempts.take_ended(_MOST_PROJECTS, set_aside)
+        batch = Batch(ended, self._calls.take_light(_MOST_PROJECTS, set_aside))
         if self._is_claiming():
-            due = self.timetable.due(self.clock.now(), busy)
+            due = self.timetable.due(self.clock.now(), set_aside)
             ids = batch.project_ids().union(due[:_MOST_PROJECTS])
             batch.claiming = sorted(ids, key=lambda number: self.attempts.shares[number].attempts)
         return batch
@@ -205,7 +198,12 @@ class Dispatcher:
         """Makes one heartbeat, `elapsed` seconds after the last, and acts on what it finds."""
         self.commits.settle(wait=True)
         durable = self.health.outage is not None  # Only that shows whether the disk works again.
-        beat = self.heartbeat.beat(elapsed, durable=durable, known=self.attempts.known())
+        known = self.attempts.known()
+        if side := self.commits.side_writer:
+            known |= side.attempts()
+            if side.seconds_on_this_batch() > self.settings.rescue_seconds:
+                self.health.note_obstacle("the writing of a large call does not end")
+        beat = self.heartbeat.beat(elapsed, durable=durable, known=known)
         self.writer.ledgers.has_peers = self.heartbeat.has_peers
         self.act_on(beat, elapsed)
         self.health.review()
@@ -224,8 +222,11 @@ class Dispatcher:
         """Records this node's attempts in flight as interrupted, and claims no more."""
         self.draining = True
         self.commits.settle(wait=True)
-        self._settle_heavy_call(patient=True)
-        self.side_writer = None
+        while (side := self.commits.side_writer) and side.project_ids():
+            side.start_next()
+            self.commits.settle_aside(wait=True)
+        self.commits.side_writer = None
+        self.attempts.resume()
         self.attempts.interrupt(self.attempts.running.values(), self.clock.now())
         while self.attempts.ended and not self.health.is_resting():
             self.step()

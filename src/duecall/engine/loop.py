@@ -94,8 +94,8 @@ class Loop:
         files: list[Any] = [*self._channels, *others]
         if (database := dispatcher.db.commit_socket()) is not None:
             files.append(database)
-        if dispatcher.side_writer:
-            files.append(dispatcher.side_writer)
+        if side_writer := dispatcher.commits.side_writer:
+            files.append(side_writer)
         # Unlike epoll, select takes its timeout to the microsecond.
         readable, writable, _ = select.select(files, backed_up, [], wait)
         for channel in writable:

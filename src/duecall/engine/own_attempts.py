@@ -1,7 +1,7 @@
 """This node's attempts, from when they are claimed until their outcomes are handed to a batch."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from duecall.domain.attempt import INTERRUPTED, Outcome
 from duecall.domain.sender_room import (
@@ -26,7 +26,7 @@ class OwnAttempts:
         self.ended: deque[EndedAttempt] = deque()
         """Those whose outcomes are not in a batch yet."""
         self._put_off: list[EndedAttempt] = []
-        """Those that `take_ended` has passed over, because their project was busy."""
+        """Those that `take_ended` has passed over, because their project was set aside."""
         self.shares: defaultdict[int, SenderShare] = defaultdict(SenderShare)
         """What each project has in the sender."""
         self._large_sizes: dict[AttemptKey, int] = {}
@@ -73,14 +73,14 @@ class OwnAttempts:
                 share.large_bytes.clear()
         return attempt
 
-    def take_ended(self, most_projects: int, busy_project: int | None) -> list[EndedAttempt]:
+    def take_ended(self, most_projects: int, set_aside: Collection[int]) -> list[EndedAttempt]:
         """Returns the attempts that ended first, as many as one batch may record.
 
-        Those of the busy project are put off until `resume`.
+        Those of the projects that are set aside are put off until `resume`.
         """
-        if busy_project is not None:
-            self._put_off += [e for e in self.ended if e.attempt.project_id == busy_project]
-            self.ended = deque(e for e in self.ended if e.attempt.project_id != busy_project)
+        if set_aside:
+            self._put_off += [e for e in self.ended if e.attempt.project_id in set_aside]
+            self.ended = deque(e for e in self.ended if e.attempt.project_id not in set_aside)
         taken: list[EndedAttempt] = []
         projects, room = set(), BATCH_BYTES
         while self.ended and room > 0 and len(taken) < _MOST_PER_BATCH:

@@ -1,6 +1,6 @@
 """When each project next has something to do, as far as this node knows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from duecall.domain.project import earliest
 from duecall.domain.sender_room import project_room
@@ -33,23 +33,23 @@ class Timetable:
             if (earliest(times.due_at, times.timers_at) or 0) <= until
         }
 
-    def next_due(self, busy_project: int | None) -> int | None:
-        """Returns the first time at which any other project has something to do."""
-        return min(self._next_times(busy_project).values(), default=None)
+    def next_due(self, set_aside: Collection[int]) -> int | None:
+        """Returns the first time at which a project that is not set aside has something to do."""
+        return min(self._next_times(set_aside).values(), default=None)
 
-    def due(self, now: int, busy_project: int | None) -> list[int]:
-        """Returns the other projects that have something to do, fewest attempts first."""
-        times, shares = self._next_times(busy_project), self._attempts.shares
+    def due(self, now: int, set_aside: Collection[int]) -> list[int]:
+        """Returns the projects that are due and not set aside, those with fewest attempts first."""
+        times, shares = self._next_times(set_aside), self._attempts.shares
         due = [number for number, at in times.items() if at <= now]
         return sorted(due, key=lambda number: (shares[number].attempts, times[number]))
 
-    def _next_times(self, busy_project: int | None) -> dict[int, int]:
+    def _next_times(self, set_aside: Collection[int]) -> dict[int, int]:
         free, shares, found = self._attempts.free_slots, self._attempts.shares, {}
         for number, times in self._by_project.items():
             at, timers_at = times.due_at, times.timers_at
             held = shares[number].attempts
             if at is None or not (project_room(free, held) if held else free):
                 at = timers_at
-            if at is not None and number != busy_project:
+            if at is not None and number not in set_aside:
                 found[number] = at if timers_at is None else min(at, timers_at)
         return found

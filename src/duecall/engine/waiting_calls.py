@@ -1,7 +1,7 @@
 """The calls that wait for a batch. Projects take turns, and each one's calls stay in order."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from operator import attrgetter
@@ -37,12 +37,12 @@ class WaitingCalls:
     def __bool__(self) -> bool:
         return bool(self._by_project)
 
-    def any_ready(self, busy_project: int | None) -> bool:
-        """Returns whether a call can be taken, if a heavy one of that project is being written."""
-        if busy_project is None:
+    def any_ready(self, set_aside: Collection[int]) -> bool:
+        """Returns whether a call can be taken. While any project is set aside, no heavy one can."""
+        if not set_aside:
             return bool(self._by_project)
         waiting = self._by_project.items()
-        return any(n != busy_project and groups[0].cost <= BATCH_COST for n, groups in waiting)
+        return any(n not in set_aside and groups[0].cost <= BATCH_COST for n, groups in waiting)
 
     def cost_at_least(self, cost: int) -> bool:
         """Returns whether the waiting calls together cost that much."""
@@ -61,13 +61,13 @@ class WaitingCalls:
                 last.calls.append(call)
                 last.cost += cost
 
-    def take_light(self, most_projects: int, busy_project: int | None) -> list[CallGroup]:
-        """Returns the calls for an ordinary batch, with none of the busy project's."""
+    def take_light(self, most_projects: int, set_aside: Collection[int]) -> list[CallGroup]:
+        """Returns the calls for an ordinary batch, with none of the projects that are set aside."""
         taken: list[CallGroup] = []
         room = BATCH_COST
         for project_id, groups in list(self._by_project.items()):
             before = len(taken)
-            while groups and groups[0].cost <= room and project_id != busy_project:
+            while groups and groups[0].cost <= room and project_id not in set_aside:
                 room -= groups[0].cost
                 taken.append(groups.popleft())
             if len(taken) > before:
@@ -97,7 +97,7 @@ def _cost(command: object) -> int:
     if type(command) is c.ApplyBulk:
         drafts, others = command.upserts, len(command.cancels) + len(command.moves)
     elif type(command) is c.DeclareScope:
-        drafts, others = command.drafts, 1 + len(command.tag_policies)
+        drafts, others = command.drafts, 1 + len(command.tag_policies) + command.surplus
     else:
         return 1
     return others + len(drafts) + sum(len(d.body or b"") for d in drafts) // _BYTES_PER_COST

@@ -99,6 +99,8 @@ class DeclareScope(Command[list[Result]]):
     """The only keys that it may cancel. None allows any."""
     retry_policy: RetryPolicyPatch | None = None
     tag_policies: dict[str, TagPolicyPatch] = {}
+    surplus: int = 0
+    """About how many more triggers the scope has than `drafts`. Cancelling them is work too."""
 
 
 class PauseGenerator(Command[None]):

@@ -203,7 +203,7 @@ class Ledger:
     def _flush(self) -> None:
         """Writes what has changed. Jobs go before lanes, which their changes move.
 
-        What needs no query goes first, for a database that puts writes off until then.
+        What needs no query goes first, since a query makes a connection that locks late lock.
         """
         if self._undoable:
             raise RuntimeError("Changes that may be dropped cannot be written for a query to see")
@@ -213,6 +213,7 @@ class Ledger:
         self.holdings.count_history(self.history.flush())
         self.jobs.flush(self.now)
         self.holdings.add_bytes(self.declarations.flush())
+        self.queue.follow_departures(self.now)
         if self.lanes.flush() | self.gates.flush() | self.running.take_changed():
             self.row.note_change()
 

@@ -11,7 +11,7 @@ from duecall.domain.sender_room import project_room
 from duecall.settings import Settings
 from duecall.store import answering
 from duecall.store.commands import Answer, Call
-from duecall.store.drivers.base import Commit, Database
+from duecall.store.drivers.base import Commit, Database, Locking
 from duecall.store.ledger import Ledger
 from duecall.store.migrations import require_current
 from duecall.store.open_ledgers import OpenLedgers
@@ -53,7 +53,7 @@ class Writer:
         self.ledgers = OpenLedgers(db, settings)
         self.syncs = True
 
-    def write(self, batch: Mapping[int, Work]) -> tuple[dict[int, Done], Commit]:
+    def write(self, batch: Mapping[int, Work], locking: Locking) -> tuple[dict[int, Done], Commit]:
         """Does all of a batch or none of it, and returns before the commit's fate is known.
 
         If that fails, or this raises, the caller has `ledgers` forget the batch's projects.
@@ -63,7 +63,9 @@ class Writer:
         """
         db, clock = self._db, self._clock
         durable = self.syncs and any(work.calls or work.ended_attempts for work in batch.values())
-        with db.writing_ahead(batch, durable=durable, on_time=clock.follow) as commit:
+        with db.writing_ahead(
+            batch, durable=durable, on_time=clock.follow, locking=locking
+        ) as commit:
             ledgers = self.ledgers.open(batch, clock.now())
             results = db.together(*[partial(self._do, ledgers[n], batch[n]) for n in batch])
         claimed = [a for done in results if done.claimed for a in done.claimed.attempts]

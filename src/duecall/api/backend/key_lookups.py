@@ -68,14 +68,15 @@ class KeyLookups:
         """Looks up all the keys that wait in one query, and then those that came meanwhile."""
         while asked := self._asked:
             self._asked = {}
-            try:
-                found = await asyncio.wrap_future(self._thread.submit(self._find, list(asked)))
-            except Exception as error:
-                for lookup in asked.values():
+            query = asyncio.wrap_future(self._thread.submit(self._find, list(asked)))
+            await asyncio.wait([query])
+            for key, lookup in asked.items():
+                if lookup.cancelled():
+                    continue
+                if error := query.exception():
                     lookup.set_exception(error)
-            else:
-                for key, lookup in asked.items():
-                    self._settle(lookup, found.get(key))
+                else:
+                    self._settle(lookup, query.result().get(key))
         self._looking_up = None
 
     def _find(self, wanted: list[bytes]) -> dict[bytes, StoredKey]:

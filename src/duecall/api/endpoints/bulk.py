@@ -24,6 +24,7 @@ from duecall.store.ledger import Ledger
 from duecall.store.ops.bulk import apply_bulk
 from duecall.store.ops.declare import declare as declare_scope
 from duecall.store.ops.move import read_rules
+from duecall.store.tables import declarations
 
 _NO_CHANGES = ApplyBulk(upserts=[], cancels=[], moves=[], dry_run=True)
 """Stands for a call that could not be read, where only the type of its reply matters."""
@@ -84,6 +85,9 @@ async def _results(caller: Caller, command: ApplyBulk | DeclareScope) -> list[Re
         return await caller.read(_rehearse, command)
     if isinstance(command, ApplyBulk) and any(is_rule(when) for _, when in command.moves):
         command.rules = await caller.read(read_rules, command.moves)
+    if isinstance(command, DeclareScope):
+        stored = await caller.backend.query(declarations.count, caller.project_id, command.scope)
+        command.surplus = max(stored - len(command.drafts), 0)
     return await caller.send(command)
 
 

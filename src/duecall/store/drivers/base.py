@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 Row = tuple[Any, ...]
 Rows = Sequence[Sequence[Any]]
@@ -20,6 +20,21 @@ TimeListener = Callable[[float, float], None]
 
 class Stale(Exception):
     """A transaction was built on something that no longer holds. It changed nothing."""
+
+
+class Occupied(Exception):
+    """A transaction gave way to a heavy one that has a project's lock. It changed nothing."""
+
+    def __init__(self, project_id: int) -> None:
+        self.project_id = project_id
+
+
+Locking = Literal["plain", "heavy", "giving way"]
+"""How a transaction takes its locks.
+
+Each waits for them, except that one which is giving way fails with `Occupied` if a heavy one has
+any of them or waits for it.
+"""
 
 
 @dataclass(slots=True)
@@ -70,7 +85,12 @@ class Database(ABC):
 
     @contextmanager
     def writing_ahead(
-        self, locks: Iterable[int], *, durable: bool, on_time: TimeListener
+        self,
+        locks: Collection[int],
+        *,
+        durable: bool,
+        on_time: TimeListener,
+        locking: Locking = "plain",
     ) -> Iterator[Commit]:
         """Opens a transaction like `writing`, but waits neither for its start nor for its commit.
 
@@ -167,9 +187,10 @@ class Database(ABC):
         self.insert(table, f"{keys}, {columns}", rows, conflict)
 
     def update_changed(self, table: str, keys: str, columns: str, stored: Rows, rows: Rows) -> None:
-        """Updates rows like `update`, given how they are `stored`. Those may lack the last columns.
+        """Updates rows like `update`, given how they are `stored`.
 
-        A driver can then leave out the columns that change in no row.
+        A driver can then leave out the columns that change in no row. The stored rows may lack the
+        last columns, which are then always written.
         """
         self.update(table, keys, columns, rows)
 

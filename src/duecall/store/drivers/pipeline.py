@@ -15,6 +15,7 @@ import psycopg
 from msgspec import Struct, field
 from psycopg import errors, pq
 from psycopg.adapt import Transformer
+from psycopg.conninfo import timeout_from_conninfo
 
 from duecall.store.drivers.base import Row
 from duecall.store.drivers.postgres_values import Parameter, array, parameter
@@ -60,15 +61,18 @@ class Pipeline:
     def __init__(self, options: dict[str, Any]) -> None:
         self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         self._pq = self._connection.pgconn
-        backend = self._connection.execute("SELECT pg_backend_pid()").fetchone()
-        self.pooled = backend != (self._pq.backend_pid,)
-        """Whether a pooler is in between. One shows itself by inventing a process id."""
         self._pq.enter_pipeline_mode()
         self._loader = Transformer(self._connection)
         self._prepared: dict[_Signature, bytes] = {}
         self._numbers = count()
         self._trips: deque[RoundTrip] = deque()
         self._heard_at = 0.0
+        self.pooled = True
+        """Whether a pooler is in between. One shows itself by inventing a process id."""
+        # A pooler with no connection to spare accepts the login, and then answers nothing.
+        self._longest_silence = timeout_from_conninfo(options)
+        self.pooled = self.rows("SELECT pg_backend_pid()") != [(self._pq.backend_pid,)]
+        self._longest_silence = _SILENCE_SECONDS
 
     def send(
         self, statements: list[Statement], on_end: Callable[[RoundTrip], None] | None = None
@@ -156,7 +160,7 @@ class Pipeline:
 
     def _read_input(self, events: int, *, wait: bool) -> bool:
         """Reads what the socket has, and returns whether it was ready."""
-        patience = self._heard_at + _SILENCE_SECONDS - time.monotonic()
+        patience = self._heard_at + self._longest_silence - time.monotonic()
         if self._is_ready(events, max(patience, 0) if wait else 0):
             self._heard_at = time.monotonic()
             self._pq.consume_input()

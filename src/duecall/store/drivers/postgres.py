@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
@@ -12,6 +12,7 @@ from duecall.store.drivers import postgres_sql
 from duecall.store.drivers.base import (
     Commit,
     Database,
+    Locking,
     Row,
     Rows,
     T,
@@ -48,6 +49,14 @@ _LOCK_SPACE = 0x6475 << 48
 _LOCK_AND_READ_TIME = """
     SELECT date_part('epoch', clock_timestamp())
     FROM (SELECT count(pg_advisory_xact_lock(name)) FROM unnest($1) name) locked
+"""
+
+# A heavy transaction first takes a second lock for its project, which those that give way share.
+_HEAVY_SPACE = 0x6476 << 48
+_MARK_HEAVY = "SELECT pg_advisory_xact_lock(name) FROM unnest($1) name"
+_GIVE_WAY = f"""
+    SELECT CAST('{postgres_sql.OCCUPIED} ' || name - {_HEAVY_SPACE} AS BIGINT) FROM unnest($1) name
+    WHERE NOT pg_try_advisory_xact_lock_shared(name)
 """
 
 # No timeout of the server's covers a client that froze halfway through sending or receiving.
@@ -123,7 +132,7 @@ class Postgres(Database):
     @contextmanager
     def writing(self, locks: Iterable[int] = (), *, durable: bool = True) -> Iterator[float]:
         with self._reporting_errors():
-            clock = self._begin_writing(locks, durable)
+            clock = self._begin_writing(list(locks), durable, "plain")
             self._queue.wait()
             yield clock.value
             self._queue.add(Statement("COMMIT"))
@@ -131,11 +140,16 @@ class Postgres(Database):
 
     @contextmanager
     def writing_ahead(
-        self, locks: Iterable[int], *, durable: bool, on_time: TimeListener
+        self,
+        locks: Collection[int],
+        *,
+        durable: bool,
+        on_time: TimeListener,
+        locking: Locking = "plain",
     ) -> Iterator[Commit]:
         began, commit = time.monotonic(), Commit()
         with self._reporting_errors():
-            clock = self._begin_writing(locks, durable)
+            clock = self._begin_writing(locks, durable, locking)
             clock.on_found = lambda: on_time(clock.value, time.monotonic() - began)
             yield commit
             self._queue.add(Statement("COMMIT"))
@@ -154,12 +168,15 @@ class Postgres(Database):
         self._queue.add(Statement(f"BEGIN ISOLATION LEVEL {isolation}"))
         self._queue.add(Statement(settings, [parameter(quoted(self._schema)), *values]))
 
-    def _begin_writing(self, locks: Iterable[int], durable: bool) -> Statement:
+    def _begin_writing(self, locks: Collection[int], durable: bool, locking: Locking) -> Statement:
         """Queues the start and the locks, and returns the statement that reads the time.
 
         Locks are taken before anything is read, and in one order, so nodes never deadlock.
         """
         self._begin("READ COMMITTED", _TO_WRITE, parameter(durable))
+        if locking != "plain":
+            marks = array(BIGINT, [_HEAVY_SPACE | number for number in locks])
+            self._queue.add(Statement(_MARK_HEAVY if locking == "heavy" else _GIVE_WAY, [marks]))
         keys = array(BIGINT, [_LOCK_SPACE | number for number in sorted(locks)])
         return self._queue.add(Statement(_LOCK_AND_READ_TIME, [keys], gives_rows=True))
 

@@ -1,10 +1,12 @@
 """What PostgreSQL's errors mean to the store."""
 
+import re
+
 import psycopg
 
 from duecall.errors import Unavailable
-from duecall.store.drivers.base import Stale
-from duecall.store.drivers.postgres_sql import STALE
+from duecall.store.drivers.base import Occupied, Stale
+from duecall.store.drivers.postgres_sql import OCCUPIED, STALE
 
 _BEHIND_A_FAILED_TRANSACTION = "25P02"
 
@@ -23,11 +25,13 @@ _OUTAGE_STATES = {
 
 
 def translated(error: Exception) -> Exception:
-    """Returns `Unavailable` or `Stale` if the error means one of those, or else the error."""
+    """Returns `Unavailable`, `Stale` or `Occupied` if the error means one, or else the error."""
     if not isinstance(error, psycopg.Error):
         return error
     if error.sqlstate == _BEHIND_A_FAILED_TRANSACTION or STALE in str(error):
         return Stale()
+    if occupied := re.search(rf"{OCCUPIED} (\d+)", str(error)):
+        return Occupied(int(occupied[1]))
     lost = isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
     if not lost and error.sqlstate not in _OUTAGE_STATES:
         return error

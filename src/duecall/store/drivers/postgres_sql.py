@@ -7,6 +7,7 @@ from itertools import count
 from duecall.store.drivers.base import names, require_portable
 
 STALE = "duecall will repeat this transaction, since a project has changed"
+OCCUPIED = "duecall will repeat this transaction, since a large call has the project"
 
 
 def _numbered(sql: str, prefix: str) -> str:

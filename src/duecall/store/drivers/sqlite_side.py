@@ -32,7 +32,7 @@ class LateLockingSqlite(Sqlite):
         self.turn_to_write = first.turn_to_write
         self._put_off: list[_Step] | None = None
         """None unless a transaction has yet to take the lock."""
-        self._outdated: set[str] = set()
+        self._changed_tables: set[str] = set()
         """The tables that those writes may change, directly or through a foreign key."""
 
     @contextmanager
@@ -40,7 +40,7 @@ class LateLockingSqlite(Sqlite):
         self._with_lock = super().writing(locks, durable=durable)
         with ExitStack() as self._open:
             self._open.enter_context(self.reading())
-            self._put_off, self._outdated = [], set()
+            self._put_off, self._changed_tables = [], set()
             try:
                 yield
                 self._take_lock()
@@ -54,12 +54,12 @@ class LateLockingSqlite(Sqlite):
         if (written := _WRITTEN_TABLE.match(sql)) and "RETURNING" not in sql:
             self._write(written[1], partial(super().rows, sql, *map(copy, params)))
             return []
-        self._prepare_for(sql)
+        self._lock_if_needed_for(sql)
         return super().rows(sql, *params)
 
     def each(self, select: str, params: Rows) -> list[Row]:
         if params:
-            self._prepare_for(select)
+            self._lock_if_needed_for(select)
         return super().each(select, params)
 
     def insert(self, table: str, columns: str, rows: Rows, on_conflict: str = "") -> None:
@@ -79,13 +79,15 @@ class LateLockingSqlite(Sqlite):
         super().note_erasure()
 
     def _write(self, table: str, step: _Step) -> None:
-        if self._put_off is not None and table not in self._outdated:
-            self._outdated.update([table], *super().rows(_DEPENDENT_TABLES, table))
+        if self._put_off is not None and table not in self._changed_tables:
+            self._changed_tables.update([table], *super().rows(_DEPENDENT_TABLES, table))
         self._do_with_lock(step)
 
-    def _prepare_for(self, sql: str) -> None:
+    def _lock_if_needed_for(self, sql: str) -> None:
         """Takes the lock, unless the statement is a query that no put-off write could affect."""
-        if not sql.lstrip().startswith("SELECT") or any(name in sql for name in self._outdated):
+        if not sql.lstrip().startswith("SELECT") or any(
+            name in sql for name in self._changed_tables
+        ):
             self._take_lock()
 
     def _do_with_lock(self, step: _Step) -> None:

@@ -151,6 +151,12 @@ class Declarations:
         self._db.upsert("declarations", "custom_key, project_id", _VALUES, rows)
 
 
+def count(db: Database, project_id: int, scope: str) -> int:
+    """Returns how many keys a scope has declared."""
+    sql = "SELECT count(*) FROM declarations WHERE scope = ? AND project_id = ?"
+    return int(db.value(sql, scope, project_id))
+
+
 def _by_key(rows: list[Row]) -> dict[str, Declaration]:
     return {key: Declaration(n, at, read_trigger(packed, key)) for key, n, at, packed in rows}
 

@@ -178,7 +178,6 @@ class Jobs(IdentityMap[Job]):
             if changed:
                 self._update(changed)
                 self._retag(changed)
-                self._queue.follow_departures(now)
                 self._follow_status(changed, now)
             self.order.follow(self._new, changed)
             self._note_ends(changed)

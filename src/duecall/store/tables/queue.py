@@ -50,8 +50,9 @@ class Queue:
         """
         rows = self._place(entering, now) if entering else []
         if leaving:
-            self._left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
-            self.remove(self._left)
+            left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
+            self.remove(left)
+            self._left += left
         self._db.insert("queue", _ENTRY, rows)
 
     def remove(self, entries: Sequence[QueueEntry]) -> None:
