@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tests.harness", "tests.outbound.rig")
 
 from tests.harness import Postgres, Server, Target  # noqa: E402 - after the line above
 

@@ -2,9 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-pytest.register_assert_rewrite("tests.outbound.rig")
-
-from tests.outbound.rig import Rig, Wire  # noqa: E402 - after the line above
+from tests.outbound.rig import Rig, Wire
 
 
 @pytest.fixture

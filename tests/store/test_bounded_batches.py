@@ -113,7 +113,7 @@ class TestClaimingAhead:
         assert claim.most_open == {ORIGIN: 1}
         rig.node.note_outcomes([outcome(*key, 200) for key in rig.node.attempts.running])
         _, (claim,) = rig.node.step()
-        assert (claim.most_open, len(claim.attempts)) == ({ORIGIN: 3}, 3 + 6)
+        assert (claim.most_open, len(claim.attempts)) == ({ORIGIN: 3}, 3 + 6 * 3 // 4)
 
     @pytest.mark.parametrize("database_kind", ["postgresql"])
     @pytest.mark.parametrize("seed", range(5))

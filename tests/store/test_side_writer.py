@@ -172,7 +172,7 @@ def test_a_short_declare_that_cancels_many_is_heavy(scene, database):
     eventually(lambda: scene.work() or scene.answers, "the answer")
     waiting = waiting_calls.WaitingCalls()
     asyncio.run(declare_nothing())
-    assert waiting.take_heavy()
+    assert waiting.take_heavy(set_aside=())
 
 
 def test_a_node_that_stops_waits_for_it(scene):
@@ -245,6 +245,26 @@ class TestBesideAnotherNodesHeavyCall:
         eventually(lambda: peer.work() or len(peer.answers) == 3, "the answers")
         assert peer.names() == ["before", "first", "second"]
         assert len(scene.jobs()) == HEAVY + 2
+
+    def test_another_projects_heavy_call_gets_in_line(self, scene, peer):
+        scene.call_heavy(scene.rig, "heavy")
+        scene.begin()
+        self.edit(peer, "light", "2100-01-01")
+        peer.work()
+        peer.call_heavy(scene.other, "other")
+        peer.work()
+        assert peer.node.commits.side_writer.has_heavy_call()
+        scene.go_on.release(2)
+        eventually(lambda: peer.work() or len(peer.answers) == 2, "the answers")
+
+    def test_a_wait_that_runs_out_refuses_only_that_projects_calls(self, scene, peer):
+        scene.call_heavy(scene.rig, "heavy")
+        scene.begin()
+        statuses, call = [], c.Call(peer.rig.project_id, c.Schedule(peer.rig.draft(), None))
+        peer.node.note_calls([call], lambda _, some: statuses.extend(status for status, _ in some))
+        eventually(lambda: peer.work() or statuses, "the refusal")
+        assert (statuses, peer.node.health.outage) == ([503], None)
+        scene.go_on.release()
 
     def test_an_outcome_waits_and_is_not_taken_for_a_stray(self, scene, peer):
         peer.call(peer.rig, "job", c.Schedule(peer.rig.draft(), None))

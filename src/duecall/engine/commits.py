@@ -97,11 +97,17 @@ class Commits:
             return False
         project_id, batch = ended
         self._writer.ledgers.forget([project_id])
-        if batch.commit.error:
+        if isinstance(error := batch.commit.error, Unavailable):
+            # It may only have waited too long for a lock. The main writer will notice an outage.
+            log.warning("%s", error, extra={"project": public_id(project_id, 0)})
+            self._attempts.ended += batch.ended
+            self._refuse(batch, error)
+        elif error:
             self.settle(wait=True)
+            self._finish(batch, "plain")
         else:
             self._timetable.update(done.due_times for done in batch.done.values())
-        self._finish(batch, "plain")
+            self._deliver(batch)
         return True
 
     @property

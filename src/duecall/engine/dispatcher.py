@@ -56,6 +56,10 @@ class Dispatcher:
         """Returns the projects that wait for the side writer."""
         return side.project_ids() if (side := self.commits.side_writer) else ()
 
+    def _takes_heavy_call(self) -> bool:
+        """Returns whether a heavy call may be taken. Taken early, it would hold up its project."""
+        return not ((side := self.commits.side_writer) and side.has_heavy_call())
+
     def deliver_to(self, send: Callable[[list[Claim]], None]) -> None:
         """Has `send` called after each batch is answered, with the attempts that may start now."""
 
@@ -114,7 +118,7 @@ class Dispatcher:
         """Returns how long `advance` has nothing to start, if nothing arrives."""
         if not self._may_start():
             return math.inf
-        if self._calls.any_ready(self._set_aside()):
+        if self._calls.any_ready(self._set_aside(), heavy_too=self._takes_heavy_call()):
             return 0
         due = 0 if self.attempts.ended else self.next_due()
         wait = math.inf if due is None else due / 1000 - self.clock.seconds()
@@ -147,7 +151,7 @@ class Dispatcher:
         if self._last_was_heavy and (batch := self._gather_light()):
             self._last_was_heavy = False
             return batch
-        heavy = None if self._set_aside() else self._calls.take_heavy()
+        heavy = self._calls.take_heavy(self._set_aside()) if self._takes_heavy_call() else None
         self._last_was_heavy = heavy is not None
         if heavy and (side := self.commits.side_writer):
             self.commits.settle(wait=True)

@@ -47,6 +47,9 @@ class SideWriter:
         """Returns the projects that are set aside here. No other batch may hold work of theirs."""
         return {piece.project_id for piece in self._pieces}
 
+    def has_heavy_call(self) -> bool:
+        return any(piece.locking == "heavy" for piece in self._pieces)
+
     def attempts(self) -> set[AttemptKey]:
         """Returns the attempts whose outcomes it has yet to record."""
         return {(p.project_id, ended.attempt.id) for p in self._pieces for ended in p.batch.ended}

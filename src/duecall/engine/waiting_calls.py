@@ -37,12 +37,12 @@ class WaitingCalls:
     def __bool__(self) -> bool:
         return bool(self._by_project)
 
-    def any_ready(self, set_aside: Collection[int]) -> bool:
-        """Returns whether a call can be taken. While any project is set aside, no heavy one can."""
-        if not set_aside:
-            return bool(self._by_project)
-        waiting = self._by_project.items()
-        return any(n not in set_aside and groups[0].cost <= BATCH_COST for n, groups in waiting)
+    def any_ready(self, set_aside: Collection[int], *, heavy_too: bool) -> bool:
+        """Returns whether a project that is not set aside has a call that can be taken."""
+        return any(
+            project_id not in set_aside and (heavy_too or groups[0].cost <= BATCH_COST)
+            for project_id, groups in self._by_project.items()
+        )
 
     def cost_at_least(self, cost: int) -> bool:
         """Returns whether the waiting calls together cost that much."""
@@ -76,10 +76,10 @@ class WaitingCalls:
                     break
         return taken
 
-    def take_heavy(self) -> CallGroup | None:
+    def take_heavy(self, set_aside: Collection[int]) -> CallGroup | None:
         """Returns a call that is too costly to share a batch, if one is next for its project."""
         for project_id, groups in self._by_project.items():
-            if groups[0].cost > BATCH_COST:
+            if groups[0].cost > BATCH_COST and project_id not in set_aside:
                 heavy = groups.popleft()
                 self._send_to_the_back(project_id)
                 return heavy

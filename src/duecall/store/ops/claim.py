@@ -100,7 +100,11 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     origins = {lane.origin: gates[CAPACITY + lane.origin] for lane in lanes}
     free_slots = {origin: keeper.free_slots(gate) for origin, gate in origins.items()}
     own_slots = _own_slots(ledger, keeper, node.node_id, origins)
-    keeper.ahead = {origin: n for origin, n in keeper.ahead.items() if origin in own_slots}
+    keeper.ahead = {  # With only a part of the slots, it can start only that part in time.
+        origin: keeper.ahead[origin] * slots // keeper.most_open(origins[origin])
+        for origin, slots in own_slots.items()
+        if origin in keeper.ahead
+    }
     admission = Admission(keeper, lanes, gates, woken, due.unseen_from)
     candidates = ledger.queue.candidates(admission.wanted(node.round_size), ledger.now)
     out_of_turn = ordering.out_of_turn(ledger, lanes, candidates)
