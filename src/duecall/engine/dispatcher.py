@@ -87,7 +87,7 @@ class Dispatcher:
         """Settles the batches whose commits have ended, and starts another if there is room."""
         self.commits.settle(wait=False)
         if self.commits.settle_aside(wait=False):
-            self.attempts.resume()
+            self.attempts.requeue_put_off()
             self._last_was_heavy = True
         if self._may_start() and (batch := self._gather()):
             self.commits.start(batch)
@@ -230,7 +230,7 @@ class Dispatcher:
             side.start_next()
             self.commits.settle_aside(wait=True)
         self.commits.side_writer = None
-        self.attempts.resume()
+        self.attempts.requeue_put_off()
         self.attempts.interrupt(self.attempts.running.values(), self.clock.now())
         while self.attempts.ended and not self.health.is_resting():
             self.step()

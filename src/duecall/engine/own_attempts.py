@@ -76,7 +76,7 @@ class OwnAttempts:
     def take_ended(self, most_projects: int, set_aside: Collection[int]) -> list[EndedAttempt]:
         """Returns the attempts that ended first, as many as one batch may record.
 
-        Those of the projects that are set aside are put off until `resume`.
+        Those of the projects that are set aside are put off until `requeue_put_off`.
         """
         if set_aside:
             self._put_off += [e for e in self.ended if e.attempt.project_id in set_aside]
@@ -91,7 +91,7 @@ class OwnAttempts:
             room -= len(ended.outcome.response_body or b"")
         return taken
 
-    def resume(self) -> None:
+    def requeue_put_off(self) -> None:
         """Puts the outcomes that were put off first in line."""
         self.ended.extendleft(reversed(self._put_off))
         self._put_off.clear()

@@ -20,7 +20,7 @@ from duecall.store.writer import Work, Writer
 
 
 @dataclass(slots=True)
-class _Piece:
+class _ProjectBatch:
     """A batch with the calls and outcomes of one project."""
 
     project_id: int
@@ -35,9 +35,9 @@ class SideWriter:
         self._db = db.side_connection()
         self._writer = Writer(self._db, settings, clock, Random())
         self._thread = futures.ThreadPoolExecutor(1, "side writer")
-        self._pieces: deque[_Piece] = deque()
+        self._queue: deque[_ProjectBatch] = deque()
         self._writing: futures.Future[None] | None = None
-        """The writing of the first piece."""
+        """The writing of the first batch in the queue."""
         self._wake_reader, self._wake_writer = socket.socketpair()
 
     def fileno(self) -> int:
@@ -45,27 +45,27 @@ class SideWriter:
 
     def project_ids(self) -> set[int]:
         """Returns the projects that are set aside here. No other batch may hold work of theirs."""
-        return {piece.project_id for piece in self._pieces}
+        return {queued.project_id for queued in self._queue}
 
     def has_heavy_call(self) -> bool:
-        return any(piece.locking == "heavy" for piece in self._pieces)
+        return any(queued.locking == "heavy" for queued in self._queue)
 
     def attempts(self) -> set[AttemptKey]:
         """Returns the attempts whose outcomes it has yet to record."""
-        return {(p.project_id, ended.attempt.id) for p in self._pieces for ended in p.batch.ended}
+        return {(q.project_id, ended.attempt.id) for q in self._queue for ended in q.batch.ended}
 
     def seconds_on_this_batch(self) -> float:
-        return time.perf_counter() - self._pieces[0].batch.began if self._writing else 0
+        return time.perf_counter() - self._queue[0].batch.began if self._writing else 0
 
     def add(self, project_id: int, batch: Batch, locking: Locking) -> None:
         """Queues a project's batch for `start_next`. No other may be under way with its work."""
-        self._pieces.append(_Piece(project_id, batch, locking))
+        self._queue.append(_ProjectBatch(project_id, batch, locking))
 
     def start_next(self) -> None:
         """Starts to write the first batch, unless it is doing so."""
-        if self._pieces and not self._writing:
-            self._pieces[0].batch.began = time.perf_counter()
-            self._writing = self._thread.submit(self._write, self._pieces[0])
+        if self._queue and not self._writing:
+            self._queue[0].batch.began = time.perf_counter()
+            self._writing = self._thread.submit(self._write, self._queue[0])
             self._writing.add_done_callback(lambda _: self._wake_writer.send(b"!"))
 
     def take_ended(self, *, wait: bool) -> tuple[int, Batch] | None:
@@ -73,24 +73,24 @@ class SideWriter:
         if not self._writing or not futures.wait([self._writing], None if wait else 0).done:
             return None
         self._wake_reader.recv(1)
-        piece, self._writing = self._pieces.popleft(), None
-        return piece.project_id, piece.batch
+        queued, self._writing = self._queue.popleft(), None
+        return queued.project_id, queued.batch
 
     def close(self) -> None:
         self._thread.shutdown()
         for part in (self._db, self._wake_reader, self._wake_writer):
             part.close()
 
-    def _write(self, piece: _Piece) -> None:
-        batch = piece.batch
+    def _write(self, queued: _ProjectBatch) -> None:
+        batch = queued.batch
         work = Work(batch.ended, [call for group in batch.groups for call in group.calls])
         try:
             self._connect()
-            batch.done, batch.commit = self._writer.write({piece.project_id: work}, piece.locking)
+            batch.done, batch.commit = self._writer.write({queued.project_id: work}, queued.locking)
             self._db.receive_commits(wait=True)
         except Exception as error:
             batch.commit = Commit(ended=True, error=error)
-        self._writer.ledgers.forget([piece.project_id])  # The main writer changes it next.
+        self._writer.ledgers.forget([queued.project_id])  # The main writer changes it next.
 
     def _connect(self) -> None:
         """Raises `Stale` if the database has no connection to spare, so the main writer does it."""

@@ -30,6 +30,7 @@ LIFETIME_SECONDS = 60
 
 _ROUTES_PER_DNS_PRUNE = 64
 _SMALL_BODY = KIB
+"""Up to this size libcurl never adds `Expect`, and a spare handle may keep the body."""
 _LF, _CR, _NUL = b"\n\r\0"
 _ENDED_EARLY = CurlError(pycurl.E_GOT_NOTHING, "the response ended inside its headers")
 _LIBCURLS_DEFAULTS = (b"accept", b"content-type")

@@ -203,7 +203,8 @@ class Ledger:
     def _flush(self) -> None:
         """Writes what has changed. Jobs go before lanes, which their changes move.
 
-        What needs no query goes first, since a query makes a connection that locks late lock.
+        Generators and history go first because they need no query. On SQLite's side connection a
+        query can take the file's lock, and all that follows it then holds up other projects.
         """
         if self._undoable:
             raise RuntimeError("Changes that may be dropped cannot be written for a query to see")

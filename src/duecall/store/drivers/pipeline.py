@@ -68,7 +68,10 @@ class Pipeline:
         self._trips: deque[RoundTrip] = deque()
         self._heard_at = 0.0
         self.pooled = True
-        """Whether a pooler is in between. One shows itself by inventing a process id."""
+        """Whether a pooler is in between. It is assumed until the first query has told.
+
+        A pooler shows itself by inventing a process id.
+        """
         # A pooler with no connection to spare accepts the login, and then answers nothing.
         self._longest_silence = timeout_from_conninfo(options)
         self.pooled = self.rows("SELECT pg_backend_pid()") != [(self._pq.backend_pid,)]

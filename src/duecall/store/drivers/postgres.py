@@ -98,7 +98,7 @@ class Postgres(Database):
         self._open: Pipeline | None = None
         self._types: dict[str, dict[str, int]] = {}
         self._queue = Lockstep(self._send_and_wait)
-        self._vacuumed_at: dict[str, int] = {}
+        self._snapshot_at_last_vacuum: dict[str, int] = {}
         """For each table, the oldest snapshot that was open when it was last vacuumed."""
         self._failure: Exception | None = None
         """The error of a commit that nobody waited for. The connection has yet to recover."""
@@ -308,9 +308,10 @@ class Postgres(Database):
         with self._reporting_errors():
             pipeline = self._pipeline
             for (table,) in self.rows(_BLOATED, quoted(self._schema)):
-                if (oldest := self.value(_OLDEST_SNAPSHOT)) != self._vacuumed_at.get(table):
+                oldest = self.value(_OLDEST_SNAPSHOT)
+                if oldest != self._snapshot_at_last_vacuum.get(table):
                     pipeline.run_script(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table}")
-                    self._vacuumed_at[table] = oldest
+                    self._snapshot_at_last_vacuum[table] = oldest
         return 2
 
     def release_space(self) -> None:

@@ -1,4 +1,4 @@
-"""A second connection to a SQLite file, which keeps the first from writing only briefly."""
+"""A second connection to a SQLite file, which holds the write lock as briefly as it can."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -31,7 +31,7 @@ class LateLockingSqlite(Sqlite):
         super().__init__(str(first.path), create=False)
         self.turn_to_write = first.turn_to_write
         self._put_off: list[_Step] | None = None
-        """None unless a transaction has yet to take the lock."""
+        """The writes and checks that wait for the lock. None once it is taken."""
         self._changed_tables: set[str] = set()
         """The tables that those writes may change, directly or through a foreign key."""
 
@@ -79,6 +79,7 @@ class LateLockingSqlite(Sqlite):
         super().note_erasure()
 
     def _write(self, table: str, step: _Step) -> None:
+        """Does a write or puts it off, and notes which tables a query could then see outdated."""
         if self._put_off is not None and table not in self._changed_tables:
             self._changed_tables.update([table], *super().rows(_DEPENDENT_TABLES, table))
         self._do_with_lock(step)

@@ -100,7 +100,8 @@ def claim(ledger: Ledger, node: Claimant) -> Claimed | None:
     origins = {lane.origin: gates[CAPACITY + lane.origin] for lane in lanes}
     free_slots = {origin: keeper.free_slots(gate) for origin, gate in origins.items()}
     own_slots = _own_slots(ledger, keeper, node.node_id, origins)
-    keeper.ahead = {  # With only a part of the slots, it can start only that part in time.
+    # A node that has half of an origin's slots claims half as far ahead, or those jobs would wait.
+    keeper.ahead = {
         origin: keeper.ahead[origin] * slots // keeper.most_open(origins[origin])
         for origin, slots in own_slots.items()
         if origin in keeper.ahead

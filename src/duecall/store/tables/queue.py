@@ -41,7 +41,8 @@ class Queue:
     ) -> None:
         self._db, self._flushed_db, self._project_id = db, flushed_db, project_id
         self._lanes, self._tallies = lanes, tallies
-        self._left: list[QueueEntry] = []
+        self._departed: list[QueueEntry] = []
+        """The entries that were taken out since the last `follow_departures`."""
 
     def exchange(self, leaving: Sequence[Job], entering: Sequence[Job], now: int) -> None:
         """Takes some jobs out of the queue, and puts others in, which sets their `lane_id`.
@@ -52,7 +53,7 @@ class Queue:
         if leaving:
             left = [QueueEntry(job.lane_id, job.due_at, job.id) for job in leaving]
             self.remove(left)
-            self._left += left
+            self._departed += left
         self._db.insert("queue", _ENTRY, rows)
 
     def remove(self, entries: Sequence[QueueEntry]) -> None:
@@ -79,9 +80,9 @@ class Queue:
 
     def follow_departures(self, now: int) -> None:
         """Finds the new time of each lane that lost its first job. One not due is unparked."""
-        if not (left := self._left):
+        if not (left := self._departed):
             return
-        self._left = []
+        self._departed = []
         places = {(entry.lane_id, entry.due_at) for entry in left}
         lanes = self._lanes.load({entry.lane_id for entry in left})
         lanes = [lane for lane in lanes if (lane.id, lane.due_at) in places]
